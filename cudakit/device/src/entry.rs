@@ -16,9 +16,10 @@ macro_rules! __kernel {
                     $first: <$type as $crate::Param>::First,
                     $second: <$type as $crate::Param>::Second,
                 )*) {
+                    let _launch = ();
                     // SAFETY: the launcher is generated from the signature, and whoever calls it
                     // vouches for the rest.
-                    unsafe { $name($(<$type as $crate::Param>::join($first, $second)),*) }
+                    unsafe { $name($(<$type as $crate::Param>::join($first, $second, &_launch)),*) }
                 }
             }
         };

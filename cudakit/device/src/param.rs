@@ -14,7 +14,7 @@ use crate::{Atomic, SliceMut, signature::Type};
     note = "for a struct, add `#[derive(Clone, Copy, cudakit_device::Value)]`",
     note = "for `&mut [T]`, which all threads would hold at once, take `cudakit_device::SliceMut<T>`"
 )]
-pub unsafe trait Value: Copy {
+pub unsafe trait Value: Copy + 'static {
     #[doc(hidden)]
     const TYPE: Type;
 }
@@ -31,6 +31,13 @@ pub trait Number: Value + Sealed {}
 /// | [`SliceMut<T>`], `&[`[`Atomic<T>`]`]` | `&mut` of a buffer of `T` |
 /// | `*const T`, `*mut T` | what it would for a C++ pointer. `c_void` takes any buffer |
 ///
+/// A slice is lent for one launch, so a kernel cannot keep it for the next:
+///
+/// ```compile_fail,E0597
+/// #[cudakit_device::kernel]
+/// fn keep(x: &'static [f32]) {}
+/// ```
+///
 /// # Safety
 /// Only this crate implements it.
 #[diagnostic::on_unimplemented(
@@ -44,13 +51,17 @@ pub unsafe trait Param {
     type First;
     #[doc(hidden)]
     type Second;
+    /// Itself, borrowing for no longer than `'launch`.
+    #[doc(hidden)]
+    type Lent<'launch>;
     #[doc(hidden)]
     const TYPE: Type;
 
     /// # Safety
-    /// The parts must be what the host passed for a parameter of this type.
+    /// The parts must be what the host passed for a parameter of this type, and `launch` a local of
+    /// the entry point.
     #[doc(hidden)]
-    unsafe fn join(first: Self::First, second: Self::Second) -> Self;
+    unsafe fn join(first: Self::First, second: Self::Second, launch: &()) -> Self::Lent<'_>;
 }
 
 pub trait Sealed {}
@@ -96,24 +107,26 @@ pointers!(const "*const " mut "*mut ");
 unsafe impl<T: Value> Param for T {
     type First = T;
     type Second = ();
+    type Lent<'launch> = T;
     const TYPE: Type = T::TYPE;
 
     #[inline]
-    unsafe fn join(value: T, (): ()) -> T {
+    unsafe fn join(value: T, (): (), _: &()) -> T {
         value
     }
 }
 
 macro_rules! slices {
-    ($($type:ty where T: $bound:ident, $prefix:literal, $make:path;)*) => {$(
+    ($($type:ty => $lent:ty where T: $bound:ident, $prefix:literal, $make:path;)*) => {$(
         // SAFETY: for a slice, the host passes an address and then a number of elements.
         unsafe impl<T: $bound> Param for $type {
             type First = *mut T;
             type Second = usize;
+            type Lent<'a> = $lent;
             const TYPE: Type = Type::Around($prefix, &<T as Value>::TYPE, "]");
 
             #[inline]
-            unsafe fn join(start: *mut T, len: usize) -> Self {
+            unsafe fn join(start: *mut T, len: usize, _: &()) -> Self::Lent<'_> {
                 // An empty buffer has no address.
                 let start = if len == 0 { ptr::dangling_mut() } else { start };
                 // SAFETY: the host lends the buffer for the launch, with the access that `TYPE` asks.
@@ -123,9 +136,9 @@ macro_rules! slices {
     )*};
 }
 slices! {
-    &[T] where T: Value, "&[", slice::from_raw_parts;
-    &[Atomic<T>] where T: Number, "&mut [", slice::from_raw_parts;
-    SliceMut<'_, T> where T: Value, "&mut [", SliceMut::from_raw_parts;
+    &[T] => &'a [T] where T: Value, "&[", slice::from_raw_parts;
+    &[Atomic<T>] => &'a [Atomic<T>] where T: Number, "&mut [", slice::from_raw_parts;
+    SliceMut<'_, T> => SliceMut<'a, T> where T: Value, "&mut [", SliceMut::from_raw_parts;
 }
 
 /// The work of `#[derive(Value)]`.

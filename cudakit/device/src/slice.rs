@@ -21,7 +21,8 @@ impl<T> SliceMut<'_, T> {
     ///
     /// # Safety
     /// `start` must be aligned and not null, and the elements must stay valid for reads and writes,
-    /// with no reference to them, for as long as the slice is used.
+    /// with no reference to them, for as long as the slice is used. They must be in global or
+    /// shared memory, since [atomics](Self::as_atomics) reach no other.
     #[inline]
     pub unsafe fn from_raw_parts(start: *mut T, len: usize) -> Self {
         Self {
@@ -81,7 +82,7 @@ impl<T> SliceMut<'_, T> {
     ///
     /// # Safety
     /// A barrier must lie between this and any other thread's write to the element. In shared
-    /// memory, some thread must have written it.
+    /// memory, some thread must have written it, and last as a `T`.
     ///
     /// # Panics
     /// If `index` is out of bounds.

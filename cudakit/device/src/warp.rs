@@ -47,7 +47,8 @@ macro_rules! shuffles {
     ($($(#[$doc:meta])* $name:ident($operand:ident) = $mode:literal, $clamp:literal;)*) => {$(
         $(#[$doc])*
         ///
-        /// What comes from a lane that has ended, or that the block does not fill, is unspecified.
+        /// The second argument counts modulo 32. What comes from a lane that has ended, or that the
+        /// block does not fill, is unspecified.
         #[inline]
         pub fn $name<T: Number>(value: T, $operand: usize) -> T {
             by_words(value, |word| on_gpu! { word, $operand =>
@@ -67,7 +68,7 @@ macro_rules! shuffles {
 }
 
 shuffles! {
-    /// The `value` of the thread in `lane`, modulo 32.
+    /// The `value` of the thread in `lane`.
     shuffle(lane) = "idx", 31;
     /// The `value` of the thread `distance` lanes below, or the thread's own if there is none.
     shuffle_up(distance) = "up", 0;
