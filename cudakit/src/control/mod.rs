@@ -63,6 +63,8 @@ mod device;
 mod edges;
 mod entry;
 mod green;
+mod hints;
+mod library;
 mod peer;
 mod query;
 mod stream;
@@ -73,9 +75,9 @@ pub use capability::Capability;
 pub use device::{Device, Uuid};
 pub use entry::entry_point;
 pub use green::{GreenContext, Split};
+pub use hints::AccessWindow;
+pub use library::KernelLibrary;
 pub use query::{MemoryKind, PointerInfo};
 pub use stream::BorrowedEvent;
-#[cfg(feature = "interop")]
+#[cfg(all(unix, feature = "interop"))]
 pub(crate) use stream::stream_of;
-
-pub use crate::{launch::AccessWindow, load::KernelLibrary};

@@ -27,7 +27,7 @@ pub struct Launch {
     pub(super) cluster: Option<Dim3>,
     pub(super) cooperative: bool,
     pub(super) programmatic: bool,
-    pub(super) hints: Hints,
+    pub(crate) hints: Hints,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

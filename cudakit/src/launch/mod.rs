@@ -4,8 +4,6 @@ mod config;
 mod dim;
 mod enqueue;
 mod error;
-#[cfg(feature = "control")]
-mod hints;
 mod kernel;
 mod launchers;
 mod lookup;
@@ -15,8 +13,6 @@ mod variable;
 pub use config::Launch;
 pub use dim::Dim3;
 pub use error::{KernelError, KernelErrorKind};
-#[cfg(feature = "control")]
-pub use hints::AccessWindow;
 pub use kernel::Kernel;
 pub use launchers::{AreaKernels, Launchers};
 pub use variable::Variable;

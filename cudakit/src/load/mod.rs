@@ -3,8 +3,6 @@
 mod artifact;
 mod error;
 mod function;
-#[cfg(feature = "control")]
-mod library;
 mod module;
 #[cfg(feature = "jit")]
 mod ptx_support;
@@ -13,9 +11,9 @@ mod request;
 pub use artifact::LoadedArtifact;
 pub use error::ArtifactLoadError;
 pub(crate) use function::{Function, Limits};
-#[cfg(feature = "control")]
-pub use library::KernelLibrary;
 pub use module::{Module, load_artifact};
 #[cfg(feature = "jit")]
 pub use ptx_support::PtxSupport;
+#[cfg(feature = "control")]
+pub(crate) use request::Settle;
 pub use request::{Loadable, ModuleRequest};

@@ -70,7 +70,7 @@ impl Module {
     }
 
     /// `raw` is the artifact of `request`, of `size` bytes, in the context of `gpu`.
-    pub(super) fn new(gpu: &Gpu, request: ModuleRequest, raw: RawModule, size: usize) -> Self {
+    pub(crate) fn new(gpu: &Gpu, request: ModuleRequest, raw: RawModule, size: usize) -> Self {
         let (artifact, store) = (request.artifact(), request.area.store());
         let tier = store.tiers().iter().position(|&it| it == artifact.tier());
         event!(

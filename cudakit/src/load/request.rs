@@ -69,7 +69,7 @@ impl ModuleRequest {
     }
 
     /// The bytes for the driver.
-    pub(super) fn image(&self) -> Result<Cow<'_, [u8]>, ArtifactLoadError> {
+    pub(crate) fn image(&self) -> Result<Cow<'_, [u8]>, ArtifactLoadError> {
         let image = self.area.store().image(self.index);
         image.map_err(|error| match error {
             ImageError::Damaged => ArtifactLoadError::Damaged {
@@ -81,7 +81,7 @@ impl ModuleRequest {
         })
     }
 
-    pub(super) fn refused(&self, Refusal { error, log }: Refusal) -> ArtifactLoadError {
+    pub(crate) fn refused(&self, Refusal { error, log }: Refusal) -> ArtifactLoadError {
         ArtifactLoadError::Refused {
             area: self.area.name().to_owned(),
             artifact: Box::new(self.artifact()),

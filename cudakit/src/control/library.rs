@@ -2,15 +2,15 @@
 
 use std::{ffi::c_void, ptr, sync::Arc};
 
-use super::{ArtifactLoadError, Loadable, LoadedArtifact, Module, ModuleRequest, request::Settle};
+use super::{Capability, Device};
 use crate::{
-    DriverError, Error, Gpu,
-    control::{Capability, Device},
+    ArtifactLoadError, DriverError, Error, Gpu, Loadable, LoadedArtifact, Module, ModuleRequest,
     driver::{
         context::Current,
         control::*,
         module::{RawModule, Refusal},
     },
+    load::Settle,
 };
 
 /// An artifact that belongs to no context: a `CUlibrary`.

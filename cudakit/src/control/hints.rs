@@ -1,9 +1,8 @@
 //! Launch attributes, which change how fast a kernel runs and never what it computes.
 
-use super::Launch;
+use super::Capability;
 use crate::{
-    DriverError, Error, Gpu, TensorView,
-    control::Capability,
+    DriverError, Error, Gpu, Launch, TensorView,
     driver::{context::Current, control::*, launch::Window},
     size::at_most,
 };
