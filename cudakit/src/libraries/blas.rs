@@ -230,6 +230,7 @@ unsafe fn multiply(
 /// # Ok(()) }
 /// ```
 #[derive(Debug)]
+#[must_use = "dropping it ends the loan"]
 pub struct BlasGuard<'a>(Lease<'a, Api>);
 
 impl BlasGuard<'_> {

@@ -60,7 +60,8 @@ impl FromStr for Profile {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let named = |it: &Self| it.name().eq_ignore_ascii_case(&text.replace('_', "-"));
+        let name = text.trim().replace('_', "-");
+        let named = |it: &Self| it.name().eq_ignore_ascii_case(&name);
         let expected = "one of the profiles `driver-only`, `blas`, `dnn` and `full`";
         Self::ALL
             .into_iter()
@@ -198,7 +199,7 @@ mod tests {
         for profile in Profile::ALL {
             assert_eq!(profile.to_string().parse(), Ok(profile));
         }
-        assert_eq!("DRIVER_ONLY".parse(), Ok(Profile::DriverOnly));
+        assert_eq!(" DRIVER_ONLY\n".parse(), Ok(Profile::DriverOnly));
         assert!("cublas".parse::<Profile>().is_err());
     }
 

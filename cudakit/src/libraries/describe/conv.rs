@@ -195,8 +195,7 @@ fn tensor(what: &'static str, shape: [usize; 4]) -> Result<[c_int; 4], Error> {
 
 fn positive<const N: usize>(what: &'static str, sizes: [usize; N]) -> Result<[c_int; N], Error> {
     if sizes.contains(&0) {
-        let reason = "it must be at least 1".to_owned();
-        return Err(Error::invalid(what, reason));
+        return Err(Error::invalid(what, "it must be at least 1"));
     }
     c_ints(what, sizes)
 }

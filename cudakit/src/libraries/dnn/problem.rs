@@ -8,7 +8,7 @@ use crate::{
     libraries::{
         api::{
             Opaque,
-            cudnn::{self, Api, Offer},
+            cudnn::{self, Api, DATA_FLOAT, Offer, TENSOR_NCHW},
         },
         describe::Geometry,
         handles::Lease,
@@ -17,6 +17,24 @@ use crate::{
 
 type Create = unsafe fn(&Api, *mut Opaque) -> Result<(), LibraryError>;
 type Destroy = unsafe fn(&Api, Opaque) -> Result<(), LibraryError>;
+type Kind = (Create, Destroy);
+
+const TENSOR: Kind = (
+    Api::cudnnCreateTensorDescriptor,
+    Api::cudnnDestroyTensorDescriptor,
+);
+const FILTER: Kind = (
+    Api::cudnnCreateFilterDescriptor,
+    Api::cudnnDestroyFilterDescriptor,
+);
+const CONVOLUTION: Kind = (
+    Api::cudnnCreateConvolutionDescriptor,
+    Api::cudnnDestroyConvolutionDescriptor,
+);
+const ACTIVATION: Kind = (
+    Api::cudnnCreateActivationDescriptor,
+    Api::cudnnDestroyActivationDescriptor,
+);
 
 /// Any of cuDNN's descriptors, which live on the host.
 #[derive(Debug)]
@@ -32,68 +50,44 @@ unsafe impl Send for Descriptor {}
 unsafe impl Sync for Descriptor {}
 
 impl Descriptor {
-    fn new(dnn: &Arc<Dnn>, create: Create, destroy: Destroy) -> Result<Self, LibraryError> {
+    /// A descriptor of `kind`, which `set` fills in.
+    fn new(
+        dnn: &Arc<Dnn>,
+        (create, destroy): Kind,
+        set: impl FnOnce(&Api, Opaque) -> Result<(), LibraryError>,
+    ) -> Result<Self, LibraryError> {
         let mut raw = ptr::null_mut();
         // SAFETY: each of cuDNN's functions that create writes one handle.
         unsafe { create(&dnn.api, &mut raw) }?;
-        Ok(Self {
-            raw,
-            dnn: Arc::clone(dnn),
-            destroy,
-        })
+        let dnn = Arc::clone(dnn);
+        let it = Self { raw, dnn, destroy };
+        set(&it.dnn.api, raw).map(|()| it)
     }
 
     fn tensor(dnn: &Arc<Dnn>, [n, c, h, w]: [c_int; 4]) -> Result<Self, LibraryError> {
-        let it = Self::new(
-            dnn,
-            Api::cudnnCreateTensorDescriptor,
-            Api::cudnnDestroyTensorDescriptor,
-        )?;
-        let (format, data) = (cudnn::TENSOR_NCHW, cudnn::DATA_FLOAT);
         // SAFETY: it is a tensor's descriptor, and cuDNN checks the numbers.
-        unsafe {
-            dnn.api
-                .cudnnSetTensor4dDescriptor(it.raw, format, data, n, c, h, w)
-        }?;
-        Ok(it)
+        Self::new(dnn, TENSOR, |api, raw| unsafe {
+            api.cudnnSetTensor4dDescriptor(raw, TENSOR_NCHW, DATA_FLOAT, n, c, h, w)
+        })
     }
 
     fn filter(dnn: &Arc<Dnn>, [k, c, h, w]: [c_int; 4]) -> Result<Self, LibraryError> {
-        let it = Self::new(
-            dnn,
-            Api::cudnnCreateFilterDescriptor,
-            Api::cudnnDestroyFilterDescriptor,
-        )?;
-        let (format, data) = (cudnn::TENSOR_NCHW, cudnn::DATA_FLOAT);
         // SAFETY: it is a filter's descriptor, and cuDNN checks the numbers.
-        unsafe {
-            dnn.api
-                .cudnnSetFilter4dDescriptor(it.raw, data, format, k, c, h, w)
-        }?;
-        Ok(it)
+        Self::new(dnn, FILTER, |api, raw| unsafe {
+            api.cudnnSetFilter4dDescriptor(raw, DATA_FLOAT, TENSOR_NCHW, k, c, h, w)
+        })
     }
 
     fn convolution(dnn: &Arc<Dnn>, geometry: &Geometry, math: Math) -> Result<Self, LibraryError> {
-        let it = Self::new(
-            dnn,
-            Api::cudnnCreateConvolutionDescriptor,
-            Api::cudnnDestroyConvolutionDescriptor,
-        )?;
-        let Geometry {
-            padding,
-            stride,
-            dilation,
-            groups,
-            ..
-        } = *geometry;
+        let (padding, stride, dilation) = (geometry.padding, geometry.stride, geometry.dilation);
         let math = match math {
             Math::Fp32 => cudnn::FMA_MATH,
             Math::Tf32 => cudnn::DEFAULT_MATH,
         };
         // SAFETY: it is a convolution's descriptor, and cuDNN checks the numbers.
-        unsafe {
-            dnn.api.cudnnSetConvolution2dDescriptor(
-                it.raw,
+        Self::new(dnn, CONVOLUTION, |api, raw| unsafe {
+            api.cudnnSetConvolution2dDescriptor(
+                raw,
                 padding[0],
                 padding[1],
                 stride[0],
@@ -101,31 +95,23 @@ impl Descriptor {
                 dilation[0],
                 dilation[1],
                 cudnn::CROSS_CORRELATION,
-                cudnn::DATA_FLOAT,
+                DATA_FLOAT,
             )?;
-            dnn.api.cudnnSetConvolutionGroupCount(it.raw, groups)?;
-            dnn.api.cudnnSetConvolutionMathType(it.raw, math)?;
-        }
-        Ok(it)
+            api.cudnnSetConvolutionGroupCount(raw, geometry.groups)?;
+            api.cudnnSetConvolutionMathType(raw, math)
+        })
     }
 
     fn activation(dnn: &Arc<Dnn>, relu: bool) -> Result<Self, LibraryError> {
-        let it = Self::new(
-            dnn,
-            Api::cudnnCreateActivationDescriptor,
-            Api::cudnnDestroyActivationDescriptor,
-        )?;
         let mode = if relu {
             cudnn::ACTIVATION_RELU
         } else {
             cudnn::ACTIVATION_IDENTITY
         };
         // SAFETY: it is an activation's descriptor.
-        unsafe {
-            dnn.api
-                .cudnnSetActivationDescriptor(it.raw, mode, cudnn::PROPAGATE_NAN, 0.0)
-        }?;
-        Ok(it)
+        Self::new(dnn, ACTIVATION, |api, raw| unsafe {
+            api.cudnnSetActivationDescriptor(raw, mode, cudnn::PROPAGATE_NAN, 0.0)
+        })
     }
 }
 
