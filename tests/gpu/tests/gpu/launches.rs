@@ -128,9 +128,9 @@ fn the_grid_counts_blocks_even_where_the_driver_counts_clusters() -> Result {
     check_clusters("sized_cluster", Launch::linear(32 * 64), 2)
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_dependent_kernel_starts_early_only_when_allowed_and_sees_the_result() -> Result {
+/// Runs a producer and then its consumer, as `second` says. Gives the consumer's result, and whether
+/// it started before the producer had ended.
+fn produce_and_consume(second: Launch) -> Result<(i32, bool)> {
     let default = gpu();
     // SAFETY: the buffers below are used on one stream. Events between two kernels would part them.
     unsafe { default.context().disable_event_tracking() };
@@ -138,16 +138,35 @@ fn a_dependent_kernel_starts_early_only_when_allowed_and_sees_the_result() -> Re
     let (shapes, stream, one) = (Shapes::load(&gpu)?, gpu.stream(), Launch::new(1, 1));
     // Finding a kernel for the first time can wait for the device.
     shapes.kernel("consumer")?;
-    for (second, starts_early) in [(one, 0), (one.programmatic_dependent(), 1)] {
-        let [mut started, mut saw, mut value] = [(); 3].map(|()| stream.alloc_zeros(1).unwrap());
-        // SAFETY: each buffer has its one element, and the consumer waits before it reads `value`.
-        unsafe {
-            shapes.producer(&gpu, one, &mut started, &mut saw, &mut value)?;
-            shapes.consumer(&gpu, second, &mut started, &mut value)?;
-        }
-        assert_eq!(stream.clone_dtoh(&value)?, [84]);
-        assert_eq!(stream.clone_dtoh(&saw)?, [starts_early]);
+    let [mut started, mut saw, mut value] = [(); 3].map(|()| stream.alloc_zeros(1).unwrap());
+    // SAFETY: each buffer has its one element, and the consumer waits before it reads `value`.
+    unsafe {
+        shapes.producer(&gpu, one, &mut started, &mut saw, &mut value)?;
+        shapes.consumer(&gpu, second, &mut started, &mut value)?;
     }
+    Ok((
+        stream.clone_dtoh(&value)?[0],
+        stream.clone_dtoh(&saw)? != [0],
+    ))
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_dependent_kernel_sees_the_result_of_the_one_before() -> Result {
+    let (value, _) = produce_and_consume(Launch::new(1, 1).programmatic_dependent())?;
+    assert_eq!(value, 84);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU, with no sanitizer to run its kernels one by one"]
+fn a_dependent_kernel_starts_early_only_when_allowed() -> Result {
+    let one = Launch::new(1, 1);
+    assert_eq!(produce_and_consume(one)?, (84, false));
+    assert_eq!(
+        produce_and_consume(one.programmatic_dependent())?,
+        (84, true)
+    );
     Ok(())
 }
 
