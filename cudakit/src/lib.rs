@@ -28,9 +28,9 @@
 //! | `jit` | modules from PTX at run time, and a probe of the driver's compiler |
 //! | `libraries` | `Libraries`: products with cuBLAS, convolutions with cuDNN, and NVRTC |
 //! | `control` | device queries, host callbacks, explicit graphs, launch attributes, green contexts |
-//! | `storage` | that, and managed, pitched, pooled, virtual and multicast memory |
-//! | `texture` | those, and arrays, textures, surfaces and tensor maps |
-//! | `interop` | those, and sharing with other processes, Vulkan and OpenGL |
+//! | `storage` | `control`, and managed, pitched, pooled, virtual and multicast memory |
+//! | `texture` | `storage`, and arrays, textures, surfaces and tensor maps |
+//! | `interop` | `storage`, and sharing with other processes, Vulkan and OpenGL |
 //! | `bundle` | `Bundle`, which opens a bundle on disk |
 //! | `f16`, `f8` | the types of the crates `half` and `float8` as arguments |
 //! | `serde` | serialising an `identity::Identity` |

@@ -7,7 +7,7 @@ use crate::{CudaVersion, DriverError, Error, Gpu, driver::control::*};
 
 /// Something that a device, its driver or its platform may lack.
 ///
-/// [`Gpu::supports`] asks about one. Using one that is lacking is an [`Error::Unsupported`].
+/// [`Device::supports`] asks about one. Using one that is lacking is an [`Error::Unsupported`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Capability {
@@ -90,7 +90,7 @@ impl Capability {
     }
 
     /// What `device` lacks for it, in words. An old driver is not asked about new attributes.
-    pub(super) fn lack(self, device: Device) -> Result<Option<String>, DriverError> {
+    fn lack(self, device: Device) -> Result<Option<String>, DriverError> {
         let needs = self.needs();
         let found = Device::driver_version()?;
         if found < needs.driver {
@@ -114,24 +114,6 @@ impl fmt::Display for Capability {
 }
 
 impl Gpu {
-    /// Whether the device and the driver have `capability`.
-    ///
-    /// ```no_run
-    /// use cudakit::control::Capability;
-    ///
-    /// let gpu = cudakit::Gpu::open(0)?;
-    /// if !gpu.supports(Capability::TensorMaps)? {
-    ///     println!("copying tiles by hand");
-    /// }
-    /// # Ok::<(), cudakit::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// The driver refuses the question.
-    pub fn supports(&self, capability: Capability) -> Result<bool, DriverError> {
-        self.device().supports(capability)
-    }
-
     pub(crate) fn require(&self, capability: Capability) -> Result<(), Error> {
         self.device().require(capability)
     }
@@ -139,6 +121,16 @@ impl Gpu {
 
 impl Device {
     /// Whether it and the driver have `capability`.
+    ///
+    /// ```no_run
+    /// use cudakit::control::Capability;
+    ///
+    /// let gpu = cudakit::Gpu::open(0)?;
+    /// if !gpu.device().supports(Capability::TensorMaps)? {
+    ///     println!("copying tiles by hand");
+    /// }
+    /// # Ok::<(), cudakit::Error>(())
+    /// ```
     ///
     /// # Errors
     /// The driver refuses the question.

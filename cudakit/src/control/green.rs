@@ -10,7 +10,11 @@ use cudarc::driver::CudaStream;
 use super::Capability;
 use crate::{
     DriverError, Error, Gpu,
-    driver::{context::Current, control::*, owned::Owned},
+    driver::{
+        context::{Current, insist},
+        control::*,
+        owned::Owned,
+    },
     sync::lock,
 };
 
@@ -61,7 +65,7 @@ fn sweep() {
 /// `stream` must be live and of the current context, and nothing may use it afterwards.
 unsafe fn finish_and_destroy(stream: usize) -> Result<(), DriverError> {
     // SAFETY: the caller vouches for the stream.
-    let _ = unsafe { cuStreamSynchronize(stream) };
+    insist(|| unsafe { cuStreamSynchronize(stream) });
     // SAFETY: as above. Its work is over, so its green context can go too.
     unsafe { cuStreamDestroy_v2(stream) }
 }

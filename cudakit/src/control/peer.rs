@@ -6,7 +6,11 @@ use crate::{
     DeviceTensor, DirectQueue, Element, Error, Gpu, TensorView, TensorViewMut,
     arg::{Enqueue, Target},
     check_len,
-    driver::{context::Current, control::*, event::Event},
+    driver::{
+        context::{Current, insist},
+        control::*,
+        event::Event,
+    },
     memory::Access,
     tensor::Region,
 };
@@ -63,23 +67,17 @@ fn copy(target: Target, to: Region, from: Region) -> Result<(), Error> {
     let (ours, theirs) = (target.stream().context(), home.context());
     from.touch(Arc::target(home), Access::Read, |current, home| {
         let written = Event::after(current, home)?;
-        let mut copied = None;
         to.touch(target, Access::Write, |current, stream| {
             written.precede(current, stream)?;
-            let (ours, theirs) = (ours.cu_ctx().addr(), theirs.cu_ctx().addr());
+            let [here, there] = [ours, theirs].map(|it| it.cu_ctx().addr());
             let queue = stream.cu_stream().addr();
             // SAFETY: both regions have as many bytes, and are allocated until their streams pass.
-            unsafe { cuMemcpyPeerAsync(to.address, ours, from.address, theirs, to.bytes, queue) }?;
-            let event = Event::after(current, stream);
-            copied = Some(event.inspect_err(|_| _ = current.synchronize_stream(stream))?);
-            Ok(())
-        })?;
-        if let Some(copied) = copied
-            && copied.precede(current, home).is_err()
-        {
-            copied.synchronize(current)?;
-        }
-        Ok(())
+            unsafe { cuMemcpyPeerAsync(to.address, here, from.address, there, to.bytes, queue) }?;
+            let hold = |copied: Event| copied.precede(&Current::enter(theirs)?, home);
+            let held = Event::after(current, stream).and_then(hold);
+            // With nothing to hold the source's stream, the copy has to be over.
+            Ok(held.inspect_err(|_| _ = insist(|| current.synchronize_stream(stream)))?)
+        })
     })
 }
 

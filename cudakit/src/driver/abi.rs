@@ -57,7 +57,9 @@ macro_rules! layout {
 pub(super) mod tests {
     use std::{any, env, fs, path::PathBuf, process::Command};
 
-    use crate::driver::{control, copy, interop, launch, pool, storage, texture};
+    #[cfg(feature = "texture")]
+    use crate::driver::texture;
+    use crate::driver::{control, copy, interop, launch, pool, storage};
 
     fn claim(text: String) -> String {
         format!("_Static_assert({text}, \"{text}\");\n")
@@ -107,13 +109,16 @@ pub(super) mod tests {
             launch::layouts(),
             pool::layouts(),
             storage::layouts(),
+            #[cfg(feature = "texture")]
             texture::layouts(),
+            #[cfg(feature = "texture")]
             texture::more_layouts(),
         ];
         let constants = [
             control::CONSTANTS,
             interop::CONSTANTS,
             storage::CONSTANTS,
+            #[cfg(feature = "texture")]
             texture::CONSTANTS,
         ];
         let mut claims = layouts.concat();

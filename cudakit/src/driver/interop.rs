@@ -1,10 +1,11 @@
 //! What the feature `interop` calls: sharing with other processes, Vulkan and OpenGL.
 
-// Some structs and constants are only for file descriptors.
-#![cfg_attr(not(unix), allow(dead_code, unused_imports))]
+// Some structs and constants are only for file descriptors, or for images.
+#![cfg_attr(not(all(unix, feature = "texture")), allow(dead_code, unused_imports))]
 
 use std::ffi::{c_int, c_uint, c_void};
 
+#[cfg(feature = "texture")]
 use super::texture::ArrayDescription;
 
 entry_points! {
@@ -17,14 +18,18 @@ entry_points! {
     pub(crate) fn cuEventDestroy_v2(event: usize);
 
     pub(crate) fn cuGraphicsGLRegisterBuffer(resource: *mut usize, buffer: c_uint, flags: c_uint);
-    pub(crate) fn cuGraphicsGLRegisterImage(
-        resource: *mut usize, image: c_uint, target: c_uint, flags: c_uint,
-    );
     pub(crate) fn cuGraphicsUnregisterResource(resource: usize);
     pub(crate) fn cuGraphicsMapResources(count: c_uint, resources: *const usize, stream: usize);
     pub(crate) fn cuGraphicsUnmapResources(count: c_uint, resources: *const usize, stream: usize);
     pub(crate) fn cuGraphicsResourceGetMappedPointer_v2(
         address: *mut u64, bytes: *mut usize, resource: usize,
+    );
+}
+
+#[cfg(feature = "texture")]
+entry_points! {
+    pub(crate) fn cuGraphicsGLRegisterImage(
+        resource: *mut usize, image: c_uint, target: c_uint, flags: c_uint,
     );
     pub(crate) fn cuGraphicsSubResourceGetMappedArray(
         array: *mut usize, resource: usize, layer: c_uint, level: c_uint,

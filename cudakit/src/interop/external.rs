@@ -11,7 +11,13 @@ use cudarc::driver::sys::{CUexternalMemory, CUexternalSemaphore};
 use crate::{
     DeviceAddress, DeviceTensor, DirectQueue, DriverError, Element, Error, Gpu,
     control::{Capability, stream_of},
-    driver::{context::Current, event::Event, interop::*, owned::Owned, pool::cuMemFree_v2},
+    driver::{
+        context::{Current, insist},
+        event::Event,
+        interop::*,
+        owned::Owned,
+        pool::cuMemFree_v2,
+    },
     size::{byte_count, within},
     sync::lock,
 };
@@ -223,7 +229,7 @@ impl ExternalSemaphore {
         uses.retain(|it| it.is_done(&current) != Ok(true));
         call(&self.raw.get(), handle)?;
         let event = Event::after(&current, stream);
-        uses.push(event.inspect_err(|_| _ = current.synchronize_stream(stream))?);
+        uses.push(event.inspect_err(|_| _ = insist(|| current.synchronize_stream(stream)))?);
         Ok(())
     }
 
@@ -236,9 +242,8 @@ impl ExternalSemaphore {
 impl Drop for ExternalSemaphore {
     fn drop(&mut self) {
         if let Some(current) = Current::for_drop(self.raw.context()) {
-            // A context that fails is lost, and runs nothing more.
             for event in lock(&self.uses).iter() {
-                let _ = event.synchronize(&current);
+                insist(|| event.synchronize(&current));
             }
         }
     }

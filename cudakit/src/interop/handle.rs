@@ -41,7 +41,7 @@ macro_rules! handles {
         pub struct $name(pub(super) Token);
 
         impl $name {
-            /// The 76 bytes to send.
+            /// The bytes to send. Every handle of one kind has as many.
             pub fn to_bytes(&self) -> Vec<u8> {
                 [&$tag[..], &self.0.bytes.to_le_bytes(), &self.0.opaque].concat()
             }

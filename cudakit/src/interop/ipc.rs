@@ -8,13 +8,8 @@ use super::{EventHandle, TensorHandle, handle::Token};
 use crate::{
     DeviceAddress, DeviceTensor, DirectQueue, Element, Error, Gpu,
     control::{BorrowedEvent, Capability},
-    driver::{
-        context::Current,
-        interop::*,
-        owned::Owned,
-        pool::{cuMemAlloc_v2, cuMemFree_v2},
-    },
-    storage::or_out_of_memory,
+    driver::{context::Current, interop::*, owned::Owned, pool::cuMemAlloc_v2},
+    storage::allocate_linear,
 };
 
 /// The driver cuts smaller allocations from one block, all of which a handle would open.
@@ -53,8 +48,7 @@ pub fn shareable_zeros<T: Element>(
     let bytes = DeviceTensor::<T>::bytes_for(shape)?;
     let size = bytes.max(1).next_multiple_of(BLOCK);
     // SAFETY: the call writes one address, and the tensor waits for its uses.
-    let memory = unsafe { Owned::new(gpu.context(), cuMemFree_v2, |it| cuMemAlloc_v2(it, size)) };
-    let memory = or_out_of_memory(gpu, size, memory)?;
+    let memory = unsafe { allocate_linear(gpu, size, |it| cuMemAlloc_v2(it, size)) }?;
     let (address, mut token) = (
         DeviceAddress::<u8>::new(memory.get()),
         MemoryToken::default(),

@@ -5,9 +5,13 @@ use std::sync::Arc;
 use cudarc::driver::sys::CUgraphicsResource;
 
 use crate::{
-    DeviceTensor, Element, Error, Gpu,
-    driver::{interop::*, owned::Owned, texture::ArrayDescription},
+    DeviceTensor, DriverError, Element, Error, Gpu,
+    driver::{interop::*, owned::Owned},
     memory::{Allocation, Backing},
+};
+#[cfg(feature = "texture")]
+use crate::{
+    driver::texture::ArrayDescription,
     storage::Layout,
     texture::{Array, Texel},
 };
@@ -16,7 +20,7 @@ use crate::{
 ///
 /// Registering is slow, so do it once and map for each frame. A mapping follows OpenGL's earlier
 /// commands. It ends once the tensor or array and all that holds it are dropped, and OpenGL's later
-/// commands then follow their work.
+/// commands then follow their work. Images also need the feature `texture`.
 ///
 /// ```no_run
 /// # fn f(gpu: cudakit::Gpu, name: u32) -> Result<(), cudakit::Error> {
@@ -44,16 +48,8 @@ impl GlResource {
     /// mapped, OpenGL must not use it.
     pub unsafe fn buffer(gpu: &Gpu, name: u32) -> Result<Self, Error> {
         let flags = CU_GRAPHICS_REGISTER_FLAGS_NONE;
-        // SAFETY: the caller vouches for the buffer, and a mapping holds the handle.
-        let raw = unsafe {
-            Owned::new(gpu.context(), cuGraphicsUnregisterResource, |raw| {
-                cuGraphicsGLRegisterBuffer(raw, name, flags)
-            })
-        }?;
-        Ok(Self {
-            raw: Arc::new(raw),
-            gpu: gpu.clone(),
-        })
+        // SAFETY: the caller vouches for the buffer, and the call writes one handle.
+        unsafe { Self::register(gpu, |raw| cuGraphicsGLRegisterBuffer(raw, name, flags)) }
     }
 
     /// Registers the image called `name`, of a `target` such as `GL_TEXTURE_2D`.
@@ -63,14 +59,25 @@ impl GlResource {
     ///
     /// # Safety
     /// As for a [`buffer`](Self::buffer).
+    #[cfg(feature = "texture")]
     pub unsafe fn image(gpu: &Gpu, name: u32, target: u32) -> Result<Self, Error> {
         let flags = CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST;
-        // SAFETY: the caller vouches for the image, and a mapping holds the handle.
-        let raw = unsafe {
-            Owned::new(gpu.context(), cuGraphicsUnregisterResource, |raw| {
-                cuGraphicsGLRegisterImage(raw, name, target, flags)
-            })
-        }?;
+        let register = |raw: &mut _| {
+            // SAFETY: the caller vouches for the image, and the call writes one handle.
+            unsafe { cuGraphicsGLRegisterImage(raw, name, target, flags) }
+        };
+        // SAFETY: that registers it.
+        unsafe { Self::register(gpu, register) }
+    }
+
+    /// # Safety
+    /// If `register` succeeds, it must have written the handle of a new resource.
+    unsafe fn register(
+        gpu: &Gpu,
+        register: impl FnOnce(&mut usize) -> Result<(), DriverError>,
+    ) -> Result<Self, Error> {
+        // SAFETY: the caller vouches for the handle, and each mapping holds it.
+        let raw = unsafe { Owned::new(gpu.context(), cuGraphicsUnregisterResource, register) }?;
         Ok(Self {
             raw: Arc::new(raw),
             gpu: gpu.clone(),
@@ -100,6 +107,7 @@ impl GlResource {
     ///
     /// # Errors
     /// It is mapped already, is a buffer, has no such layer or level, or has another format.
+    #[cfg(feature = "texture")]
     pub fn map_image<T: Texel>(&self, layer: u32, level: u32) -> Result<Array<T>, Error> {
         let ((array, layout), backing) = self.map(|raw| {
             let (mut array, mut found) = (0, ArrayDescription::default());

@@ -70,33 +70,38 @@ impl DevicePool {
         stream: &CudaStream,
         bytes: usize,
     ) -> Result<u64, Error> {
-        let attempt = || match self.attempt(current, stream, bytes) {
-            Err(error) if error.is(code::OUT_OF_MEMORY) => Ok(None),
-            other => other.map(Some),
-        };
-        let mut address = None;
-        if bytes as u64 <= self.capacity {
-            address = attempt()?;
-            if address.is_none() {
-                event!(WARN, "out of device memory; trimming", bytes = bytes);
-                self.trim(current, stream)?;
-                address = attempt()?;
-            }
+        if bytes as u64 > self.capacity {
+            return Err(out_of_memory(current, bytes));
         }
-        let Some(address) = address else {
-            let (free, total) = pool::free_and_total(current)?;
-            return Err(Error::OutOfMemory {
-                requested: bytes,
-                free,
-                total,
-            });
-        };
+        let attempt = || self.attempt(current, stream, bytes);
+        let address = self.with_room(current, stream, bytes, attempt)?;
         let live = self.counters.live_bytes.add(bytes);
         self.counters.peak_bytes.raise_to(live);
         // A threshold that could not be set is tried again next time.
         let _ = self.follow(current);
         event!(TRACE, "allocated", address = address, bytes = bytes);
         Ok(address)
+    }
+
+    /// Calls `attempt`, which asks for `bytes` of the device's memory. Where there is too little, it
+    /// gives back what is idle and calls it once more.
+    pub(super) fn with_room<R>(
+        &self,
+        current: &Current,
+        stream: &CudaStream,
+        bytes: usize,
+        mut attempt: impl FnMut() -> Result<R, DriverError>,
+    ) -> Result<R, Error> {
+        match attempt() {
+            Err(error) if error.is(code::OUT_OF_MEMORY) => {}
+            other => return Ok(other?),
+        }
+        event!(WARN, "out of device memory; trimming", bytes = bytes);
+        self.trim(current, stream)?;
+        attempt().map_err(|error| match error.is(code::OUT_OF_MEMORY) {
+            true => out_of_memory(current, bytes),
+            false => error.into(),
+        })
     }
 
     fn attempt(
@@ -196,6 +201,18 @@ impl DevicePool {
             retention.threshold = threshold;
         }
         Ok(())
+    }
+}
+
+#[cold]
+fn out_of_memory(current: &Current, requested: usize) -> Error {
+    match pool::free_and_total(current) {
+        Ok((free, total)) => Error::OutOfMemory {
+            requested,
+            free,
+            total,
+        },
+        Err(error) => error.into(),
     }
 }
 

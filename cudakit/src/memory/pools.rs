@@ -112,6 +112,21 @@ impl Pools {
         self.device.trim(&current, &self.context.default_stream())
     }
 
+    /// Calls `attempt`, which asks for `bytes` of the device's memory from elsewhere. Where there is
+    /// too little, the device pool gives back what is idle, and it is called once more.
+    #[cfg(feature = "storage")]
+    pub(crate) fn with_room<R>(
+        &self,
+        bytes: usize,
+        attempt: impl FnMut() -> Result<R, DriverError>,
+    ) -> Result<R, crate::Error> {
+        let (current, stream) = (
+            Current::enter(&self.context)?,
+            self.context.default_stream(),
+        );
+        self.device.with_room(&current, &stream, bytes, attempt)
+    }
+
     pub(crate) fn context(&self) -> &Arc<CudaContext> {
         &self.context
     }

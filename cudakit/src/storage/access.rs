@@ -1,10 +1,6 @@
-//! What the kinds of memory have in common: who may touch them, and running out.
+//! Who may touch some memory.
 
-use crate::{
-    DriverError, Error, Gpu,
-    control::Device,
-    driver::{code, context::Current, pool, storage::*},
-};
+use crate::{control::Device, driver::storage::*};
 
 /// What a device's kernels may do with some memory. One that does more fails, with its context.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -35,32 +31,5 @@ impl Protection {
             CU_MEM_ACCESS_FLAGS_PROT_READ => Self::Read,
             _ => Self::None,
         }
-    }
-}
-
-/// `result`, where a lack of memory says how much there is.
-pub(crate) fn or_out_of_memory<R>(
-    gpu: &Gpu,
-    requested: usize,
-    result: Result<R, DriverError>,
-) -> Result<R, Error> {
-    match result {
-        Err(error) if error.is(code::OUT_OF_MEMORY) => {
-            let (free, total) = pool::free_and_total(&Current::enter(gpu.context())?)?;
-            Err(Error::OutOfMemory {
-                requested,
-                free,
-                total,
-            })
-        }
-        other => Ok(other?),
-    }
-}
-
-/// `bytes`, which must be more than none, in whole `unit`s.
-pub(super) fn round_up(bytes: usize, unit: usize) -> Result<usize, Error> {
-    match crate::size::byte_count::<u8>(bytes)? {
-        0 => Err(Error::invalid("the size", "it must be at least one byte")),
-        _ => Ok(bytes.next_multiple_of(unit.max(1))),
     }
 }

@@ -21,12 +21,12 @@ use std::{
     },
 };
 
-use super::access::or_out_of_memory;
+use super::allocate::allocate_linear;
 use crate::{
     Buffer, DeviceAddress, DeviceTensor, DirectQueue, DriverError, Element, Error, Gpu,
     TensorViewMut,
     control::{Capability, Device},
-    driver::{context::Current, owned::Owned, pool::cuMemFree_v2, storage::*},
+    driver::{context::Current, storage::*},
 };
 
 /// The host, or a device.
@@ -105,11 +105,10 @@ impl<T: Element> ManagedTensor<T> {
         let bytes = DeviceTensor::<T>::bytes_for(shape)?.max(1);
         // SAFETY: the call writes one address, and the tensor waits for its uses.
         let memory = unsafe {
-            Owned::new(gpu.context(), cuMemFree_v2, |it| {
+            allocate_linear(gpu, bytes, |it| {
                 cuMemAllocManaged(it, bytes, CU_MEM_ATTACH_GLOBAL)
             })
-        };
-        let memory = or_out_of_memory(gpu, bytes, memory)?;
+        }?;
         let address = DeviceAddress::new(memory.get());
         // SAFETY: the memory has room for the shape, and is filled before anyone can read it.
         let mut tensor = unsafe { DeviceTensor::from_raw(gpu, address, shape, memory) }?;

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::{Multicast, PhysicalMemory, Protection, access::round_up};
+use super::{Multicast, PhysicalMemory, Protection, allocate::round_up};
 use crate::{
     DeviceAddress, DeviceTensor, DriverError, Element, Error, Gpu,
     control::Device,
@@ -48,6 +48,7 @@ struct Reserved {
 /// work that uses its [`address`](Self::address) is done. A tensor [made of it](Self::into_tensor)
 /// sees to that.
 #[derive(Debug)]
+#[must_use = "dropping it unmaps the memory"]
 pub struct Mapping {
     offset: usize,
     bytes: usize,

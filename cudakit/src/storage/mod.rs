@@ -6,7 +6,7 @@
 //! Shapes are row-major throughout: `[height, width]`, or `[depth, height, width]`.
 
 mod access;
-mod grid;
+mod allocate;
 mod growable;
 mod layout;
 pub mod managed;
@@ -15,19 +15,20 @@ mod multicast;
 mod physical;
 mod pitched;
 mod pool;
+mod raster;
 
 pub use access::Protection;
-#[cfg(feature = "texture")]
-pub(crate) use access::or_out_of_memory;
-pub use grid::{Grid, GridMut, copy_part};
+#[cfg(feature = "interop")]
+pub(crate) use allocate::allocate_linear;
 pub use growable::GrowableTensor;
 pub use mapping::{AddressRange, Mapping};
 pub use multicast::Multicast;
 pub use physical::PhysicalMemory;
 pub use pitched::{Fill, PitchedBuffer};
 pub use pool::{MemoryPool, PoolUsage};
+pub use raster::{Raster, RasterMut, copy_part};
 #[cfg(feature = "texture")]
 pub(crate) use {
-    grid::{Place, Shaped, Storage, Writable, host_methods},
     layout::Layout,
+    raster::{Place, Shaped, Storage, Writable, host_methods},
 };

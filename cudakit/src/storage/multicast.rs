@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::{PhysicalMemory, access::round_up};
+use super::{PhysicalMemory, allocate::round_up};
 use crate::{
     Error, Gpu,
     control::{Capability, Device},

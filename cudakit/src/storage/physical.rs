@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::access::{or_out_of_memory, round_up};
+use super::allocate::round_up;
 use crate::{
     Error, Gpu,
     control::{Capability, Device},
@@ -40,12 +40,12 @@ impl PhysicalMemory {
         let bytes = round_up(bytes, Self::granularity(gpu)?)?;
         let properties = properties(gpu, handle_types);
         // SAFETY: the properties are whole, and each mapping holds the handle.
-        let raw = unsafe {
+        let raw = gpu.pools().with_room(bytes, || unsafe {
             Owned::new(gpu.context(), cuMemRelease, |raw| {
                 cuMemCreate(raw, bytes, &properties, 0)
             })
-        };
-        let raw = Arc::new(or_out_of_memory(gpu, bytes, raw)?);
+        })?;
+        let raw = Arc::new(raw);
         Ok(Self { raw, bytes })
     }
 

@@ -5,16 +5,16 @@ use std::{fmt, marker::PhantomData, ops::Range};
 use cudarc::driver::CudaStream;
 
 use super::{
-    Grid,
-    access::or_out_of_memory,
-    grid::{Place, Shaped, Storage, Writable, host_methods},
+    Raster,
+    allocate::allocate_linear,
     layout::Layout,
+    raster::{Place, Shaped, Storage, Writable, host_methods},
 };
 use crate::{
     Arg, DeviceAddress, DeviceTensor, DirectQueue, Element, Error, Gpu, Pointee, Ptr, PtrMut,
     Queue,
     arg::{Given, Outcome, Pointer, Target, Type, pointer_argument},
-    driver::{owned::Owned, pool::cuMemFree_v2, storage::*},
+    driver::storage::*,
     memory::Access,
     types::{Bf16, F16},
 };
@@ -54,11 +54,10 @@ impl<T: Element> PitchedBuffer<T> {
         DeviceTensor::<u8>::bytes_for(&[rows, row.next_multiple_of(4096)])?;
         // SAFETY: the call writes an address and a size, and the tensor waits for its uses.
         let memory = unsafe {
-            Owned::new(gpu.context(), cuMemFree_v2, |address| {
+            allocate_linear(gpu, row * rows, |address| {
                 cuMemAllocPitch_v2(address, &mut pitch, row, rows, 16)
             })
-        };
-        let memory = or_out_of_memory(gpu, row * rows, memory)?;
+        }?;
         let address = DeviceAddress::new(memory.get());
         // SAFETY: the memory has so many rows, and is filled before anyone can read it.
         let mut bytes = unsafe { DeviceTensor::from_raw(gpu, address, [rows, pitch], memory) }?;
@@ -159,7 +158,7 @@ impl<T> Shaped<T> for PitchedBuffer<T> {
         })
     }
 }
-impl<T> Grid<T> for PitchedBuffer<T> {}
+impl<T> Raster<T> for PitchedBuffer<T> {}
 impl<T> Writable<T> for PitchedBuffer<T> {}
 
 macro_rules! arguments {

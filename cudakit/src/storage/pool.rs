@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUmemoryPool;
 
-use super::{Protection, access::or_out_of_memory};
+use super::Protection;
 use crate::{
     DeviceTensor, DriverError, Element, Error, Gpu,
     control::{Capability, Device},
@@ -93,9 +93,11 @@ impl MemoryPool {
     ) -> Result<DeviceTensor<T>, Error> {
         let shape = shape.as_ref();
         let bytes = DeviceTensor::<T>::bytes_for(shape)?.max(1);
-        let address = self.raw.allocate(&self.enter()?, self.gpu.stream(), bytes);
+        let (current, stream) = (self.enter()?, self.gpu.stream());
+        let attempt = || self.raw.allocate(&current, stream, bytes);
+        let address = self.gpu.pools().with_room(bytes, attempt)?;
         // SAFETY: the memory is new and as large as the shape, and the caller fills it.
-        unsafe { self.adopt(or_out_of_memory(&self.gpu, bytes, address)?, shape) }
+        unsafe { self.adopt(address, shape) }
     }
 
     /// # Safety
@@ -175,7 +177,7 @@ impl MemoryPool {
             return Err(Error::invalid("the device", reason));
         }
         let (_current, grant) = (self.enter()?, protection.for_device(device));
-        // SAFETY: the pool is live, and another device reaches it only by an unsafe launch.
+        // SAFETY: the pool is live, and work of another device that loses its access only fails.
         Ok(unsafe { cuMemPoolSetAccess(self.raw.handle(), &grant, 1) }?)
     }
 

@@ -9,9 +9,7 @@ use crate::{
     DeviceTensor, DirectQueue, Error, Gpu, check_len,
     driver::{owned::Owned, texture::*},
     memory::{Access, Allocation, Backing},
-    storage::{
-        Grid, Layout, Place, Shaped, Storage, Writable, copy_part, host_methods, or_out_of_memory,
-    },
+    storage::{Layout, Place, Raster, Shaped, Storage, Writable, copy_part, host_methods},
     tensor::Region,
 };
 
@@ -65,18 +63,19 @@ impl<T: Texel> Array<T> {
             channels: T::CHANNELS,
             flags: CUDA_ARRAY3D_SURFACE_LDST,
         };
+        let bytes = layout.whole().len() * size_of::<T>();
         // SAFETY: the description is whole, and the backing waits for the array's uses.
-        let raw = unsafe {
+        let raw = gpu.pools().with_room(bytes, || unsafe {
             Owned::new(gpu.context(), cuArrayDestroy, |raw| {
                 cuArray3DCreate_v2(raw, &description)
             })
-        };
+        });
         let raw = match raw {
-            Err(error) if error.is(CUDA_ERROR_INVALID_VALUE) => {
+            Err(Error::Driver(error)) if error.is(CUDA_ERROR_INVALID_VALUE) => {
                 let reason = format!("{shape:?} is past the device's limits on textures");
                 return Err(Error::invalid("the shape", reason));
             }
-            other => or_out_of_memory(gpu, layout.whole().len() * size_of::<T>(), other)?,
+            other => other?,
         };
         // SAFETY: the array has this format and layout.
         unsafe { Self::adopt(gpu, raw.get(), layout, Backing::new(raw)) }
@@ -133,7 +132,7 @@ impl<T> Shaped<T> for Array<T> {
         })
     }
 }
-impl<T> Grid<T> for Array<T> {}
+impl<T> Raster<T> for Array<T> {}
 impl<T> Writable<T> for Array<T> {}
 
 impl<T> fmt::Debug for Array<T> {

@@ -3,10 +3,11 @@
 use crate::{Error, check_len, driver::texture::*};
 
 /// How the 16-byte pieces of a tile's rows are shuffled in shared memory, to avoid bank conflicts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Swizzle {
     /// Not at all.
+    #[default]
     None,
     /// Within 32 bytes, which a row of the tile must not exceed.
     Bytes32,

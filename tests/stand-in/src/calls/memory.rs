@@ -1,5 +1,7 @@
 //! Device memory, which is host memory here, with and without pools.
 
+use std::collections::BTreeMap;
+
 use super::{Code, INVALID_HANDLE, INVALID_VALUE, OUT_OF_MEMORY, device::TOTAL_MEMORY, give};
 use crate::{Object, State};
 
@@ -15,6 +17,8 @@ pub struct Pool {
     pub reserved: usize,
     /// Its release threshold.
     pub threshold: u64,
+    /// The `CUmemAccess_flags` that each other device has been given.
+    pub access: BTreeMap<u32, u32>,
 }
 
 impl State {
@@ -42,7 +46,7 @@ impl State {
         }
     }
 
-    fn pool(&mut self, handle: usize) -> Result<&mut Pool, Code> {
+    pub(super) fn pool(&mut self, handle: usize) -> Result<&mut Pool, Code> {
         match self.object(handle)? {
             Object::Pool(pool) => Ok(pool),
             _ => Err(INVALID_HANDLE),

@@ -26,6 +26,7 @@ mod copy;
 mod device;
 mod function;
 mod graph;
+mod green;
 mod host;
 mod launch;
 mod memory;

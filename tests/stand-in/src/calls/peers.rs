@@ -3,7 +3,7 @@
 //! Devices are linked if they have the same compute capability. Each object is empty memory, so
 //! that a leak or a second release shows.
 
-use super::give;
+use super::{INVALID_DEVICE, give};
 
 const GRANULARITY: usize = 2 << 20;
 
@@ -27,6 +27,21 @@ exports! {
         let from = state.device(from, bytes)?.to_vec();
         state.device(to, bytes)?.copy_from_slice(&from);
         state.enqueue(stream, None)
+    }
+
+    fn cuMemPoolSetAccess(state, pool: usize, grant: *const [u32; 3], _count: usize) {
+        let [_kind, device, flags] = unsafe { *grant };
+        let (_, own) = state.context()?;
+        if state.capability(device)? != state.capability(own as u32)? {
+            return Err(INVALID_DEVICE);
+        }
+        state.pool(pool)?.access.insert(device, flags);
+        Ok(())
+    }
+
+    fn cuMemPoolGetAccess(state, out: *mut u32, pool: usize, location: *const [u32; 2]) {
+        let [_kind, device] = unsafe { *location };
+        unsafe { give(out, state.pool(pool)?.access.get(&device).copied().unwrap_or(0)) }
     }
 
     fn cuMemGetAllocationGranularity(state, out: *mut usize, _properties: usize, _option: u32) {

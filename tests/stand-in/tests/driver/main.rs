@@ -12,6 +12,7 @@ mod arguments;
 mod contexts;
 mod faults;
 mod graphs;
+mod green;
 mod launching;
 mod libraries;
 mod loading;

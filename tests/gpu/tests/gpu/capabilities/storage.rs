@@ -158,7 +158,7 @@ fn a_tensor_grows_under_a_graph_without_moving() -> Result {
 #[ignore = "needs a GPU, with no NVSwitch"]
 fn multicast_is_refused_by_name_on_a_lone_gpu() -> Result {
     let gpu = gpu();
-    assert!(!gpu.supports(Capability::Multicast)?);
+    assert!(!gpu.device().supports(Capability::Multicast)?);
     let error = Multicast::new(&gpu, 2, 1).unwrap_err();
     assert!(matches!(
         error,

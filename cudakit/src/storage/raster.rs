@@ -19,22 +19,22 @@ use crate::{
 
 /// Elements on the device with one, two or three axes: a tensor or its view, a
 /// [`PitchedBuffer`](super::PitchedBuffer), or an array. Only cudakit implements this trait.
-pub trait Grid<T>: Shaped<T> {}
+pub trait Raster<T>: Shaped<T> {}
 
-/// A [`Grid`] that can be written.
-pub trait GridMut<T>: Grid<T> + Writable<T> {}
+/// A [`Raster`] that can be written.
+pub trait RasterMut<T>: Raster<T> + Writable<T> {}
 
-impl<T, G: Grid<T> + Writable<T>> GridMut<T> for G {}
+impl<T, G: Raster<T> + Writable<T>> RasterMut<T> for G {}
 
-/// Seals [`GridMut`], which a user could otherwise give to a shared view of their own type.
+/// Seals [`RasterMut`], which a user could otherwise give to a shared view of their own type.
 pub trait Writable<T> {}
 
-/// The workings of a [`Grid`].
+/// The workings of a [`Raster`].
 pub trait Shaped<T> {
     fn place(&self) -> Result<Place<'_>, Error>;
 }
 
-/// A grid's memory.
+/// A raster's memory.
 #[derive(Debug, Clone, Copy)]
 pub struct Place<'a> {
     pub(crate) region: Region<'a>,
@@ -171,13 +171,13 @@ impl Place<'_> {
 /// ```
 ///
 /// # Errors
-/// A box does not lie within its grid, a tensor has more than three axes, either is of another
+/// A box does not lie within its raster, a tensor has more than three axes, either is of another
 /// context than `queue`, or the driver refuses.
 pub fn copy_part<T: Element>(
     queue: &impl Queue,
-    to: &mut impl GridMut<T>,
+    to: &mut impl RasterMut<T>,
     origin: impl AsRef<[usize]>,
-    from: &impl Grid<T>,
+    from: &impl Raster<T>,
     part: impl AsRef<[Range<usize>]>,
 ) -> Result<(), Error> {
     let (target, to, from) = (queue.target(), to.place()?, from.place()?);
@@ -186,7 +186,7 @@ pub fn copy_part<T: Element>(
     let extent = for_driver(source.extent, size_of::<T>());
     from.region.touch(target, Access::Read, |_, _| {
         to.region.touch(target, Access::Write, |current, stream| {
-            // SAFETY: each box lies within its grid, which is allocated until this use is over.
+            // SAFETY: each box lies within its raster, which is allocated until this use is over.
             unsafe {
                 copy(
                     current,
@@ -209,7 +209,7 @@ macro_rules! tensors {
                 Ok(Place { region: self.region(), storage, layout })
             }
         }
-        impl<T: Element> Grid<T> for $type {}
+        impl<T: Element> Raster<T> for $type {}
     )*};
 }
 tensors!(DeviceTensor<T>, TensorView<'_, T>, TensorViewMut<'_, T>);
