@@ -1,4 +1,4 @@
-//! Queries, streams, explicit graphs, launch attributes, libraries and green contexts.
+//! Queries, streams, explicit graphs, launch attributes and libraries.
 
 use std::{ffi::CStr, mem, process::Command, sync::mpsc, thread, time::Duration};
 
@@ -12,7 +12,7 @@ use cudakit_gpu_tests::{
     kernels::{Area, Probes, Shapes},
 };
 
-use super::add;
+use super::{add, out};
 use crate::Result;
 
 /// Calls a function of the driver whose parameters are all words.
@@ -21,10 +21,6 @@ fn call(name: &CStr, [a, b, c]: [usize; 3]) {
     let function: extern "system" fn(usize, usize, usize) -> u32 =
         unsafe { mem::transmute(address) };
     assert_eq!(function(a, b, c), 0, "{name:?}");
-}
-
-fn out<T>(place: &mut T) -> usize {
-    std::ptr::from_mut(place).expose_provenance()
 }
 
 #[test]
@@ -246,25 +242,6 @@ fn one_library_serves_two_contexts_with_variables_of_their_own() -> Result {
             (vec![3; 4], 1)
         );
     }
-    Ok(())
-}
-
-#[test]
-#[ignore = "needs a GPU"]
-fn green_contexts_confine_their_kernels_to_parts_that_share_nothing() -> Result {
-    let gpu = gpu();
-    let (probes, split) = (Probes::load(&gpu)?, gpu.split(2, 16)?);
-    let parts = split.parts.iter().chain(&split.rest);
-    let parts = Vec::from_iter(parts.map(|it| (it.gpu().unwrap(), it.multiprocessors())));
-    assert_eq!((parts[0].1, parts.len()), (16, 3));
-    drop(split);
-    let (mut seen, mut expected) = (DeviceTensor::<i32>::zeros(&gpu, [256])?, 0);
-    for (part, count) in parts {
-        unsafe { probes.mark_multiprocessor(&part, Launch::new(2048, 1024), &mut seen) }?;
-        expected += count as i32;
-        assert_eq!(seen.to_vec(&gpu)?.iter().sum::<i32>(), expected);
-    }
-    assert!(matches!(gpu.split(1, 4096), Err(Error::Invalid { .. })));
     Ok(())
 }
 

@@ -107,7 +107,30 @@ fn tma_copies_a_tile_and_reads_zeros_past_the_edge() -> Result {
     let from = TensorMap::new(&gpu, x.view(), &Tiling::new([2, 4]))?;
     let mut to = TensorMapMut::new(&gpu, y.view_mut(), &Tiling::new([2, 4]))?;
     drop(x);
-    unsafe { Tiles::load(&gpu)?.copy_tile(&gpu, Launch::new(1, 1), &from, 4, 2, &mut to) }?;
+    unsafe { Tiles::load(&gpu)?.copy_tile(&gpu, Launch::new(1, 1), &from, 4, 2, 32, &mut to) }?;
     assert_eq!(y.to_vec(&gpu)?, [20, 21, 22, 23, 0, 0, 0, 0]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn each_swizzle_shuffles_the_pieces_of_a_row_as_nvidia_describes() -> Result {
+    let gpu = gpu();
+    let tiles = Tiles::load(&gpu)?;
+    for (swizzle, row) in [
+        (Swizzle::Bytes32, 32),
+        (Swizzle::Bytes64, 64),
+        (Swizzle::Bytes128, 128),
+    ] {
+        // Each element holds its own offset in bytes. A plain store then shows where it was put.
+        let (shape, offsets) = ([1024 / row, row / 4], (0..1024_u32).step_by(4));
+        let x = DeviceTensor::from_slice(&gpu, shape, &Vec::from_iter(offsets.clone()))?;
+        let mut y = DeviceTensor::<u32>::zeros(&gpu, shape)?;
+        let from = TensorMap::new(&gpu, x.view(), &Tiling::new(shape).swizzle(swizzle))?;
+        let mut to = TensorMapMut::new(&gpu, y.view_mut(), &Tiling::new(shape))?;
+        unsafe { tiles.copy_tile(&gpu, Launch::new(1, 1), &from, 0, 0, 1024, &mut to) }?;
+        let shuffled = offsets.map(|at| at ^ (at / 128 * 16 % row as u32));
+        assert_eq!(y.to_vec(&gpu)?, Vec::from_iter(shuffled), "{swizzle:?}");
+    }
     Ok(())
 }
