@@ -31,7 +31,7 @@ use crate::{
 /// runtime.preload(kernels::Area::ALL)?;
 ///
 /// let math: kernels::Math = runtime.kernels()?;
-/// unsafe { math.axpy(runtime.gpu(), Launch::linear(n), 2.0, &x, &mut y, n) }?;
+/// unsafe { math.axpy(runtime.gpu(), Launch::linear(n), 2.0, &x, &mut y, n as i32) }?;
 /// ```
 pub struct Runtime<K> {
     cache: Cache,
