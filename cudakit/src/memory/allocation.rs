@@ -74,7 +74,7 @@ impl Allocation {
     }
 
     /// What keeps it alive, if that is an `O`.
-    #[cfg(feature = "interop")]
+    #[cfg(all(unix, feature = "interop"))]
     pub(crate) fn owner<O: 'static>(&self) -> Option<&O> {
         self.backing.as_ref()?.owner()
     }

@@ -37,7 +37,7 @@ impl Backing {
         }
     }
 
-    #[cfg(feature = "interop")]
+    #[cfg(all(unix, feature = "interop"))]
     pub(super) fn owner<O: 'static>(&self) -> Option<&O> {
         self.owner.downcast_ref()
     }
