@@ -14,6 +14,7 @@ pub(super) struct Symbol {
 /// Bounds on the work that one name can cause: substitutions let a short one grow exponentially.
 const MAX_DEPTH: usize = 48;
 const MAX_LENGTH: usize = 4096;
+const MAX_COPIED: usize = 1 << 20;
 
 /// Reads `symbol`, if it is mangled. Template arguments that are not understood read `<...>`.
 pub(super) fn demangle(symbol: &str) -> Option<Symbol> {
@@ -43,9 +44,17 @@ pub(super) fn exact(symbol: &str) -> Option<String> {
     }
 }
 
+/// What follows the mangled name, without its `_Z`, that starts `text`.
+pub(super) fn after_name(text: &str) -> Option<&str> {
+    let mut reader = Reader::at(text)?;
+    reader.name().map(|_| reader.rest)
+}
+
 struct Reader<'a> {
     rest: &'a str,
     depth: usize,
+    /// The bytes that substitutions and template parameters have stood for so far.
+    copied: usize,
     /// What `S_`, `S0_` and so on stand for. A pack holds any number of types, all else one.
     substitutions: Vec<Vec<String>>,
     /// What `T_`, `T0_` and so on stand for.
@@ -56,9 +65,14 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(symbol: &'a str) -> Option<Self> {
+        Self::at(symbol.strip_prefix("_Z")?)
+    }
+
+    fn at(text: &'a str) -> Option<Self> {
         Some(Self {
-            rest: symbol.strip_prefix("_Z").filter(|it| it.is_ascii())?,
+            rest: Some(text).filter(|it| it.is_ascii())?,
             depth: 0,
+            copied: 0,
             substitutions: Vec::new(),
             arguments: Vec::new(),
             template: None,
@@ -96,6 +110,11 @@ impl<'a> Reader<'a> {
     fn remember(&mut self, types: Vec<String>) -> Option<Vec<String>> {
         self.substitutions.push(types.clone());
         (types.iter().map(String::len).sum::<usize>() <= MAX_LENGTH).then_some(types)
+    }
+
+    fn copy(&mut self, types: Vec<String>) -> Option<Vec<String>> {
+        self.copied += types.iter().map(String::len).sum::<usize>();
+        (self.copied <= MAX_COPIED).then_some(types)
     }
 
     /// Runs `read` one level down, where names are no longer the symbol's own.
@@ -218,7 +237,7 @@ impl<'a> Reader<'a> {
 
     fn template_param(&mut self) -> Option<Vec<String>> {
         let index = self.eat("T").then(|| self.index(10))??;
-        self.arguments.get(index).cloned()
+        self.copy(self.arguments.get(index)?.clone())
     }
 
     fn substitution(&mut self) -> Option<Vec<String>> {
@@ -230,7 +249,7 @@ impl<'a> Reader<'a> {
             return None;
         }
         let index = self.index(36)?;
-        self.substitutions.get(index).cloned()
+        self.copy(self.substitutions.get(index)?.clone())
     }
 
     fn ty(&mut self) -> Option<String> {
@@ -383,6 +402,12 @@ mod tests {
         assert_eq!(exact("_ZN4AnonUt_E"), None);
         let deep = format!("_Z1f{}i", "P".repeat(100_000));
         assert_eq!(demangle(&deep).unwrap().params, None);
+    }
+
+    #[test]
+    fn a_short_name_cannot_stand_for_gigabytes() {
+        let repeats = format!("_Z1f4000{}{}", "a".repeat(4000), "S_".repeat(1000));
+        assert_eq!(demangle(&repeats).unwrap().params, None);
     }
 
     proptest! {

@@ -8,7 +8,7 @@ use cudakit::format::Handle;
 /// By the kernel's own name, and the parameter's.
 pub(super) type Handles<'a> = BTreeMap<(&'a str, &'a str), Handle>;
 
-fn is_mark(it: char) -> bool {
+pub(super) fn is_mark(it: char) -> bool {
     !it.is_alphanumeric() && it != '_'
 }
 

@@ -24,14 +24,14 @@ pub(super) struct Mapper<'a> {
     pub(super) shapes: BTreeMap<String, Shape>,
     /// The structs whose size, as worked out here, is not the one in the PTX.
     pub(super) rejected: BTreeSet<String>,
-    /// What each struct's tag maps to.
-    pub(super) records: BTreeMap<&'a str, Mapped>,
+    /// What each definition maps to, by its tag, or by the typedef that names one without.
+    mapped: BTreeMap<&'a str, Mapped>,
     /// The tags of structs met behind pointers, which may not be mapped yet.
     pub(super) pending: Vec<&'a str>,
     /// The tag for each C++ name, or `None` where several read alike, as `Tag<1>` and `Tag<1L>` do.
     tags: BTreeMap<String, Option<&'a str>>,
-    /// The statements of the source that mention a 128-bit integer, once they are needed.
-    wide_statements: Option<Vec<&'a str>>,
+    /// The words of the statements that mention a 128-bit integer, once they are needed.
+    wide_words: Option<BTreeSet<&'a str>>,
     /// The parameters that are texture or surface objects, once they are needed.
     handles: Option<Handles<'a>>,
     nesting: usize,
@@ -127,10 +127,10 @@ impl<'a> Mapper<'a> {
             source,
             rejected,
             shapes: BTreeMap::new(),
-            records: BTreeMap::new(),
+            mapped: BTreeMap::new(),
             pending: Vec::new(),
             tags,
-            wide_statements: None,
+            wide_words: None,
             handles: None,
             nesting: 0,
         }
@@ -142,6 +142,18 @@ impl<'a> Mapper<'a> {
     /// the name of the innermost C++ type, where a mangled name tells it, and undoes that.
     pub(super) fn map(&mut self, declaration: &Declaration<'a>, original: Option<&str>) -> Mapped {
         self.map_within(declaration, original, false)
+    }
+
+    /// Maps the definition `key` the first time that it is met, however many kernels use it.
+    pub(super) fn once(&mut self, key: &'a str, map: impl FnOnce(&mut Self) -> Mapped) -> Mapped {
+        if let Some(mapped) = self.mapped.get(key) {
+            return mapped.clone();
+        }
+        self.mapped
+            .insert(key, Mapped::opaque(None, "a struct holds itself"));
+        let mapped = map(self);
+        self.mapped.insert(key, mapped.clone());
+        mapped
     }
 
     fn map_within(
@@ -199,13 +211,16 @@ impl<'a> Mapper<'a> {
                 let Some(typedef) = self.lowered.typedefs.get(name) else {
                     return Mapped::opaque(None, format!("`{name}` is not known"));
                 };
-                let mut mapped = self.map_within(typedef, original, behind_pointer);
+                let mut mapped = match typedef.base {
+                    Base::Anonymous(_) => self.once(name, |it| it.map(typedef, None)),
+                    _ => self.map_within(typedef, original, behind_pointer),
+                };
                 if let Some(align) = typedef.attributes.align {
                     mapped.layout = mapped.layout.and_then(|it| Layout::new(it.size(), align));
                 }
                 mapped
             }
-            Base::Enum(tag) => self.enumeration(tag, None),
+            Base::Enum(tag) => self.once(tag, |it| it.enumeration(tag, None)),
             Base::Record(tag) => match builtin::record(tag) {
                 Some(Type::Scalar(scalar)) => Mapped::scalar(scalar),
                 Some(ty @ Type::Vector(lane, lanes)) => {
@@ -228,7 +243,9 @@ impl<'a> Mapper<'a> {
             tag.filter(|it| self.lowered.is_enum(it)),
         ) {
             (Some(wide @ (Scalar::I128 | Scalar::U128)), _) => Mapped::scalar(wide),
-            (None, Some(tag)) if lowered.range().is_some() => self.enumeration(tag, Some(lowered)),
+            (None, Some(tag)) if lowered.range().is_some() => {
+                self.once(tag, |it| it.enumeration(tag, Some(lowered)))
+            }
             _ if matches!(original, "long double" | "__float128") => {
                 Mapped::opaque(None, format!("Rust has no `{original}`"))
             }
@@ -280,7 +297,7 @@ impl<'a> Mapper<'a> {
     /// Whether the `long long` called `name` may be an `__int128` in the source.
     pub(super) fn may_be_wide(&mut self, name: &str) -> bool {
         let source = self.source;
-        let statements = self.wide_statements.get_or_insert_with(|| {
+        let words = self.wide_words.get_or_insert_with(|| {
             const ENDS: [char; 3] = [';', '{', '}'];
             let statement = |(at, _)| {
                 let start = source[..at].rfind(ENDS).map_or(0, |it| it + 1);
@@ -294,15 +311,12 @@ impl<'a> Mapper<'a> {
                 .match_indices("__int128")
                 .map(statement)
                 .filter(is_data)
+                .flat_map(|it| it.split(handles::is_mark))
                 .collect()
         });
         let name = demangle::readable(name);
         let own = name.rsplit("::").next().unwrap_or_default();
-        let declares = |statement: &&str| {
-            let mut words = statement.split(|it: char| !it.is_alphanumeric() && it != '_');
-            words.any(|word| word == own)
-        };
-        source.is_empty() || name.contains("__int128") || statements.iter().any(declares)
+        source.is_empty() || name.contains("__int128") || words.contains(own)
     }
 
     /// The C++ name of a struct or an enum, if it has one of its own that every tier agrees on.

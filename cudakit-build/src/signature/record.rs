@@ -33,11 +33,10 @@ impl<'a> Mapper<'a> {
 
     /// Maps a struct or a union that is held by value.
     pub(super) fn record(&mut self, tag: &'a str) -> Mapped {
-        if let Some(mapped) = self.records.get(tag) {
-            return mapped.clone();
-        }
-        self.records
-            .insert(tag, Mapped::opaque(None, "a struct holds itself"));
+        self.once(tag, |it| it.define(tag))
+    }
+
+    fn define(&mut self, tag: &'a str) -> Mapped {
         let name = self.type_name(tag);
         let shape = match (builtin::wide_vector(tag), self.lowered.record(tag)) {
             _ if name.as_ref().is_some_and(|it| self.rejected.contains(it)) => Some(Err((
@@ -62,9 +61,7 @@ impl<'a> Mapper<'a> {
                 Mapped::opaque(layout, reason)
             }
         };
-        let mapped = Mapped { name, ..mapped };
-        self.records.insert(tag, mapped.clone());
-        mapped
+        Mapped { name, ..mapped }
     }
 
     /// Maps a member's struct or union that is defined in place.
@@ -175,10 +172,19 @@ fn wide_vector(lane: Scalar) -> Option<Result<(Layout, Vec<Field>), Unmapped>> {
 fn member_name(lowered: &str) -> String {
     let mut name = lowered;
     while let Some(base) = name.strip_prefix("__b_") {
-        let digits = base.bytes().take_while(u8::is_ascii_digit).count();
-        let length = base[..digits].parse::<usize>().ok();
-        let rest = length.and_then(|length| base[digits..].get(length..));
+        let rest = demangle::after_name(base);
         name = rest.and_then(|it| it.strip_prefix('_')).unwrap_or("base");
     }
     name.to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_member_keeps_its_name_whatever_its_base_is_called() {
+        for base in ["4Base", "N2nn4BaseE", "4BaseIfE", "3Mid___b_4Base"] {
+            assert_eq!(super::member_name(&format!("__b_{base}_x")), "x");
+            assert_eq!(super::member_name(&format!("__b_{base}")), "base");
+        }
+    }
 }

@@ -37,32 +37,28 @@ impl<'a> Signature<'a> {
 pub(crate) fn apply(signatures: &[Signature], module: &ptx::Module, interface: &mut Interface) {
     let definitions = BTreeMap::from_iter(signatures.iter().flat_map(Signature::definitions));
     // A struct goes by its own name, unless two have it.
-    let own = |path: &'_ str| path.rsplit("::").next().unwrap_or_default().to_owned();
-    let mut names = BTreeMap::new();
+    let mut uses = BTreeMap::<_, usize>::new();
     for path in definitions.keys() {
-        let is_shared = definitions
-            .keys()
-            .any(|it| it != path && own(it) == own(path));
-        names.insert(
-            *path,
-            if is_shared {
-                (*path).to_owned()
-            } else {
-                own(path)
-            },
-        );
+        *uses.entry(own_name(path)).or_default() += 1;
     }
-    let shorten = |text: &str| {
-        let replace = |text: String, (path, name)| {
-            text.replace(&format!("{{{path}}}"), &format!("{{{name}}}"))
-        };
-        names.iter().fold(text.to_owned(), replace)
+    let name = |path: &str| match definitions.contains_key(path) && uses[own_name(path)] == 1 {
+        true => own_name(path).to_owned(),
+        false => path.to_owned(),
+    };
+    let shorten = |text: &str| -> String {
+        let pieces = text.split_inclusive(['{', '}']);
+        pieces
+            .map(|it| {
+                it.strip_suffix('}')
+                    .map_or(it.into(), |path| name(path) + "}")
+            })
+            .collect()
     };
 
     let tiers = BTreeSet::from([module.target().into()]);
     for (path, shape) in &definitions {
         interface.types.push(Definition {
-            name: names[path].clone(),
+            name: name(path),
             shape: read_shape(&shorten(shape)),
             tiers: tiers.clone(),
         });
@@ -83,13 +79,17 @@ pub(crate) fn apply(signatures: &[Signature], module: &ptx::Module, interface: &
     }
 }
 
+fn own_name(path: &str) -> &str {
+    path.rsplit("::").next().unwrap_or(path)
+}
+
 fn read_shape(text: &str) -> Shape {
     if let Ok(Shape::Struct { layout, mut fields }) = text.parse() {
         let has_size = |field: &Field| !matches!(field.ty, Type::Array(0, _));
         fields.retain(has_size);
         // Without `#[repr(C)]`, rustc lays the fields out in any order.
         fields.sort();
-        if fields.is_sorted_by(|a, b| a.offset < b.offset) {
+        if Field::fit(&fields, layout) {
             return Shape::Struct { layout, fields };
         }
     }
@@ -120,4 +120,15 @@ fn read_params(list: &str, mut slots: &[ptx::Slot], interface: &Interface) -> Op
         params.push(param);
     }
     slots.is_empty().then_some(params)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_struct_that_ends_in_an_empty_one_is_opaque_and_not_invalid() {
+        let shape = read_shape("struct(4,4) 0 x: u32;4 end: {Empty};");
+        assert_eq!(shape.to_string(), "opaque it has a part without a size");
+    }
 }

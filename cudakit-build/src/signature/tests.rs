@@ -96,6 +96,15 @@ fn a_long_long_is_doubted_where_the_source_has_an_int128_of_its_name() {
     ));
 }
 
+#[test]
+fn a_typedef_is_laid_out_once_however_often_it_is_used() {
+    let chain = (1..=60).map(|at| format!("typedef struct {{t{0} *a; t{0} *b;}} t{at};\n", at - 1));
+    let device = format!("typedef int t0;\n{}{DEVICE}", String::from_iter(chain));
+    let device = device.replace("struct P *q", "t60 *q");
+    let interface = extract(&ptx(12, ".f32"), STUB, &device, "").unwrap();
+    assert!(params(&interface)[1].starts_with("q: *mut opaque"));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: prop::test_runner::RngSeed::Fixed(1),

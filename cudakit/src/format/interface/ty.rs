@@ -221,6 +221,14 @@ pub struct Field {
     pub ty: Type,
 }
 
+impl Field {
+    /// Whether each of `fields` starts after the one before, and within a struct of this layout.
+    pub fn fit(fields: &[Self], whole: Layout) -> bool {
+        fields.is_sorted_by(|a, b| a.offset < b.offset)
+            && fields.last().is_none_or(|it| it.offset < whole.size())
+    }
+}
+
 /// One parameter of a kernel.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Param {

@@ -3,6 +3,8 @@
 //! Texts with one [`code`](super::Text::code) hash have the same lines of code in the same order.
 //! So a warning is stored with the index of its line among those, in place of a file and a number.
 
+use std::collections::HashMap;
+
 use super::text::{Marker, unescape};
 
 /// Stands on both sides of a reference: `f` for a file or `l` for a line number, then an index.
@@ -43,13 +45,15 @@ impl Positions {
     /// Replaces the positions in `warnings` by references.
     pub fn detach(&self, warnings: &str) -> String {
         let mut detached = String::new();
+        // Where a header is included twice, the first of its lines wins.
+        let indices: HashMap<_, _> = self.lines.iter().zip(0..self.lines.len()).rev().collect();
         // A line number without a file is in the file of the message that it belongs to.
         let mut home = 0;
         for line in warnings.replace(MARK, "").split_inclusive('\n') {
             let mut rest = line;
             if let Some((file, after)) = self.file_at(rest)
                 && let Some((number, after)) = after.strip_prefix('(').and_then(number_at)
-                && let Some(index) = self.index(file, number)
+                && let Some(index) = indices.get(&(file, number))
             {
                 detached += &format!("{MARK}f{index}{MARK}({MARK}l{index}{MARK}");
                 (home, rest) = (file, after);
@@ -61,7 +65,7 @@ impl Positions {
                     continue;
                 };
                 let named = after.strip_prefix(" of ").and_then(|it| self.file_at(it));
-                let Some(index) = self.index(named.map_or(home, |it| it.0), number) else {
+                let Some(index) = indices.get(&(named.map_or(home, |it| it.0), number)) else {
                     continue;
                 };
                 detached += &format!("{MARK}l{index}{MARK}");
@@ -105,10 +109,6 @@ impl Positions {
         named
             .filter_map(|(at, name)| Some((at, text.strip_prefix(name)?)))
             .min_by_key(|it| it.1.len())
-    }
-
-    fn index(&self, file: usize, number: u32) -> Option<usize> {
-        self.lines.iter().position(|&line| line == (file, number))
     }
 }
 
