@@ -28,6 +28,7 @@
 mod env;
 mod error;
 mod jobs;
+mod limits;
 mod report;
 mod sync;
 mod temporary;

@@ -10,7 +10,7 @@ pub(crate) mod replace;
 
 use std::collections::BTreeMap;
 
-use cudakit::format::{MAX_MANIFEST_BYTES, Manifest};
+use cudakit::format::Manifest;
 
 pub(crate) use budget::BudgetError;
 pub(crate) use origin::{UNKNOWN_SOURCE, environment_setting, hash_source};
@@ -33,13 +33,13 @@ pub(crate) struct Product {
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "the manifest would be over the limit of {MAX_MANIFEST_BYTES} bytes; split the kernels over several builds"
-)]
-struct TooLarge;
-
 impl Bundle {
+    /// The text of the manifest, unless a reader would refuse it.
+    pub fn manifest_text(&self) -> Result<String> {
+        let text = self.manifest.to_checked_toml();
+        text.map_err(|it| Error::new(ErrorKind::Bundle, it))
+    }
+
     /// Checks the budgets and generates the Rust. Fresh and prebuilt bundles both come through here.
     pub fn into_product(
         self,
@@ -48,10 +48,7 @@ impl Bundle {
         warnings: Vec<String>,
     ) -> Result<Product> {
         budget::check(&self.manifest, project)?;
-        let manifest = self.manifest.to_toml();
-        if manifest.len() as u64 > MAX_MANIFEST_BYTES {
-            return Err(Error::new(ErrorKind::Bundle, TooLarge));
-        }
+        let manifest = self.manifest_text()?;
         let rust = generate::rust(&self.manifest, folder)
             .map_err(|it| Error::new(ErrorKind::Compile, it))?;
         Ok(Product {

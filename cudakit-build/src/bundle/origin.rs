@@ -2,13 +2,12 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs,
     path::Path,
 };
 
 use cudakit::ArtifactHash;
 
-use crate::cache::Digest;
+use crate::{cache::Digest, limits::MAX_INPUT};
 
 /// The setting that holds nvcc's variables. They describe the machine that built a bundle, so
 /// shards must agree on them, but a project that uses the bundle need not.
@@ -21,7 +20,8 @@ pub(crate) const UNKNOWN_SOURCE: ArtifactHash = ArtifactHash::from_bytes([0; 32]
 ///
 /// There is none if the file cannot be read, or no longer has the digest `expected`.
 pub(crate) fn hash_source(path: &Path, expected: Option<Digest>) -> Option<ArtifactHash> {
-    let bytes = fs::read(path)
+    let bytes = MAX_INPUT
+        .read_file(path)
         .ok()
         .filter(|it| expected.is_none_or(|digest| digest == Digest::of(it)))?;
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);

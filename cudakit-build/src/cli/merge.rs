@@ -37,7 +37,7 @@ impl Arguments {
                  so the bundle works but may hold more PTX than one build would",
             );
         }
-        destination.write(&bundle.manifest.to_toml(), &bundle.files)?;
+        destination.write(&bundle.manifest_text()?, &bundle.files)?;
         build::finish(
             shell,
             &self.out,

@@ -1,10 +1,6 @@
 //! Reads `cudakit.toml`.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::Path,
-};
+use std::{collections::btree_map::Entry, io, path::Path};
 
 use toml::de::DeTable;
 
@@ -16,10 +12,10 @@ use super::{
 use crate::{
     env::Env,
     error::{self, IoContext},
+    limits::MAX_CONFIG,
 };
 
 pub(crate) const FILE_NAME: &str = "cudakit.toml";
-const MAX_BYTES: u64 = 1 << 20;
 
 const TOP_KEYS: &[&str] = &[
     "archs", "sources", "exclude", "compress", "prebuilt", "toolkit", "rust", "area",
@@ -52,23 +48,25 @@ type Result<T> = std::result::Result<T, ConfigError>;
 /// The settings of the package in `root`, which need not have a file.
 pub(crate) fn read(root: &Path, env: &Env) -> error::Result<Config> {
     let path = root.join(FILE_NAME);
-    let mut bytes = Vec::new();
-    match File::open(&path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => env.watch_absent(&path),
+    match MAX_CONFIG.read_file(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            env.watch_absent(&path);
+            Ok(Config::default())
+        }
         result => {
             env.watch(&path);
-            result.cannot("read", &path)?;
+            Ok(from_bytes(result.cannot("read", &path)?)?)
         }
     }
-    let text = decode(bytes).map_err(|problem| problem.at(FILE_NAME))?;
-    Ok(parse(&text)?)
+}
+
+/// The settings in the content of a file.
+pub(crate) fn from_bytes(bytes: Vec<u8>) -> Result<Config> {
+    parse(&decode(bytes).map_err(|problem| problem.at(FILE_NAME))?)
 }
 
 /// Takes UTF-8, or the UTF-16 that PowerShell's `>` writes.
 fn decode(bytes: Vec<u8>) -> std::result::Result<String, Problem> {
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(Problem::TooLarge);
-    }
     let utf_16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<_> = rest.as_chunks().0.iter().copied().map(unit).collect();
         String::from_utf16(&units).ok()
@@ -102,7 +100,12 @@ fn parse(text: &str) -> Result<Config> {
             "area" => {
                 for table in value.table()? {
                     let name = table.check(check_name(table.key))?;
-                    config.areas.entry(name).or_default().overlay(area(&table)?);
+                    match config.areas.entry(name) {
+                        Entry::Vacant(entry) => _ = entry.insert(area(&table)?),
+                        Entry::Occupied(entry) => {
+                            table.check(Err(Problem::SecondTable(entry.key().clone())))?
+                        }
+                    }
                 }
             }
             _ => common(&value, &mut config.common, TOP_KEYS)?,
@@ -347,10 +350,7 @@ budget = { registers = 128, spills = 0 }
         );
         let utf_16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for bytes in [windows.into_bytes(), utf_16] {
-            assert_eq!(
-                parse(&decode(bytes).unwrap()).unwrap(),
-                parse(FULL).unwrap()
-            );
+            assert_eq!(from_bytes(bytes).unwrap(), parse(FULL).unwrap());
         }
     }
 
@@ -367,6 +367,12 @@ budget = { registers = 128, spills = 0 }
     #[test]
     fn a_key_that_slipped_into_a_table_is_sent_back_up() {
         assert!(error("[toolkit]\narchs = [80]").contains("line 2: `archs` belongs above"));
+    }
+
+    #[test]
+    fn two_spellings_of_one_area_do_not_hide_each_other() {
+        let text = "[area.a-b]\nsource = 'x.cu'\n[area.a_b]\nsource = 'y.cu'";
+        assert!(error(text).contains("line 3: the area `a_b` has a table already"));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Settings as the user gave them, in `cudakit.toml` or through the builder.
 
 mod archs;
-mod file;
+pub(crate) mod file;
 mod options;
 mod value;
 
@@ -29,8 +29,6 @@ pub(crate) enum Problem {
     LookAlike(&'static str, &'static str),
     #[error("the file is neither UTF-8 nor UTF-16; save it as UTF-8")]
     Encoding,
-    #[error("the file is larger than the limit of 1 MiB")]
-    TooLarge,
     #[error("unknown key `{}`; the nearest known key is `{nearest}`", key.escape_debug())]
     UnknownKey { key: String, nearest: &'static str },
     #[error("`{key}` belongs above the first `[table]` of the file")]
@@ -59,6 +57,10 @@ pub(crate) enum Problem {
     ToolkitVersion(String),
     #[error("an area takes only one of `source`, `crate` and `command`")]
     SecondSource,
+    #[error(
+        "the area `{0}` has a table already, since `-` and `_` are alike in a name; join the two"
+    )]
+    SecondTable(String),
     #[error("{0:?} is not a size such as 500MB or 10GiB")]
     Size(String),
 }

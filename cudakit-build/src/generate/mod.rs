@@ -34,8 +34,6 @@ pub(crate) enum Error {
         sources[1]
     )]
     Clash { name: String, sources: [String; 2] },
-    #[error("the area `{0}` has more than {max} tiers: build it for fewer architectures", max = table::MAX_TIERS)]
-    TooManyTiers(String),
 }
 
 /// The text of a file that lies beside `folder`, which holds the bundle.
@@ -48,7 +46,7 @@ pub(crate) fn rust(manifest: &Manifest, folder: &str) -> Result<String, Error> {
     for (index, (scope, owners)) in scopes.iter().zip(sharing::owners(&scopes)).enumerate() {
         launchers::write(&mut out, scope, &values);
         types::write(&mut out, &scopes, index, &owners);
-        table::write(&mut out, scope, folder)?;
+        table::write(&mut out, scope, folder);
     }
     Ok(out)
 }

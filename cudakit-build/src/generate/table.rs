@@ -1,6 +1,6 @@
 //! The static that embeds an area's artifacts, and lists its kernels and variables.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use cudakit::{
     Arch, ArchVariant, ArtifactKind, PtxTier,
@@ -8,22 +8,13 @@ use cudakit::{
 };
 
 use super::{
-    Error,
     code::{ALLOW, emit},
     scope::Scope,
 };
 
-/// The runtime holds a set of tiers as the bits of a `u64`.
-pub(super) const MAX_TIERS: usize = 64;
-
-pub(super) fn write(out: &mut String, scope: &Scope<'_>, folder: &str) -> Result<(), Error> {
+pub(super) fn write(out: &mut String, scope: &Scope<'_>, folder: &str) {
     let (area, interface) = (scope.area, scope.interface());
-    let tiers = Vec::from_iter(BTreeSet::from_iter(
-        area.artifacts.iter().map(Artifact::tier),
-    ));
-    if tiers.len() > MAX_TIERS {
-        return Err(Error::TooManyTiers(area.name.clone()));
-    }
+    let tiers = area.tiers();
     emit!(out, "\n{ALLOW}");
     emit!(out, "static {}: __cudakit::AreaPtx = {{", scope.table);
     emit!(
@@ -91,7 +82,6 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, folder: &str) -> Result
     slice(out, kernels.collect());
     slice(out, variables.collect());
     emit!(out, "    )\n}};");
-    Ok(())
 }
 
 fn slice(out: &mut String, items: Vec<String>) {

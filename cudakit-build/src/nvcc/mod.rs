@@ -6,8 +6,8 @@
 mod diagnostics;
 mod error;
 mod quote;
-mod search_list;
-mod usage;
+pub(crate) mod search_list;
+pub(crate) mod usage;
 
 use std::{
     collections::BTreeMap,
@@ -24,6 +24,7 @@ pub(crate) use error::CompileError;
 use crate::{
     config::Options,
     error::{IoContext, Result},
+    limits::{self, MAX_CUDA_TEXT},
     project::Places,
     temporary::TempDir,
     toolkit::{Listing, Toolkit},
@@ -98,13 +99,10 @@ impl Nvcc<'_> {
             }
         }
         let source = places.spelled(unit.source);
-        command.arg(if source.starts_with('-') {
-            format!("./{source}")
-        } else {
-            source
-        });
+        let prefix = if source.starts_with('-') { "./" } else { "" };
+        command.arg(format!("{prefix}{source}"));
 
-        let output = command.output().cannot("start", &self.toolkit.nvcc)?;
+        let output = limits::output(&mut command, MAX_CUDA_TEXT, &source)?;
         let (mut search, messages) = search_list::split(&String::from_utf8_lossy(&output.stderr));
         if !output.status.success() {
             return Err(CompileError::new(unit, &messages, output.status).into());

@@ -3,7 +3,7 @@
 /// Splits the preprocessor's messages into the folders that it searches and all the rest.
 ///
 /// It does not say where a folder that does not exist would come, so those are put first.
-pub(super) fn split(messages: &str) -> (Vec<String>, String) {
+pub(crate) fn split(messages: &str) -> (Vec<String>, String) {
     let (mut folders, mut rest) = (Vec::new(), String::new());
     let mut is_in_list = false;
     for line in messages.lines() {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cudakit::format::Usage;
 
 /// Splits ptxas's messages into each kernel's resources and the warnings.
-pub(super) fn split(messages: &str) -> (BTreeMap<String, Usage>, String) {
+pub(crate) fn split(messages: &str) -> (BTreeMap<String, Usage>, String) {
     let (mut kernels, mut warnings) = (BTreeMap::<String, Usage>::new(), String::new());
     // Functions that were not inlined get properties too, so the two names can differ.
     let (mut entry, mut function) = ("", "");

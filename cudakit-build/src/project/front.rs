@@ -9,7 +9,8 @@ use crate::{
     Error, ErrorKind,
     config::{AreaConfig, Location, RustConfig, Source},
     env::Env,
-    error::Result,
+    error::{IoContext, Result},
+    limits::{MAX_CUDA_TEXT, MAX_INPUT},
 };
 
 /// Where an area's PTX comes from. Its paths are portable.
@@ -106,6 +107,10 @@ impl Front {
                     .filter(|it| !is_output(it, output.as_deref())),
             );
         }
+        for path in inputs.iter().map(|it| places.real(it)) {
+            let size = path.metadata().map_or(0, |it| it.len());
+            MAX_INPUT.check(size).cannot("read", &path)?;
+        }
         let existing = |file: String, places: &Places| -> Result<String> {
             let (name, path) = (name.into(), places.real(&file));
             match env.is_file(&path) {
@@ -120,7 +125,11 @@ impl Front {
                 for location in locations {
                     let file = existing(locate(location, places, env)?, places)?;
                     match (is_ptx(&file), locations.len()) {
-                        (false, 1) => return Ok((Self::Cuda, file)),
+                        (false, 1) => {
+                            let path = places.real(&file);
+                            MAX_CUDA_TEXT.check_file(&path).cannot("read", &path)?;
+                            return Ok((Self::Cuda, file));
+                        }
                         (false, _) => return Err(fail(FrontError::Sources)),
                         (true, _) => {}
                     }

@@ -11,7 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cudakit::{Arch, format::MAX_AREAS};
+use cudakit::Arch;
 
 pub(crate) use front::{Crate, Front, Recipe};
 pub(crate) use places::{OUTSIDE, Places, is_of_project};
@@ -24,6 +24,7 @@ use crate::{
     config::{ArchList, AreaConfig, Config, Location, Options, RustConfig, Source, ToolkitConfig},
     env::Env,
     error::Result,
+    limits::{MAX_AREAS, MAX_FOLDER_DEPTH, MAX_FOLDER_LINKS, MAX_NAME_BYTES},
     words,
 };
 
@@ -40,7 +41,17 @@ pub(crate) enum ProjectError {
          or check `sources` and `exclude` in cudakit.toml", .0.display()
     )]
     NoAreas(PathBuf),
-    #[error("there are {0} sources, and a build takes at most {MAX_AREAS}")]
+    #[error(
+        "{} has folders nested past the limit of {MAX_FOLDER_DEPTH}; give the glob a narrower folder",
+        .0.display()
+    )]
+    TooDeep(PathBuf),
+    #[error(
+        "the links to folders below {} lead past the limit of {MAX_FOLDER_LINKS}; remove those that \
+         lead to each other, or give the glob a narrower folder", .0.display()
+    )]
+    TooManyLinks(PathBuf),
+    #[error("there are {0} areas, over the limit of {MAX_AREAS}; split them over several builds")]
     TooManyAreas(usize),
     #[error(
         "{} and {} would both be the area `{name}`; rename one, or exclude it and \
@@ -51,7 +62,7 @@ pub(crate) enum ProjectError {
         first: PathBuf,
         second: PathBuf,
     },
-    #[error("the name of {} gives no area name; use up to 200 letters or digits", .0.display())]
+    #[error("the name of {} gives no area name; use up to {MAX_NAME_BYTES} letters or digits", .0.display())]
     Unnamed(PathBuf),
     #[error(
         "the area `{name}` has settings but no source; give it a `source`, a `crate` or a `command`{}",

@@ -1,13 +1,14 @@
 //! PTX that another program wrote.
 
-use std::{fmt::Display, fs, io::Read, path::Path};
+use std::{fmt::Display, path::Path};
 
-use cudakit::{Arch, ArchVariant, PtxTier, format::MAX_ARTIFACT_BYTES};
+use cudakit::{Arch, ArchVariant, PtxTier};
 
 use crate::{
     Error, ErrorKind,
     cache::Digest,
     error::{IoContext, Result},
+    limits::MAX_ARTIFACT,
     ptx,
 };
 
@@ -27,16 +28,7 @@ pub(crate) fn assembles_for(target: Arch, arch: Arch) -> bool {
 
 /// The hash of the file at `path`, and what [`ptx_text`] makes of it.
 pub(crate) fn read_ptx(path: &Path, name: &str) -> Result<(Digest, Arch, String)> {
-    let read = || {
-        let (file, mut bytes) = (fs::File::open(path)?, Vec::new());
-        if file.metadata()?.len() > MAX_ARTIFACT_BYTES {
-            return Err(std::io::Error::other("it is over the limit of 1 GiB"));
-        }
-        file.take(MAX_ARTIFACT_BYTES)
-            .read_to_end(&mut bytes)
-            .map(|_| bytes)
-    };
-    let bytes = read().cannot("read", path)?;
+    let bytes = MAX_ARTIFACT.read_file(path).cannot("read", path)?;
     let (target, text) = ptx_text(&bytes, name)?;
     Ok((Digest::of(&bytes), target, text))
 }
@@ -52,7 +44,7 @@ pub(crate) fn ptx_text(bytes: &[u8], name: &str) -> Result<(Arch, String)> {
     if text.contains('\0') {
         return Err(unreadable(
             name,
-            &"it is binary or UTF-16; PTX is plain text",
+            &"it is binary or UTF-16; PTX is plain text, so save it as UTF-8",
         ));
     }
     if text.contains('\r') {

@@ -11,6 +11,7 @@ use super::ProjectError;
 use crate::{
     env::{Env, is_build_output},
     error::{IoContext, Result},
+    limits::{MAX_FOLDER_DEPTH, MAX_FOLDER_LINKS},
 };
 
 const OPTIONS: MatchOptions = MatchOptions {
@@ -25,6 +26,15 @@ pub(super) struct Glob {
     pattern: Pattern,
     /// How far below `folder` a match can be.
     depth: usize,
+}
+
+/// The state of one search.
+#[derive(Default)]
+struct Walk {
+    /// The real paths of the folders being walked, so that a link loop ends.
+    above: Vec<PathBuf>,
+    links: usize,
+    found: Vec<PathBuf>,
 }
 
 impl Glob {
@@ -76,36 +86,49 @@ impl Glob {
         if self.pattern.as_str().contains(['*', '?', '[']) {
             env.watch(&self.folder);
         }
-        let mut found = Vec::new();
-        self.walk(Path::new(""), &mut Vec::new(), &mut found)?;
-        found.sort();
-        Ok(found
+        let mut walk = Walk::default();
+        let real = fs::canonicalize(&self.folder).cannot("read", &self.folder)?;
+        self.walk(Path::new(""), real, &mut walk)?;
+        walk.found.sort();
+        Ok(walk
+            .found
             .iter()
             .map(|below| (area_name(below), self.folder.join(below)))
             .collect())
     }
 
-    /// `above` holds the real paths of the folders being walked, so that a link loop ends.
-    fn walk(&self, below: &Path, above: &mut Vec<PathBuf>, found: &mut Vec<PathBuf>) -> Result<()> {
-        let folder = self.folder.join(below);
-        let real = fs::canonicalize(&folder).cannot("read", &folder)?;
-        if above.contains(&real) {
+    /// Searches the folder `below`, which has no link in its `real` path.
+    fn walk(&self, below: &Path, real: PathBuf, walk: &mut Walk) -> Result<()> {
+        if walk.above.contains(&real) {
             return Ok(());
         }
-        above.push(real);
-        for entry in fs::read_dir(&folder).cannot("read", &folder)? {
-            let entry = entry.cannot("read", &folder)?;
-            let (path, below) = (entry.path(), below.join(entry.file_name()));
-            if path.is_dir() {
-                let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-                if above.len() < self.depth && !is_hidden && !is_build_output(&path) {
-                    self.walk(&below, above, found)?;
-                }
-            } else if self.pattern.matches_with(&below.to_string_lossy(), OPTIONS) {
-                found.push(below);
-            }
+        if walk.above.len() > MAX_FOLDER_DEPTH {
+            return Err(ProjectError::TooDeep(self.folder.clone()).into());
         }
-        above.pop();
+        let entries = fs::read_dir(&real).cannot("read", &real)?;
+        walk.above.push(real);
+        for entry in entries {
+            let entry = entry.cannot("read", self.folder.join(below))?;
+            let (mut path, below) = (entry.path(), below.join(entry.file_name()));
+            if !path.is_dir() {
+                let is_match = self.pattern.matches_with(&below.to_string_lossy(), OPTIONS);
+                walk.found.extend(is_match.then_some(below));
+                continue;
+            }
+            let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+            if walk.above.len() >= self.depth || is_hidden || is_build_output(&path) {
+                continue;
+            }
+            if path.is_symlink() {
+                walk.links += 1;
+                if walk.links > MAX_FOLDER_LINKS {
+                    return Err(ProjectError::TooManyLinks(self.folder.clone()).into());
+                }
+                path = fs::canonicalize(&path).cannot("read", &path)?;
+            }
+            self.walk(&below, path, walk)?;
+        }
+        walk.above.pop();
         Ok(())
     }
 }

@@ -29,17 +29,10 @@ pub(crate) use demangle::readable;
 use lowered::Lowered;
 use mapper::{Mapped, Mapper};
 
-/// The most kernels in one area.
-const MAX_KERNELS: usize = 100_000;
-
 /// Why a module has no interface.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
-    #[error("it has {0} kernels, and the limit is {MAX_KERNELS}: split it into several files")]
-    TooManyKernels(usize),
-    #[error("a parameter of the kernel `{0}` is far larger than any GPU takes: pass a pointer")]
-    ParamTooLarge(String),
-}
+#[error("a parameter of the kernel `{0}` is far larger than any GPU takes: pass a pointer")]
+pub(crate) struct ParamTooLarge(String);
 
 /// The interface of the tier that `module` is.
 ///
@@ -50,17 +43,14 @@ pub(crate) fn extract(
     stub: &str,
     device: &str,
     source: &str,
-) -> Result<Interface, Error> {
-    if module.entries().len() > MAX_KERNELS {
-        return Err(Error::TooManyKernels(module.entries().len()));
-    }
+) -> Result<Interface, ParamTooLarge> {
     let too_large = |it: &&ptx::Entry| {
         it.params
             .iter()
             .any(|it| it.layout.size() > Param::MAX_SIZE)
     };
     if let Some(entry) = module.entries().iter().find(too_large) {
-        return Err(Error::ParamTooLarge(entry.name.clone()));
+        return Err(ParamTooLarge(entry.name.clone()));
     }
     let symbols = symbols(module, stub);
     let lowered = Lowered::index(if stub.contains("__cudaRegister") {

@@ -19,7 +19,7 @@ use crate::{ptx, signature};
      If the code is right, set `check-shared-addresses = false` for the area in cudakit.toml.",
     cut.0, cut.1, used.0, used.1
 )]
-pub(super) struct NarrowedAddress {
+pub(crate) struct NarrowedAddress {
     file: String,
     function: String,
     /// The line and the text of the two instructions.
@@ -37,7 +37,7 @@ struct Held {
 }
 
 /// Checks the `text` of `module`, which was made of `file`.
-pub(super) fn check(
+pub(crate) fn check(
     file: &str,
     module: &ptx::Module,
     text: &str,

@@ -3,12 +3,12 @@
 //!
 //! Each stage is a function of content, and is cached under the hash of all that it reads.
 
-mod addresses;
+pub(crate) mod addresses;
 mod assemble;
 mod collect;
 mod compile;
 mod explain;
-mod front;
+pub(crate) mod front;
 mod packed;
 mod plan;
 mod tiers;

@@ -1,11 +1,12 @@
 //! An artifact's bytes: hashed, compressed and cached, once each.
 
-use cudakit::{ArtifactHash, ArtifactKind, format::MAX_ARTIFACT_BYTES};
+use cudakit::{ArtifactHash, ArtifactKind};
 
 use crate::{
     Error, ErrorKind,
     cache::{Cache, Digest, Key},
     error::Result,
+    limits::MAX_ARTIFACT,
 };
 
 /// The level past which an unoptimised build script pays much time for few bytes.
@@ -19,13 +20,13 @@ pub(super) struct Packed {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("an artifact of {0} bytes is over the limit of {MAX_ARTIFACT_BYTES}; split its source")]
+#[error("an artifact of {0} bytes is over the limit of {MAX_ARTIFACT}; split its source")]
 struct TooLarge(u64);
 
 impl Packed {
     pub fn store(bytes: &[u8], cache: &Cache) -> Result<Self> {
         let size = bytes.len() as u64;
-        if size > MAX_ARTIFACT_BYTES {
+        if size > MAX_ARTIFACT.0 {
             return Err(Error::new(ErrorKind::Compile, TooLarge(size)));
         }
         let mut frame = Vec::with_capacity(zstd_safe::compress_bound(bytes.len()));

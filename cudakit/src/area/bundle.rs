@@ -1,6 +1,6 @@
 //! Areas of a bundle on disk.
 
-use std::{borrow::Cow, collections::BTreeSet, path::Path, sync::Arc};
+use std::{borrow::Cow, path::Path, sync::Arc};
 
 use super::{
     AreaSource, Bounds, ImageError, KernelInfo, Store, Symbol, extent,
@@ -45,7 +45,7 @@ impl Bundle {
                     "in the area {:?}, {reason}",
                     folder.manifest().areas[index].name
                 );
-                folder.manifest_error(BundleErrorKind::Invalid { reason })
+                folder.manifest_error(BundleErrorKind::invalid(reason))
             })?;
             Ok(AreaSource::shared(Arc::new(area)))
         });
@@ -79,11 +79,7 @@ struct StoredArea {
 impl StoredArea {
     fn new(folder: Arc<Folder>, index: usize) -> Result<Self, &'static str> {
         let area = &folder.manifest().areas[index];
-        let tiers: BTreeSet<_> = area.artifacts.iter().map(format::Artifact::tier).collect();
-        let tiers = Vec::from_iter(tiers);
-        if tiers.len() > u64::BITS as usize {
-            return Err("there are more than 64 tiers");
-        }
+        let tiers = area.tiers();
         let bit = |tier| tiers.binary_search(tier).map_or(0, |bit| 1 << bit);
 
         let mut kernels = Vec::new();

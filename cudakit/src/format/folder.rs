@@ -1,12 +1,14 @@
 //! A bundle on disk, read as untrusted input.
 
 use std::{
-    fs::{self, File},
-    io::{self, Read},
+    fmt, fs, io,
     path::{Path, PathBuf},
 };
 
-use super::{Artifact, FORMAT, MAX_MANIFEST_BYTES, Manifest};
+use super::{
+    Artifact, FORMAT, Manifest,
+    limits::{MAX_ARTIFACT, MAX_MANIFEST, Size},
+};
 use crate::ArtifactHash;
 
 /// The name of a bundle's manifest.
@@ -65,6 +67,15 @@ pub enum BundleErrorKind {
     },
 }
 
+impl BundleErrorKind {
+    /// `reason` may quote the manifest, so it is cut short and rid of control characters.
+    pub(crate) fn invalid(reason: impl fmt::Display) -> Self {
+        let plain = |it: char| if it.is_control() { ' ' } else { it };
+        let reason = reason.to_string().chars().take(2000).map(plain).collect();
+        Self::Invalid { reason }
+    }
+}
+
 /// A bundle's folder, with its checked manifest.
 #[derive(Debug, Clone)]
 pub struct Folder {
@@ -76,7 +87,7 @@ impl Folder {
     /// Reads the manifest in `path`. Artifacts are checked when they are read.
     pub fn open(path: &Path) -> Result<Self, BundleError> {
         let file = path.join(MANIFEST_FILE);
-        let manifest = read_file(&file, MAX_MANIFEST_BYTES).and_then(|bytes| {
+        let manifest = read_file(&file, MAX_MANIFEST, BundleErrorKind::invalid).and_then(|bytes| {
             let text = str::from_utf8(&bytes).map_err(|_| damaged("the file is not UTF-8"))?;
             Manifest::parse(text)
         });
@@ -135,9 +146,12 @@ impl Folder {
     ) -> Result<Vec<u8>, BundleError> {
         let path = self.path.join(&artifact.file);
         // Room for a frame that did not shrink, and for PTX checked out with CRLF.
-        read_file(&path, artifact.size.saturating_mul(2).saturating_add(1024))
-            .and_then(check)
-            .map_err(|kind| BundleError { path, kind })
+        let limit = Size(artifact.size.min(MAX_ARTIFACT.0) * 2 + 1024);
+        read_file(&path, limit, |_| {
+            damaged("the file is larger than it can be")
+        })
+        .and_then(check)
+        .map_err(|kind| BundleError { path, kind })
     }
 }
 
@@ -145,20 +159,22 @@ fn damaged(reason: &'static str) -> BundleErrorKind {
     BundleErrorKind::Damaged { reason }
 }
 
-/// Reads a regular file. A link could lead out of the bundle, and a pipe might never end.
-fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>, BundleErrorKind> {
+/// Reads a regular file. A link could lead out of the bundle.
+fn read_file(
+    path: &Path,
+    limit: Size,
+    too_large: fn(io::Error) -> BundleErrorKind,
+) -> Result<Vec<u8>, BundleErrorKind> {
     let metadata = fs::symlink_metadata(path).map_err(BundleErrorKind::Io)?;
     if !metadata.is_file() {
-        return Err(damaged("this is a link or a folder, not a regular file"));
+        return Err(damaged(
+            "this is a link, a pipe or a folder, not a regular file",
+        ));
     }
-    if metadata.len() > limit {
-        return Err(damaged("the file is larger than it can be"));
-    }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize);
-    File::open(path)
-        .and_then(|file| file.take(limit).read_to_end(&mut bytes))
-        .map_err(BundleErrorKind::Io)?;
-    Ok(bytes)
+    limit.read_file(path).map_err(|error| match error.kind() {
+        io::ErrorKind::FileTooLarge => too_large(error),
+        _ => BundleErrorKind::Io(error),
+    })
 }
 
 fn unpack(artifact: &Artifact, stored: &[u8]) -> Result<Vec<u8>, BundleErrorKind> {

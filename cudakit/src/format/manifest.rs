@@ -6,18 +6,23 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use toml::de::{DeTable, DeValue};
 
-use super::{BundleErrorKind, Interface, Usage};
+use super::{
+    BundleErrorKind, Interface, Usage,
+    limits::{
+        MAX_AREAS, MAX_ARTIFACT, MAX_BUNDLE, MAX_MANIFEST, MAX_NAME_BYTES, MAX_NESTING, MAX_TIERS,
+    },
+};
 use crate::{Arch, ArtifactHash, ArtifactKind, CudaVersion, PtxIsa, PtxTier};
 
 /// The format that this version writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
-/// The most areas in a bundle.
-pub const MAX_AREAS: usize = 10_000;
-/// The largest artifact, unpacked.
-pub const MAX_ARTIFACT_BYTES: u64 = 1 << 30;
-/// The largest manifest.
-pub const MAX_MANIFEST_BYTES: u64 = 64 << 20;
+
+/// A manifest that the reader would refuse.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write the bundle: {0}; split the kernels over several sources or builds")]
+pub struct Unstorable(String);
 
 /// The description of a bundle.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,10 +116,8 @@ impl Artifact {
         if self.file.is_empty() || self.file.starts_with('.') || !self.file.bytes().all(is_plain) {
             return Err(format!("{:?} is not a plain file name", self.file));
         }
-        if self.size > MAX_ARTIFACT_BYTES {
-            return Err(format!(
-                "its {self} is over the limit of {MAX_ARTIFACT_BYTES} bytes"
-            ));
+        if self.size > MAX_ARTIFACT.0 {
+            return Err(format!("its {self} is over the limit of {MAX_ARTIFACT}"));
         }
         match self.kind {
             ArtifactKind::Ptx if self.isa.is_none() => Err(format!("its {self} has no `isa`")),
@@ -134,9 +137,35 @@ impl fmt::Display for Artifact {
 
 /// Whether `name` can name an area: letters, digits and `_`, with at least one that is not `_`.
 pub fn is_area_name(name: &str) -> bool {
-    name.len() <= 200
+    name.len() <= MAX_NAME_BYTES
         && name.chars().any(char::is_alphanumeric)
         && name.chars().all(|it| it.is_alphanumeric() || it == '_')
+}
+
+/// Removes what lies below [`MAX_NESTING`], and says whether there was any.
+///
+/// Dotted keys in inline tables get thousands of levels past the parser's own limit. That is too
+/// deep to skip, or even to drop, so the parts are dropped one by one.
+fn cut_deep_values(table: &mut DeTable<'_>) -> bool {
+    fn cut<'a>(value: &mut DeValue<'a>, room: usize, parts: &mut Vec<DeValue<'a>>) {
+        let mut below = |it: &mut toml::Spanned<_>| cut(it.get_mut(), room - 1, parts);
+        match value {
+            _ if room == 0 => parts.push(std::mem::replace(value, DeValue::Boolean(false))),
+            DeValue::Table(table) => table.iter_mut().for_each(|(_, it)| below(it)),
+            DeValue::Array(items) => items.iter_mut().for_each(below),
+            _ => {}
+        }
+    }
+
+    let mut parts = Vec::new();
+    for (_, value) in table.iter_mut() {
+        cut(value.get_mut(), MAX_NESTING, &mut parts);
+    }
+    let is_too_deep = !parts.is_empty();
+    while let Some(mut part) = parts.pop() {
+        cut(&mut part, MAX_NESTING, &mut parts);
+    }
+    is_too_deep
 }
 
 impl Manifest {
@@ -155,33 +184,49 @@ impl Manifest {
 
     /// Reads and checks an untrusted manifest.
     pub fn parse(text: &str) -> Result<Self, BundleErrorKind> {
-        #[derive(Deserialize)]
-        struct Header {
-            format: u32,
-        }
-
-        // A newer format need not parse as this one, so look for its number either way.
-        let parsed = toml::from_str::<Self>(text);
-        let format = match &parsed {
-            Ok(manifest) => Some(manifest.format),
-            Err(_) => toml::from_str::<Header>(text).ok().map(|it| it.format),
+        let malformed = |error: toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start));
+            let line = 1 + before.unwrap_or_default().matches('\n').count();
+            BundleErrorKind::invalid(format_args!("line {line}: {}", error.message()))
         };
+        let mut table = DeTable::parse(text).map_err(malformed)?;
+        if cut_deep_values(table.get_mut()) {
+            let reason = format!("it is nested past the limit of {MAX_NESTING}");
+            return Err(BundleErrorKind::invalid(reason));
+        }
+        // A newer format need not have the keys of this one, so its number comes first.
+        let format = table.get_ref().get("format").and_then(|value| {
+            let number = value.get_ref().as_integer()?;
+            u32::from_str_radix(number.as_str(), number.radix()).ok()
+        });
         if let Some(found) = format.filter(|&format| format > FORMAT) {
             return Err(BundleErrorKind::NewerFormat { found });
         }
-        let invalid = |reason| BundleErrorKind::Invalid { reason };
-        let parsed = parsed.map_err(|error| invalid(error.to_string()))?;
+        let parsed = Self::deserialize(toml::Deserializer::from(table)).map_err(malformed)?;
         if parsed.format != FORMAT {
-            return Err(invalid(format!("there is no format {}", parsed.format)));
+            let reason = format!("there is no format {}", parsed.format);
+            return Err(BundleErrorKind::invalid(reason));
         }
         let manifest = Self::new(parsed.areas);
-        manifest.validate().map_err(invalid)?;
+        manifest.validate().map_err(BundleErrorKind::invalid)?;
         Ok(manifest)
     }
 
     /// The text of `manifest.toml`. Equal manifests give equal bytes.
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("a manifest holds only values that TOML has")
+    }
+
+    /// The same for a manifest that is about to be written, which must pass the reader's checks.
+    pub fn to_checked_toml(&self) -> Result<String, Unstorable> {
+        self.validate().map_err(Unstorable)?;
+        let text = self.to_toml();
+        match text.len() as u64 <= MAX_MANIFEST.0 {
+            true => Ok(text),
+            false => Err(Unstorable(format!(
+                "its manifest is over the limit of {MAX_MANIFEST}"
+            ))),
+        }
     }
 
     /// The area called `name`.
@@ -199,7 +244,7 @@ impl Manifest {
 
     fn validate(&self) -> Result<(), String> {
         if self.areas.len() > MAX_AREAS {
-            return Err(format!("it has more than {MAX_AREAS} areas"));
+            return Err(format!("it is over the limit of {MAX_AREAS} areas"));
         }
         if let Some(pair) = self.areas.windows(2).find(|it| it[0].name == it[1].name) {
             return Err(format!("it lists the area {:?} twice", pair[0].name));
@@ -207,11 +252,22 @@ impl Manifest {
         self.areas.iter().try_for_each(|area| {
             area.validate()
                 .map_err(|reason| format!("in the area {:?}, {reason}", area.name))
-        })
+        })?;
+        match self.artifacts().map(|it| it.size).sum::<u64>() <= MAX_BUNDLE.0 {
+            true => Ok(()),
+            false => Err(format!("unpacked, it is over the limit of {MAX_BUNDLE}")),
+        }
     }
 }
 
 impl Area {
+    /// The tiers whose kernels its artifacts hold, lowest first.
+    pub fn tiers(&self) -> Vec<PtxTier> {
+        Vec::from_iter(BTreeSet::from_iter(
+            self.artifacts.iter().map(Artifact::tier),
+        ))
+    }
+
     fn validate(&self) -> Result<(), String> {
         if !is_area_name(&self.name) {
             return Err("the name is not made of letters, digits and `_`".into());
@@ -221,7 +277,74 @@ impl Area {
         if let Some(pair) = self.artifacts.windows(2).find(same) {
             return Err(format!("the {} is listed twice", pair[0]));
         }
+        if self.tiers().len() > MAX_TIERS {
+            return Err(format!("there are more than {MAX_TIERS} tiers"));
+        }
         self.artifacts.iter().try_for_each(Artifact::validate)?;
         self.interface.validate()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn manifest(extra: &str, artifact: &str) -> String {
+        format!(
+            "format = 1\n{extra}\n[[area]]\nname = 'a'\n{extra}\n[area.origin]\n{extra}\n\
+             [[area.artifact]]\nkind = 'ptx'\narch = 'sm_80'\nsha256 = '{}'\nfile = 'a.ptx'\n\
+             size = 1\nmin-driver = '11.0'\nisa = '7.0'\n{extra}\n{artifact}\n\
+             [[area.interface.kernel]]\nentry = 'k'\nname = 'k'\ntiers = '80'\nparams = ''\n{extra}",
+            "0".repeat(64)
+        )
+    }
+
+    #[test]
+    fn keys_that_a_later_version_adds_are_skipped() {
+        let read = |extra, usage| Manifest::parse(&manifest(extra, usage)).unwrap();
+        assert_eq!(
+            read("later = { list = [1] }", "usage.k = 'later=x registers=2'"),
+            read("", "usage.k = 'registers=2'")
+        );
+    }
+
+    #[test]
+    fn a_newer_format_is_named_whatever_its_values_are() {
+        let text = manifest("", "").replace("'ptx'", "'tile'");
+        let error = Manifest::parse(&text).unwrap_err().to_string();
+        assert!(error.contains("line 9: unknown variant `tile`"), "{error}");
+        let newer = Manifest::parse(&text.replace("format = 1", "format = 2"));
+        assert!(matches!(
+            newer,
+            Err(BundleErrorKind::NewerFormat { found: 2 })
+        ));
+    }
+
+    #[test]
+    fn deep_tables_fit_the_stack_of_a_thread() {
+        let open = format!("{{ {} = ", ["a"; 70].join("."));
+        let text = format!("a = {}1{}", open.repeat(70), "}".repeat(70));
+        let error = Manifest::parse(&text).unwrap_err().to_string();
+        assert!(error.ends_with("nested past the limit of 32"), "{error}");
+    }
+
+    #[test]
+    fn what_would_not_be_read_is_not_written() {
+        let valid = Manifest::parse(&manifest("", "")).unwrap();
+        let refusal = |change: fn(&mut Area)| {
+            let mut area = valid.areas[0].clone();
+            change(&mut area);
+            let manifest = Manifest::new(vec![area]);
+            manifest.to_checked_toml().unwrap_err().to_string()
+        };
+        let with_tiers = refusal(|area| {
+            let tier = |at| Artifact {
+                arch: Arch::new(at, 0),
+                ..area.artifacts[0].clone()
+            };
+            area.artifacts = (2..67).map(tier).collect();
+        });
+        assert!(with_tiers.contains("more than 64 tiers"), "{with_tiers}");
+        assert!(refusal(|area| area.artifacts[0].size = 2 << 30).contains("limit of 1 GiB"));
     }
 }

@@ -5,6 +5,7 @@
 
 mod folder;
 mod interface;
+pub mod limits;
 mod manifest;
 pub mod ptx;
 mod text;
@@ -15,8 +16,5 @@ pub use interface::{
     Bounds, Definition, Field, Handle, Interface, Kernel, Layout, Mismatch, Param, Scalar, Shape,
     Space, Type, Variable,
 };
-pub use manifest::{
-    Area, Artifact, FORMAT, MAX_AREAS, MAX_ARTIFACT_BYTES, MAX_MANIFEST_BYTES, Manifest, Origin,
-    is_area_name,
-};
+pub use manifest::{Area, Artifact, FORMAT, Manifest, Origin, Unstorable, is_area_name};
 pub use usage::Usage;

@@ -16,7 +16,8 @@ use crate::{
     Error, ErrorKind,
     cache::{Digest, Key},
     env::Env,
-    error::{IoContext, Result},
+    error::Result,
+    limits::{self, MAX_ARTIFACT},
     nvcc::CompileError,
     project::{Recipe, assembles_for, ptx_text, read_ptx, unreadable},
     ptx, rustc,
@@ -122,10 +123,11 @@ impl Session<'_> {
         let before = written();
         command.args(recipe.arguments[1..].iter().map(expand));
         command.current_dir(subject.places.real(&recipe.directory));
-        let output = command
-            .stdin(Stdio::null())
-            .output()
-            .cannot("start", program)?;
+        let output = limits::output(
+            command.stdin(Stdio::null()),
+            MAX_ARTIFACT,
+            &subject.area.source,
+        )?;
         if !output.status.success() {
             let options = Default::default();
             let said = String::from_utf8_lossy(&output.stderr);

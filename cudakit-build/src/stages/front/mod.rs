@@ -5,7 +5,7 @@
 //! And it *translates* the scanned code into PTX and signatures.
 
 mod command;
-mod cuda;
+pub(crate) mod cuda;
 mod observed;
 mod produced;
 mod ready;

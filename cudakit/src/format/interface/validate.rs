@@ -1,13 +1,14 @@
 //! Checks on an interface that comes from outside.
 
-use super::{Definition, Interface, Kernel, Param, Shape, Type};
-
-/// The most forms of one type: more than there are tiers.
-const MAX_FORMS: usize = 128;
+use super::{Definition, Field, Interface, Kernel, Param, Shape, Type};
+use crate::format::limits::{MAX_KERNELS, MAX_TIERS};
 
 impl Interface {
     /// Checks an interface read from a bundle, which is untrusted, and says what is wrong with it.
     pub(in super::super) fn validate(&self) -> Result<(), String> {
+        if self.kernels.len() > MAX_KERNELS {
+            return Err(format!("there are more than {MAX_KERNELS} kernels"));
+        }
         if !self.kernels.is_sorted_by(|a, b| a.entry < b.entry) {
             return Err("its kernels are repeated or out of order".into());
         }
@@ -15,7 +16,7 @@ impl Interface {
             return Err("its variables or types are repeated or out of order".into());
         }
         let mut forms = self.types.chunk_by(|a, b| a.name == b.name);
-        if let Some(forms) = forms.find(|it| it.len() > MAX_FORMS) {
+        if let Some(forms) = forms.find(|it| it.len() > MAX_TIERS) {
             return Err(format!("the type {:?} has too many forms", forms[0].name));
         }
         if let Some(variable) = self.variables.iter().find(|it| !is_symbol(&it.symbol)) {
@@ -51,8 +52,7 @@ fn validate_type(definition: &Definition) -> Result<(), String> {
     let Shape::Struct { layout, fields } = &definition.shape else {
         return Ok(());
     };
-    let in_order = fields.is_sorted_by(|a, b| a.offset < b.offset);
-    match in_order && fields.last().is_none_or(|it| it.offset < layout.size()) {
+    match Field::fit(fields, *layout) {
         true => Ok(()),
         false => Err(format!(
             "the fields of {:?} do not fit in it",

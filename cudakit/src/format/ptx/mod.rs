@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use crate::{
     Arch, PtxIsa,
-    format::{Bounds, Layout, Space},
+    format::{Bounds, Layout, Space, limits::MAX_KERNELS},
 };
 
 use lexer::Lexer;
@@ -76,6 +76,8 @@ enum ErrorKind {
     Repeated(String),
     #[error("only `.address_size 64` is supported")]
     AddressSize,
+    #[error("it is over the limit of {MAX_KERNELS} kernels; split it into several files")]
+    TooManyKernels,
 }
 
 impl Module {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     Arch, PtxIsa,
-    format::{Bounds, Layout, Space},
+    format::{Bounds, Layout, Space, limits::MAX_KERNELS},
 };
 
 use super::{Class, Entry, Error, ErrorKind, Module, Slot, Variable, lexer::Lexer};
@@ -33,6 +33,9 @@ pub(super) fn module(lexer: &mut Lexer<'_>) -> Result<Module, Error> {
             ".address_size" if !lexer.eat("64") => return Err(lexer.error(ErrorKind::AddressSize)),
             ".entry" => {
                 if let Some(entry) = entry(lexer)? {
+                    if names.len() == MAX_KERNELS {
+                        return Err(lexer.error(ErrorKind::TooManyKernels));
+                    }
                     if !names.insert(entry.name.clone()) {
                         return Err(lexer.error(ErrorKind::Repeated(entry.name)));
                     }
@@ -49,8 +52,8 @@ pub(super) fn module(lexer: &mut Lexer<'_>) -> Result<Module, Error> {
                 };
                 variables(lexer, space, &mut module.variables)?;
             }
-            // The parameters of a `.func`, which may name a state space.
-            "(" => while lexer.next().is_some_and(|token| token != ")") {},
+            // The attributes of a `.func`, or its parameters, which may name a state space.
+            "(" => enclosed(lexer).for_each(drop),
             // The body of a `.func`, or a debug section.
             "{" => {
                 let body = lexer.skip_body()?;
@@ -204,7 +207,9 @@ impl Element {
                 "v2" => element.lanes = 2,
                 "v4" => element.lanes = 4,
                 "v8" => element.lanes = 8,
-                "attribute" => element.managed = attributes(lexer),
+                "attribute" if lexer.eat("(") => {
+                    enclosed(lexer).for_each(|token| element.managed |= token == ".managed");
+                }
                 _ => element.scalar = element.scalar.or(scalar(directive)),
             }
         }
@@ -223,20 +228,13 @@ impl Element {
     }
 }
 
-/// Takes the parentheses of `.attribute`, and says whether they hold `.managed`.
-fn attributes(lexer: &mut Lexer<'_>) -> bool {
-    let (mut depth, mut managed) = (0, false);
-    while let Some(token) = lexer.next() {
-        match token {
-            "(" => depth += 1,
-            ")" => depth -= 1,
-            _ => managed |= token == ".managed",
-        }
-        if depth <= 0 {
-            break;
-        }
-    }
-    managed
+/// The tokens before the `)` that closes the `(` just taken.
+fn enclosed<'a>(lexer: &mut Lexer<'a>) -> impl Iterator<Item = &'a str> {
+    let mut depth = 1_usize;
+    std::iter::from_fn(|| lexer.next()).take_while(move |&token| {
+        depth = depth + usize::from(token == "(") - usize::from(token == ")");
+        depth > 0
+    })
 }
 
 fn scalar(name: &str) -> Option<(u64, Class)> {

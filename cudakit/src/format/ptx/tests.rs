@@ -135,6 +135,12 @@ fn functions_are_those_with_a_body() {
 }
 
 #[test]
+fn nested_parentheses_are_not_taken_for_the_name_of_a_function() {
+    let module = parse(".func .attribute(.unified(1, 2)) (.param .b32 r) f() { ret; }");
+    assert_eq!(module.functions()[0].0, "f");
+}
+
+#[test]
 fn only_the_target_is_rewritten() {
     let text = with_target(HEADER, Arch::new(12, 0));
     assert_eq!(text, HEADER.replace("sm_90a", "sm_120"));

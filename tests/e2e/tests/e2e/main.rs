@@ -6,6 +6,7 @@ mod command;
 mod configuration;
 mod diagnostics;
 mod fetch;
+mod limits;
 mod made;
 mod model;
 mod prebuilt;

@@ -3,7 +3,7 @@
 /// Found by reading the text alone, so conditions and comments are not heeded. That finds too
 /// many, which costs a few more paths to check.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Directives {
+pub(crate) struct Directives {
     pub headers: Vec<Header>,
     /// Whether a macro names the header of some `#include`.
     pub computes_include: bool,
@@ -12,7 +12,7 @@ pub(super) struct Directives {
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Header {
+pub(crate) struct Header {
     pub name: String,
     /// Whether the search starts beside the file that asks.
     pub is_quoted: bool,

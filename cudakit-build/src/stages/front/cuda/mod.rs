@@ -13,10 +13,10 @@ use std::{fs::File, io::Read, path::PathBuf, sync::Arc, time::Instant};
 
 use cudakit::Arch;
 
-use directives::Directives;
+pub(crate) use directives::Directives;
 use footprint::Tracer;
-use positions::Positions;
-use text::Text;
+pub(crate) use positions::Positions;
+pub(crate) use text::Text;
 
 use super::{
     Scan, SourceError, Translation, changed,
