@@ -12,6 +12,7 @@ fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
     hash_folder(Path::new("src"), &mut hasher)?;
     println!("cargo::rerun-if-changed=src");
+    println!("cargo::rustc-check-cfg=cfg(cudakit_fuzz)");
     println!(
         "cargo::rustc-env=CUDAKIT_BUILD_REVISION={:016x}",
         hasher.finish()

@@ -56,6 +56,9 @@ use cudakit::format::ptx;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(any(test, cudakit_fuzz))]
+#[doc(hidden)]
+pub mod fuzz;
 
 pub use builder::{Area, Build};
 pub use cargo::Output;

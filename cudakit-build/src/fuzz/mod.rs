@@ -1,0 +1,24 @@
+//! What must hold of each parser, whatever it is given.
+//!
+//! The tests check it on seeded mutations of real files, and `tests/fuzz` with libFuzzer. A target
+//! that takes several files finds them between NULs.
+
+mod targets;
+#[cfg(test)]
+mod tests;
+
+/// Panics if its parser does, or if a property fails.
+pub type Target = fn(&[u8]);
+
+/// Each target, by the name of its seeds in `tests/seeds`.
+pub const TARGETS: [(&str, Target); 9] = [
+    ("config", targets::config),
+    ("demangle", targets::demangle),
+    ("manifest", targets::manifest),
+    ("messages", targets::messages),
+    ("preprocessed", targets::preprocessed),
+    ("ptx", targets::ptx),
+    ("rust-signature", targets::rust_signature),
+    ("signature", targets::signature),
+    ("values", targets::values),
+];

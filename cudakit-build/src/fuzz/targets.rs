@@ -1,0 +1,204 @@
+//! The properties.
+
+use std::{
+    fmt::{Debug, Display},
+    str::FromStr,
+};
+
+use cudakit::{
+    Arch, ArtifactHash, ComputeCapability, CudaVersion, PtxIsa, PtxTier,
+    format::{Area, Bounds, Interface, Manifest, Param, Shape, Type, Usage},
+};
+
+use crate::{
+    config::{self, ArchList, Pin},
+    generate, nvcc,
+    project::{Places, ptx_text},
+    ptx::{self, Module},
+    signature::{self, rust::Signature},
+    stages::{
+        addresses,
+        front::cuda::{Directives, Positions, Text},
+    },
+    toolkit::Listing,
+};
+
+/// The encoding and the line ends of a file do not change its settings.
+pub(super) fn config(bytes: &[u8]) {
+    let read = |bytes| config::file::from_bytes(bytes).map_err(|it| it.to_string());
+    let (settings, Ok(text)) = (read(bytes.into()), str::from_utf8(bytes)) else {
+        return;
+    };
+    // A string of several lines keeps its line ends.
+    if settings.is_ok()
+        && !["\r", "\u{feff}", "'''", "\"\"\""]
+            .iter()
+            .any(|it| text.contains(it))
+    {
+        let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let utf_16 = windows.encode_utf16().flat_map(u16::to_le_bytes);
+        assert_eq!(read(utf_16.collect()), settings);
+    }
+}
+
+/// A name is kept or made readable, and never grows without bound.
+pub(super) fn demangle(bytes: &[u8]) {
+    for symbol in String::from_utf8_lossy(bytes).split_whitespace() {
+        let name = signature::readable(symbol);
+        assert!(name == symbol || (symbol.starts_with("_Z") && name.len() < 8192 + symbol.len()));
+    }
+}
+
+/// A manifest that is read can be written again unchanged, and made into Rust.
+pub(super) fn manifest(bytes: &[u8]) {
+    if let Ok(manifest) = Manifest::parse(&String::from_utf8_lossy(bytes)) {
+        assert_stored(&manifest);
+        for area in &manifest.areas {
+            _ = area.interface.clone().merge(area.interface.clone());
+        }
+    }
+}
+
+/// A kernel's figures come back as the cache stores them, and no message is empty.
+pub(super) fn messages(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (kernels, warnings) = nvcc::usage::split(&text);
+    for (kernel, usage) in kernels {
+        assert!(text.contains(&format!("Compiling entry function '{kernel}")));
+        assert_eq!(usage.to_string().parse(), Ok(usage));
+    }
+    let (_, rest) = nvcc::search_list::split(&warnings);
+    let messages = nvcc::split_diagnostics(&rest, "a.cu");
+    assert!(messages.iter().all(|it| !it.trim().is_empty()));
+    Listing::parse(&text).arguments("cicc");
+}
+
+/// Portable text has the same code and files, and warnings find their way back to it.
+pub(super) fn preprocessed(bytes: &[u8]) {
+    let [source, warnings] = parts(bytes);
+    Directives::all_in(&source);
+    let places = Places::new("/pkg".as_ref()).with_toolkit("/cuda");
+    Text::new(bytes.into(), &places, false);
+    let text = Text::new(source.clone().into(), &places, false);
+    let moved = Text::new(format!("\n\n{source}").into(), &places, false);
+    assert!(moved.code == text.code || moved.code == moved.exact);
+    assert_eq!(moved.files, text.files);
+
+    let positions = Positions::of(&text.bytes);
+    // A number is written anew, without any zeros before it.
+    let plain = |text: &str| text.replace(['0', '\u{1}'], "");
+    let attached = positions.attach(&positions.detach(&warnings));
+    assert_eq!(plain(&attached), plain(&warnings));
+}
+
+/// Rewriting the header changes nothing else, and the interface of any module can be stored.
+pub(super) fn ptx(bytes: &[u8]) {
+    // At run time, PTX comes to the parser as it is.
+    _ = Module::parse(&String::from_utf8_lossy(bytes));
+    let Ok((target, text)) = ptx_text(bytes, "a.ptx") else {
+        return;
+    };
+    let Ok(module) = Module::parse(&text) else {
+        return;
+    };
+    assert_eq!(module.target(), target);
+    _ = addresses::check("a.ptx", &module, &text);
+
+    let (isa, target) = (PtxIsa::new(7, 10), Arch::new(12, 0));
+    let other = Module::parse(&ptx::with_target(&ptx::with_isa(&text, isa), target)).unwrap();
+    assert_eq!((other.isa(), other.target()), (isa, target));
+    assert_eq!(other.entries(), module.entries());
+    assert_eq!(other.variables(), module.variables());
+    if let Ok(interface) = signature::extract(&module, "", "", "") {
+        assert_borne_out(interface, &module);
+    }
+}
+
+/// Takes PTX, and the signature that `#[kernel]` left for its first kernel.
+pub(super) fn rust_signature(bytes: &[u8]) {
+    let [ptx, text] = parts(bytes);
+    let Ok(module) = Module::parse(&ptx) else {
+        return;
+    };
+    if let (Ok(mut interface), [first, ..]) =
+        (signature::extract(&module, "", "", ""), module.entries())
+    {
+        let numbers = Vec::from_iter(text.bytes().map(|it| it.to_string())).join(", ");
+        let line = format!(
+            ".visible .global .align 1 .b8 __cudakit_signature_{}[] = {{{numbers}}};",
+            first.name
+        );
+        let signatures = Vec::from_iter(Signature::in_line(&line));
+        signature::rust::apply(&signatures, &module, &mut interface);
+        assert_borne_out(interface, &module);
+    }
+}
+
+/// Takes PTX, the two files that nvcc kept, and the source.
+pub(super) fn signature(bytes: &[u8]) {
+    let [ptx, stub, lowered, source] = parts(bytes);
+    if let Ok(module) = Module::parse(&ptx)
+        && let Ok(interface) = signature::extract(&module, &stub, &lowered, &source)
+    {
+        assert_borne_out(interface, &module);
+    }
+}
+
+/// Whatever a line is read as prints as a text that reads the same.
+pub(super) fn values(bytes: &[u8]) {
+    for line in String::from_utf8_lossy(bytes).lines() {
+        assert_round_trip::<Arch>(line);
+        assert_round_trip::<ArtifactHash>(line);
+        assert_round_trip::<Bounds>(line);
+        assert_round_trip::<ComputeCapability>(line);
+        assert_round_trip::<CudaVersion>(line);
+        assert_round_trip::<Param>(line);
+        assert_round_trip::<PtxIsa>(line);
+        assert_round_trip::<PtxTier>(line);
+        assert_round_trip::<Shape>(line);
+        assert_round_trip::<Type>(line);
+        assert_round_trip::<Usage>(line);
+        if let Ok(list) = ArchList::parse(line) {
+            assert_eq!(ArchList::parse(&list.names().join(",")).ok(), Some(list));
+        }
+        if let Ok(pin) = Pin::parse(line) {
+            assert!(pin.admits(&pin.to_string()));
+        }
+        _ = config::parse_size(line);
+    }
+}
+
+fn parts<const N: usize>(bytes: &[u8]) -> [String; N] {
+    let mut parts = bytes.splitn(N, |&byte| byte == 0);
+    std::array::from_fn(|_| String::from_utf8_lossy(parts.next().unwrap_or_default()).into())
+}
+
+fn assert_round_trip<T: FromStr + Display + Debug + PartialEq>(text: &str) {
+    if let Ok(value) = text.parse::<T>() {
+        assert_eq!(value.to_string().parse().ok(), Some(value));
+    }
+}
+
+/// Each kernel takes the bytes that its PTX does, and a reader would take the interface.
+fn assert_borne_out(interface: Interface, module: &Module) {
+    assert_eq!(interface.kernels.len(), module.entries().len());
+    for kernel in &interface.kernels {
+        let entry = module.entries().iter().find(|it| it.name == kernel.entry);
+        let expected = entry.unwrap().params.iter().map(|it| it.layout.size());
+        let sizes = kernel.params.iter().map(|it| interface.layout(&it.ty));
+        let sizes = sizes.map(|it| it.unwrap().size());
+        assert_eq!(sizes.sum::<u64>(), expected.sum::<u64>());
+    }
+    assert_stored(&Manifest::new(vec![Area {
+        name: "a".into(),
+        origin: Default::default(),
+        artifacts: Vec::new(),
+        interface,
+    }]));
+}
+
+fn assert_stored(manifest: &Manifest) {
+    let text = manifest.to_checked_toml().unwrap();
+    assert_eq!(&Manifest::parse(&text).unwrap(), manifest);
+    _ = generate::rust(manifest, "cudakit");
+}
