@@ -20,7 +20,7 @@ impl<'a> Signature<'a> {
         let rest = line.strip_prefix(".visible .global .align 1 .b8 __cudakit_signature_")?;
         let (entry, rest) = rest.split_once('[')?;
         let numbers = rest.split_once('{')?.1.split_once('}')?.0.split(',');
-        let bytes: Option<_> = numbers.map(|it| it.trim().parse().ok()).collect();
+        let bytes: Option<_> = numbers.map(|it| it.trim().parse::<u8>().ok()).collect();
         let text = String::from_utf8(bytes?).ok()?.replace("r#", "");
         Some(Self { entry, text })
     }
