@@ -93,7 +93,7 @@ structs! {
     }
 
     struct MemoryPart as CUDA_EXTERNAL_MEMORY_BUFFER_DESC {
-        offset as "offset": u64,
+        _offset: u64,
         bytes as "size": u64,
         _rest: [u32; 17],
     }

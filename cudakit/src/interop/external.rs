@@ -50,7 +50,9 @@ pub enum MemoryAllocation {
 /// ```
 #[derive(Debug, Clone)]
 pub struct ExternalMemory {
-    raw: Arc<Owned>,
+    /// All of it as one buffer, and then the import, which must outlive that. NVIDIA advises against
+    /// mapping parts, whose overlaps need not be coherent.
+    raw: Arc<(Owned<u64>, Owned)>,
     bytes: usize,
     gpu: Gpu,
 }
@@ -79,7 +81,7 @@ impl ExternalMemory {
             },
             ..Default::default()
         };
-        // SAFETY: the caller vouches for the source, and each tensor holds the handle.
+        // SAFETY: the caller vouches for the source, and the handle outlives the buffer.
         let raw = unsafe {
             Owned::new(gpu.context(), cuDestroyExternalMemory, |raw| {
                 cuImportExternalMemory(raw, &source)
@@ -87,8 +89,18 @@ impl ExternalMemory {
         }?;
         // On success the driver closes it.
         mem::forget(file);
+        let whole = MemoryPart {
+            bytes: source.bytes,
+            ..Default::default()
+        };
+        // SAFETY: the memory has this size, and each tensor holds the buffer.
+        let buffer = unsafe {
+            Owned::new(gpu.context(), cuMemFree_v2, |it| {
+                cuExternalMemoryGetMappedBuffer(it, raw.get(), &whole)
+            })
+        }?;
         Ok(Self {
-            raw: Arc::new(raw),
+            raw: Arc::new((buffer, raw)),
             bytes,
             gpu: gpu.clone(),
         })
@@ -97,7 +109,7 @@ impl ExternalMemory {
     /// A tensor that starts `offset` bytes into the memory.
     ///
     /// # Errors
-    /// It does not lie within the memory or is not aligned, or the driver refuses.
+    /// It does not lie within the memory or is not aligned for `T`.
     ///
     /// # Safety
     /// Each element must be valid when it is read. Uses by the other API, and through tensors that
@@ -110,25 +122,14 @@ impl ExternalMemory {
         let shape = shape.as_ref();
         let bytes = DeviceTensor::<T>::bytes_for(shape)?;
         within(offset..offset.saturating_add(bytes), self.bytes)?;
-        let part = MemoryPart {
-            offset: offset as u64,
-            bytes: bytes as u64,
-            ..Default::default()
-        };
-        // SAFETY: the part lies within the memory, and the tensor waits for its uses.
-        let mapped = unsafe {
-            Owned::new(self.gpu.context(), cuMemFree_v2, |it| {
-                cuExternalMemoryGetMappedBuffer(it, self.raw.get(), &part)
-            })
-        }?;
-        let address = DeviceAddress::new(mapped.get());
-        // SAFETY: the owner frees the mapping before the import. The caller vouches for the content.
-        unsafe { DeviceTensor::from_raw(&self.gpu, address, shape, (mapped, self.raw.clone())) }
+        let address = DeviceAddress::new(self.raw.0.get() + offset as u64);
+        // SAFETY: the tensor lies within the buffer, and the caller vouches for its content.
+        unsafe { DeviceTensor::from_raw(&self.gpu, address, shape, Arc::clone(&self.raw)) }
     }
 
     /// The driver's handle, which is valid for as long as this or a clone is alive.
     pub fn cu_external_memory(&self) -> CUexternalMemory {
-        self.raw.get() as _
+        self.raw.1.get() as _
     }
 }
 
