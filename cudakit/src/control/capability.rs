@@ -3,7 +3,10 @@
 use std::fmt;
 
 use super::Device;
-use crate::{CudaVersion, DriverError, Error, Gpu, driver::control::*};
+use crate::{
+    CudaVersion, DriverError, Error, Gpu,
+    driver::{control::*, device},
+};
 
 /// Something that a device, its driver or its platform may lack.
 ///
@@ -92,7 +95,7 @@ impl Capability {
     /// What `device` lacks for it, in words. An old driver is not asked about new attributes.
     fn lack(self, device: Device) -> Result<Option<String>, DriverError> {
         let needs = self.needs();
-        let found = Device::driver_version()?;
+        let found = device::driver_version()?;
         if found < needs.driver {
             let wanted = needs.driver;
             return Ok(Some(format!(

@@ -11,7 +11,7 @@ use cudarc::driver::{
 };
 
 use crate::{
-    CudaVersion, DeviceAttributes, DriverError, Gpu,
+    DeviceAttributes, DriverError, Gpu,
     driver::{control::*, device},
 };
 
@@ -75,14 +75,6 @@ impl Device {
     /// There is no driver or no device, or the driver will not start.
     pub fn all() -> Result<Vec<Self>, DriverError> {
         (0..device::count()?).map(Self::get).collect()
-    }
-
-    /// The newest CUDA that the driver supports.
-    ///
-    /// # Errors
-    /// There is no driver.
-    pub fn driver_version() -> Result<CudaVersion, DriverError> {
-        device::driver_version()
     }
 
     pub(crate) fn of(context: &CudaContext) -> Self {

@@ -47,11 +47,11 @@
 //! ```no_run
 //! # use cudakit::cudarc::driver::sys::{CUevent, CUstream};
 //! # fn f(stream: CUstream, ready: CUevent, address: u64) -> Result<(), cudakit::Error> {
-//! use cudakit::{DeviceAddress, DeviceTensor, Gpu, control::BorrowedEvent};
+//! use cudakit::{DeviceAddress, DeviceTensor, Gpu, control::SharedEvent};
 //!
 //! let gpu = Gpu::open(0)?;
 //! let gpu = Gpu::from_stream(unsafe { gpu.context().wrap_borrowed_stream(stream) })?;
-//! unsafe { BorrowedEvent::new(&gpu, ready) }.wait(&gpu)?;
+//! unsafe { SharedEvent::from_raw(&gpu, ready) }.wait(&gpu)?;
 //! let theirs = unsafe { DeviceTensor::<f32>::from_raw(&gpu, DeviceAddress::new(address), [64], ()) }?;
 //! # Ok(()) }
 //! ```
@@ -78,6 +78,6 @@ pub use green::{GreenContext, Split};
 pub use hints::AccessWindow;
 pub use library::KernelLibrary;
 pub use query::{MemoryKind, PointerInfo};
-pub use stream::BorrowedEvent;
+pub use stream::SharedEvent;
 #[cfg(all(unix, feature = "interop"))]
 pub(crate) use stream::stream_of;

@@ -1,4 +1,4 @@
-//! Stream priorities, and events that another library owns.
+//! Stream priorities, and events that are not ours alone.
 
 use std::{ops::RangeInclusive, sync::Arc};
 
@@ -6,7 +6,7 @@ use cudarc::driver::{CudaContext, sys::CUevent};
 
 use crate::{
     DirectQueue, DriverError, Error, Gpu,
-    driver::{context::Current, control::*},
+    driver::{context::Current, control::*, owned::Owned},
 };
 
 impl Gpu {
@@ -45,22 +45,38 @@ pub(crate) fn stream_of<'a>(
     Ok((stream.cu_stream().addr(), Current::enter(context)?))
 }
 
-/// An event that another library owns, such as a `cudaEvent_t`. Dropping this leaves it alone.
+/// An event that another library or process uses too, such as a `cudaEvent_t`. Clones share it.
+///
+/// For an event of your own, use cudarc's.
 #[derive(Debug, Clone)]
-pub struct BorrowedEvent {
+pub struct SharedEvent {
     handle: usize,
+    /// Destroys it, unless it is only borrowed.
+    _owner: Option<Arc<Owned>>,
     context: Arc<CudaContext>,
 }
 
-impl BorrowedEvent {
-    /// Borrows `event`.
+impl SharedEvent {
+    /// Borrows `event`. Dropping the result leaves it alone.
     ///
     /// # Safety
     /// It must be an event of the context of `gpu`, and live whenever this or a clone is used.
-    pub unsafe fn new(gpu: &Gpu, event: CUevent) -> Self {
+    pub unsafe fn from_raw(gpu: &Gpu, event: CUevent) -> Self {
         Self {
             handle: event.addr(),
+            _owner: None,
             context: Arc::clone(gpu.context()),
+        }
+    }
+
+    /// # Safety
+    /// `event` must be an event.
+    #[cfg(feature = "interop")]
+    pub(crate) unsafe fn own(event: Owned) -> Self {
+        Self {
+            handle: event.get(),
+            context: Arc::clone(event.context()),
+            _owner: Some(Arc::new(event)),
         }
     }
 
@@ -94,7 +110,7 @@ impl BorrowedEvent {
         Ok(unsafe { cuEventSynchronize(self.handle) }?)
     }
 
-    /// The driver's handle.
+    /// The driver's handle, which is valid for as long as the event is alive.
     pub fn cu_event(&self) -> CUevent {
         self.handle as CUevent
     }

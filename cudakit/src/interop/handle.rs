@@ -58,9 +58,9 @@ macro_rules! handles {
 }
 
 handles! {
-    /// Names a tensor from [`shareable_zeros`](super::shareable_zeros) to another process.
+    /// Names a tensor from [`DeviceTensor::shareable_zeros`] to another process.
     TensorHandle b"ckT1";
-    /// Names a [`SharedEvent`](super::SharedEvent) to another process.
+    /// Names a [shareable](crate::control::SharedEvent::shareable) event to another process.
     EventHandle b"ckE1";
 }
 #[cfg(unix)]

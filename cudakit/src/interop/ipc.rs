@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUevent;
-
 use super::{EventHandle, TensorHandle, handle::Token};
 use crate::{
-    DeviceAddress, DeviceTensor, DirectQueue, Element, Error, Gpu,
-    control::{BorrowedEvent, Capability},
+    DeviceAddress, DeviceTensor, Element, Error, Gpu,
+    control::{Capability, SharedEvent},
     driver::{context::Current, interop::*, owned::Owned, pool::cuMemAlloc_v2},
     storage::allocate_linear,
 };
@@ -15,55 +13,57 @@ use crate::{
 /// The driver cuts smaller allocations from one block, all of which a handle would open.
 const BLOCK: usize = 2 << 20;
 
-/// A tensor of zeros, and the handle by which other processes open it. It takes whole blocks of
-/// 2 MiB, so that they see nothing else.
-///
-/// ```no_run
-/// use cudakit::{Gpu, interop::{EventHandle, SharedEvent, TensorHandle, shareable_zeros}};
-///
-/// // One process:
-/// let gpu = Gpu::open(0)?;
-/// let (mut x, handle) = shareable_zeros::<f32>(&gpu, [2])?;
-/// let (ready, ready_handle) = SharedEvent::new(&gpu)?;
-/// x.upload(&gpu, &[1.0, 2.0])?;
-/// ready.record(&gpu)?;
-/// let message = (handle.to_bytes(), ready_handle.to_bytes());
-///
-/// // Another, while the first keeps `x` and `ready`:
-/// let ready = unsafe { EventHandle::from_bytes(&message.1)?.open(&gpu) }?;
-/// let x = unsafe { TensorHandle::from_bytes(&message.0)?.open::<f32>(&gpu, [2]) }?;
-/// ready.wait(&gpu)?;
-/// assert_eq!(x.to_vec(&gpu)?, [1.0, 2.0]);
-/// # Ok::<(), cudakit::Error>(())
-/// ```
-///
-/// # Errors
-/// [`Error::Unsupported`], the shape is too large, or [`Error::OutOfMemory`].
-pub fn shareable_zeros<T: Element>(
-    gpu: &Gpu,
-    shape: impl AsRef<[usize]>,
-) -> Result<(DeviceTensor<T>, TensorHandle), Error> {
-    gpu.require(Capability::Ipc)?;
-    let (shape, _current) = (shape.as_ref(), Current::enter(gpu.context())?);
-    let bytes = DeviceTensor::<T>::bytes_for(shape)?;
-    let size = bytes.max(1).next_multiple_of(BLOCK);
-    // SAFETY: the call writes one address, and the tensor waits for its uses.
-    let memory = unsafe { allocate_linear(gpu, size, |it| cuMemAlloc_v2(it, size)) }?;
-    let (address, mut token) = (
-        DeviceAddress::<u8>::new(memory.get()),
-        MemoryToken::default(),
-    );
-    // SAFETY: the memory has this size, and is filled before anyone can read it.
-    let mut whole = unsafe { DeviceTensor::from_raw(gpu, address, [size], memory) }?;
-    whole.zero(gpu)?;
-    // The other process has no way to wait for that.
-    gpu.synchronize()?;
-    // SAFETY: the address starts an allocation, and the call writes one token.
-    unsafe { cuIpcGetMemHandle(&mut token, address.get()) }?;
-    // SAFETY: the allocation holds at least as many zeros.
-    let tensor = unsafe { DeviceTensor::over(Arc::clone(whole.region().allocation), shape) }?;
-    let (opaque, bytes) = (token.bytes, bytes as u64);
-    Ok((tensor, TensorHandle(Token { opaque, bytes })))
+impl<T: Element> DeviceTensor<T> {
+    /// A tensor of zeros, and the handle by which other processes open it. It takes whole blocks of
+    /// 2 MiB, so that they see nothing else.
+    ///
+    /// ```no_run
+    /// use cudakit::{DeviceTensor, Gpu, control::SharedEvent, interop::{EventHandle, TensorHandle}};
+    ///
+    /// // One process:
+    /// let gpu = Gpu::open(0)?;
+    /// let (mut x, handle) = DeviceTensor::<f32>::shareable_zeros(&gpu, [2])?;
+    /// let (ready, ready_handle) = SharedEvent::shareable(&gpu)?;
+    /// x.upload(&gpu, &[1.0, 2.0])?;
+    /// ready.record(&gpu)?;
+    /// let message = (handle.to_bytes(), ready_handle.to_bytes());
+    ///
+    /// // Another, while the first keeps `x` and `ready`:
+    /// let ready = unsafe { EventHandle::from_bytes(&message.1)?.open(&gpu) }?;
+    /// let x = unsafe { TensorHandle::from_bytes(&message.0)?.open::<f32>(&gpu, [2]) }?;
+    /// ready.wait(&gpu)?;
+    /// assert_eq!(x.to_vec(&gpu)?, [1.0, 2.0]);
+    /// # Ok::<(), cudakit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`], the shape is too large, or [`Error::OutOfMemory`].
+    pub fn shareable_zeros(
+        gpu: &Gpu,
+        shape: impl AsRef<[usize]>,
+    ) -> Result<(Self, TensorHandle), Error> {
+        gpu.require(Capability::Ipc)?;
+        let (shape, _current) = (shape.as_ref(), Current::enter(gpu.context())?);
+        let bytes = Self::bytes_for(shape)?;
+        let size = bytes.max(1).next_multiple_of(BLOCK);
+        // SAFETY: the call writes one address, and the tensor waits for its uses.
+        let memory = unsafe { allocate_linear(gpu, size, |it| cuMemAlloc_v2(it, size)) }?;
+        let (address, mut token) = (
+            DeviceAddress::<u8>::new(memory.get()),
+            MemoryToken::default(),
+        );
+        // SAFETY: the memory has this size, and is filled before anyone can read it.
+        let mut whole = unsafe { DeviceTensor::from_raw(gpu, address, [size], memory) }?;
+        whole.zero(gpu)?;
+        // The other process has no way to wait for that.
+        gpu.synchronize()?;
+        // SAFETY: the address starts an allocation, and the call writes one token.
+        unsafe { cuIpcGetMemHandle(&mut token, address.get()) }?;
+        // SAFETY: the allocation holds at least as many zeros.
+        let tensor = unsafe { Self::over(Arc::clone(whole.region().allocation), shape) }?;
+        let (opaque, bytes) = (token.bytes, bytes as u64);
+        Ok((tensor, TensorHandle(Token { opaque, bytes })))
+    }
 }
 
 impl TensorHandle {
@@ -101,22 +101,15 @@ impl TensorHandle {
     }
 }
 
-/// An event that several processes record and wait for. It takes no time stamps.
-///
-/// A wait is for the last record that has been made by then, so the processes still need a pipe or
-/// the like to say when there is one. See [`shareable_zeros`] for an example.
-#[derive(Debug)]
-pub struct SharedEvent {
-    event: BorrowedEvent,
-    _raw: Owned,
-}
-
 impl SharedEvent {
-    /// A new event, and the handle by which other processes open it.
+    /// A new event, and the handle by which other processes open it. It takes no time stamps.
+    ///
+    /// A wait is for the last record that has been made by then, so the processes still need a pipe
+    /// or the like to say when there is one. See [`DeviceTensor::shareable_zeros`] for an example.
     ///
     /// # Errors
     /// [`Error::Unsupported`], or the driver refuses.
-    pub fn new(gpu: &Gpu) -> Result<(Self, EventHandle), Error> {
+    pub fn shareable(gpu: &Gpu) -> Result<(Self, EventHandle), Error> {
         gpu.require(Capability::Ipc)?;
         let flags = CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING;
         // SAFETY: the call writes one handle, and waits that are enqueued outlive it.
@@ -129,34 +122,11 @@ impl SharedEvent {
         // SAFETY: the event is live, and the call writes one token.
         unsafe { cuIpcGetEventHandle(&mut token, raw.get()) }?;
         let (opaque, bytes) = (token.bytes, 0);
-        Ok((Self::own(gpu, raw), EventHandle(Token { opaque, bytes })))
-    }
-
-    fn own(gpu: &Gpu, raw: Owned) -> Self {
-        // SAFETY: the event is of this context, and the borrow never leaves its owner.
-        let event = unsafe { BorrowedEvent::new(gpu, raw.get() as CUevent) };
-        Self { event, _raw: raw }
-    }
-
-    /// Makes it stand for the work that is on `queue` now.
-    ///
-    /// # Errors
-    /// `queue` is of another context, or the driver refuses.
-    pub fn record(&self, queue: &impl DirectQueue) -> Result<(), Error> {
-        self.event.record(queue)
-    }
-
-    /// Makes later work on `queue` wait for what it stands for now.
-    ///
-    /// # Errors
-    /// The driver refuses.
-    pub fn wait(&self, queue: &impl DirectQueue) -> Result<(), Error> {
-        self.event.wait(queue)
-    }
-
-    /// The driver's handle, which is valid for as long as this is alive.
-    pub fn cu_event(&self) -> CUevent {
-        self.event.cu_event()
+        // SAFETY: it is the new event.
+        Ok((
+            unsafe { Self::own(raw) },
+            EventHandle(Token { opaque, bytes }),
+        ))
     }
 }
 
@@ -179,6 +149,7 @@ impl EventHandle {
                 cuIpcOpenEventHandle(it, token)
             })
         }?;
-        Ok(SharedEvent::own(gpu, raw))
+        // SAFETY: it is the event that was opened.
+        Ok(unsafe { SharedEvent::own(raw) })
     }
 }

@@ -1,7 +1,10 @@
 //! Sharing memory and events with other processes, Vulkan and OpenGL.
 //!
-//! This is the feature `interop`. On Unix it also lets a [`MemoryPool`](crate::storage::MemoryPool)
-//! and [`PhysicalMemory`](crate::storage::PhysicalMemory) be exported as file descriptors.
+//! This is the feature `interop`. What other processes can open starts at
+//! [`DeviceTensor::shareable_zeros`](crate::DeviceTensor::shareable_zeros) and
+//! [`SharedEvent::shareable`](crate::control::SharedEvent::shareable). On Unix, a
+//! [`MemoryPool`](crate::storage::MemoryPool) and [`PhysicalMemory`](crate::storage::PhysicalMemory)
+//! can also be exported as file descriptors.
 //!
 //! Offering something is safe. Taking it is `unsafe`, since nothing here can see the other side
 //! keep it alive, or wait for its turn.
@@ -15,7 +18,6 @@ mod ipc;
 mod opengl;
 
 pub use handle::{EventHandle, TensorHandle};
-pub use ipc::{SharedEvent, shareable_zeros};
 pub use opengl::GlResource;
 #[cfg(unix)]
 pub use {

@@ -1,17 +1,7 @@
 //! Memory that the host and the device both address, and that the driver moves between them.
-//!
-//! ```no_run
-//! use cudakit::storage::managed::{self, Advice, ManagedTensor, Processor};
-//!
-//! let gpu = cudakit::Gpu::open(0)?;
-//! let mut x = ManagedTensor::<f32>::zeros(&gpu, [1 << 20])?;
-//! x.as_mut_slice()?.fill(1.0);
-//! managed::advise(&gpu, x.view(), Advice::ReadMostly(true))?;
-//! managed::prefetch(&gpu, x.view(), Processor::Device(gpu.device()))?;
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
 
 use std::{
+    cell::Cell,
     ffi::c_int,
     ops::Deref,
     ptr, slice,
@@ -23,8 +13,8 @@ use std::{
 
 use super::allocate::allocate_linear;
 use crate::{
-    Buffer, DeviceAddress, DeviceTensor, DirectQueue, DriverError, Element, Error, Gpu,
-    TensorViewMut,
+    Buffer, DeviceAddress, DeviceTensor, DriverError, Element, Error, Gpu, TensorViewMut,
+    arg::Enqueue,
     control::{Capability, Device},
     driver::{context::Current, storage::*},
 };
@@ -62,23 +52,29 @@ impl Processor {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Advice {
-    /// Whether each reader may have a copy of its own, which makes writes slow.
-    ReadMostly(bool),
-    /// Where the pages should stay, if anywhere.
-    Prefer(Option<Processor>),
-    /// Whether a processor should keep them mapped wherever they are, and so not fault.
-    AccessedBy(Processor, bool),
+    /// Lets each reader have a copy of its own, which makes writes slow.
+    SetReadMostly,
+    /// Takes that back.
+    UnsetReadMostly,
+    /// Says where the pages should stay.
+    SetPreferred(Processor),
+    /// Takes that back.
+    UnsetPreferred,
+    /// Has a processor keep them mapped wherever they are, and so not fault.
+    SetAccessedBy(Processor),
+    /// Takes that back.
+    UnsetAccessedBy(Processor),
 }
 
 /// The hints that hold for all of a buffer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Placement {
-    /// See [`Advice::ReadMostly`].
+    /// See [`Advice::SetReadMostly`].
     pub read_mostly: bool,
-    /// See [`Advice::Prefer`].
+    /// See [`Advice::SetPreferred`].
     pub preferred: Option<Processor>,
-    /// Where the last [`prefetch`] was asked to go.
+    /// Where the last [`Gpu::prefetch`] was asked to go.
     pub last_prefetch: Option<Processor>,
 }
 
@@ -86,7 +82,18 @@ pub struct Placement {
 ///
 /// It dereferences to a [`DeviceTensor`] for reading, and [`view_mut`](Self::view_mut) is for
 /// writing. Unlike cudarc's `UnifiedSlice`, which does so only while the context has several
-/// streams, it always waits for the device before the host gets a slice.
+/// streams, it always waits for the device before the host gets at the elements.
+///
+/// ```no_run
+/// use cudakit::storage::{Advice, ManagedTensor, Processor};
+///
+/// let gpu = cudakit::Gpu::open(0)?;
+/// let mut x = ManagedTensor::<f32>::zeros(&gpu, [1 << 20])?;
+/// x.as_cells()?[0].set(1.0);
+/// gpu.advise(x.view(), Advice::SetReadMostly)?;
+/// gpu.prefetch(x.view(), Processor::Device(gpu.device()))?;
+/// # Ok::<(), cudakit::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct ManagedTensor<T>(DeviceTensor<T>);
 
@@ -121,20 +128,45 @@ impl<T: Element> ManagedTensor<T> {
         self.0.view_mut()
     }
 
-    /// Its elements, once the device's uses so far are done.
+    /// Its elements, to get and set where they are, once the device's uses so far are done.
     ///
     /// # Errors
     /// Those failed, or a graph, a texture or a transfer holds it, and so could use it meanwhile.
-    pub fn as_slice(&self) -> Result<&[T], Error> {
+    pub fn as_cells(&mut self) -> Result<&[Cell<T>], Error> {
+        // SAFETY: a cell lends no reference to its value, and cudarc copies no cells.
+        Ok(Cell::from_mut(unsafe { self.as_mut_slice() }?).as_slice_of_cells())
+    }
+
+    /// The same elements, as a slice. It is unsafe because cudarc's safe copies take any slice for
+    /// ordinary memory, and return while the device is still at managed memory:
+    ///
+    /// ```compile_fail,E0133
+    /// # fn f(gpu: cudakit::Gpu, x: cudakit::storage::ManagedTensor<f32>) {
+    /// let copy = gpu.stream().clone_htod(x.as_slice().unwrap());
+    /// drop(x);
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`as_cells`](Self::as_cells).
+    ///
+    /// # Safety
+    /// A copy of the slice that the device makes must be over before the borrow ends. cudakit's
+    /// copies are, and cudarc's are not.
+    pub unsafe fn as_slice(&self) -> Result<&[T], Error> {
         // SAFETY: it is idle, and only an exclusive borrow can start a write.
         Ok(unsafe { slice::from_raw_parts(self.idle()?, self.len()) })
     }
 
-    /// The same, for writing.
+    /// As [`as_slice`](Self::as_slice), for writing.
     ///
     /// # Errors
-    /// As for [`as_slice`](Self::as_slice).
-    pub fn as_mut_slice(&mut self) -> Result<&mut [T], Error> {
+    /// As for [`as_cells`](Self::as_cells).
+    ///
+    /// # Safety
+    /// A copy to or from the slice that the device makes must be over before the host next touches
+    /// it, and before the borrow ends. cudakit's copies are, and cudarc's are not.
+    pub unsafe fn as_mut_slice(&mut self) -> Result<&mut [T], Error> {
         // SAFETY: it is idle, and nothing can start a use while it is borrowed exclusively.
         Ok(unsafe { slice::from_raw_parts_mut(self.idle()?, self.len()) })
     }
@@ -161,76 +193,75 @@ impl<T> Deref for ManagedTensor<T> {
     }
 }
 
-/// Enqueues moving the pages of `buffer`, a view of managed memory.
-///
-/// # Errors
-/// [`Error::Unsupported`], or the driver refuses, as it does memory that is not managed.
-pub fn prefetch<T, Q: DirectQueue>(
-    queue: &Q,
-    buffer: impl Buffer<T, Q>,
-    to: Processor,
-) -> Result<(), Error> {
-    let stream = queue.target().stream().cu_stream().addr();
-    with_range(queue, buffer, |address, bytes| {
-        // SAFETY: the range is live, and moving it leaves its content as it is.
-        unsafe { cuMemPrefetchAsync(address, bytes, to.number(), stream) }
-    })?;
-    Ok(())
-}
+impl Gpu {
+    /// Enqueues moving the pages of `buffer`, a view of managed memory.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`], or the driver refuses, as it does memory that is not managed.
+    pub fn prefetch<T>(&self, buffer: impl Buffer<T>, to: Processor) -> Result<(), Error> {
+        let stream = self.stream().cu_stream().addr();
+        with_range(self, buffer, |address, bytes| {
+            // SAFETY: the range is live, and moving it leaves its content as it is.
+            unsafe { cuMemPrefetchAsync(address, bytes, to.number(), stream) }
+        })?;
+        Ok(())
+    }
 
-/// Gives advice on the pages of `buffer`, at once.
-///
-/// # Errors
-/// As for [`prefetch`].
-pub fn advise<T>(gpu: &Gpu, buffer: impl Buffer<T>, advice: Advice) -> Result<(), Error> {
-    let (advice, whom) = match advice {
-        Advice::ReadMostly(true) => (CU_MEM_ADVISE_SET_READ_MOSTLY, HOST),
-        Advice::ReadMostly(false) => (CU_MEM_ADVISE_UNSET_READ_MOSTLY, HOST),
-        Advice::Prefer(Some(it)) => (CU_MEM_ADVISE_SET_PREFERRED_LOCATION, it.number()),
-        Advice::Prefer(None) => (CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION, HOST),
-        Advice::AccessedBy(it, true) => (CU_MEM_ADVISE_SET_ACCESSED_BY, it.number()),
-        Advice::AccessedBy(it, false) => (CU_MEM_ADVISE_UNSET_ACCESSED_BY, it.number()),
-    };
-    with_range(gpu, buffer, |address, bytes| {
-        // SAFETY: the range is live, and advice leaves its content as it is.
-        unsafe { cuMemAdvise(address, bytes, advice, whom) }
-    })?;
-    Ok(())
-}
-
-/// The hints that hold for all of `buffer`.
-///
-/// # Errors
-/// It is empty, or as for [`prefetch`].
-pub fn placement<T>(gpu: &Gpu, buffer: impl Buffer<T>) -> Result<Placement, Error> {
-    let found = with_range(gpu, buffer, |address, bytes| {
-        let get = |attribute| {
-            let mut value = 0;
-            // SAFETY: each of these attributes is one integer.
-            unsafe { cuMemRangeGetAttribute(&mut value, 4, attribute, address, bytes) }?;
-            Ok::<_, DriverError>(value)
+    /// Gives advice on the pages of `buffer`, a view of managed memory, at once.
+    ///
+    /// # Errors
+    /// As for [`prefetch`](Self::prefetch).
+    pub fn advise<T>(&self, buffer: impl Buffer<T>, advice: Advice) -> Result<(), Error> {
+        let (advice, whom) = match advice {
+            Advice::SetReadMostly => (CU_MEM_ADVISE_SET_READ_MOSTLY, HOST),
+            Advice::UnsetReadMostly => (CU_MEM_ADVISE_UNSET_READ_MOSTLY, HOST),
+            Advice::SetPreferred(it) => (CU_MEM_ADVISE_SET_PREFERRED_LOCATION, it.number()),
+            Advice::UnsetPreferred => (CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION, HOST),
+            Advice::SetAccessedBy(it) => (CU_MEM_ADVISE_SET_ACCESSED_BY, it.number()),
+            Advice::UnsetAccessedBy(it) => (CU_MEM_ADVISE_UNSET_ACCESSED_BY, it.number()),
         };
-        let processor = |attribute| Processor::numbered(get(attribute)?);
-        Ok(Placement {
-            read_mostly: get(CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY)? != 0,
-            preferred: processor(CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION)?,
-            last_prefetch: processor(CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION)?,
-        })
-    })?;
-    found.ok_or_else(|| Error::invalid("the buffer", "it is empty, and so has no pages"))
+        with_range(self, buffer, |address, bytes| {
+            // SAFETY: the range is live, and advice leaves its content as it is.
+            unsafe { cuMemAdvise(address, bytes, advice, whom) }
+        })?;
+        Ok(())
+    }
+
+    /// The hints that hold for all of `buffer`, a view of managed memory.
+    ///
+    /// # Errors
+    /// It is empty, or as for [`prefetch`](Self::prefetch).
+    pub fn placement<T>(&self, buffer: impl Buffer<T>) -> Result<Placement, Error> {
+        let found = with_range(self, buffer, |address, bytes| {
+            let get = |attribute| {
+                let mut value = 0;
+                // SAFETY: each of these attributes is one integer.
+                unsafe { cuMemRangeGetAttribute(&mut value, 4, attribute, address, bytes) }?;
+                Ok::<_, DriverError>(value)
+            };
+            let processor = |attribute| Processor::numbered(get(attribute)?);
+            Ok(Placement {
+                read_mostly: get(CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY)? != 0,
+                preferred: processor(CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION)?,
+                last_prefetch: processor(CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION)?,
+            })
+        })?;
+        found.ok_or_else(|| Error::invalid("the buffer", "it is empty, and so has no pages"))
+    }
 }
 
 /// Calls `work` with the address and size of `buffer`, in its turn, unless it is empty.
-fn with_range<T, Q: DirectQueue, R>(
-    queue: &Q,
-    mut buffer: impl Buffer<T, Q>,
+fn with_range<T, R>(
+    gpu: &Gpu,
+    mut buffer: impl Buffer<T>,
     work: impl FnOnce(u64, usize) -> Result<R, DriverError>,
 ) -> Result<Option<R>, Error> {
-    let (target, bytes) = (queue.target(), buffer.elements() * size_of::<T>());
-    let context = target.stream().context();
-    Device::of(context).require(Capability::ManagedPaging)?;
-    let _current = Current::enter(context)?;
-    target.lend(&mut buffer, |address| {
+    gpu.require(Capability::ManagedPaging)?;
+    let (_current, bytes) = (
+        Current::enter(gpu.context())?,
+        buffer.elements() * size_of::<T>(),
+    );
+    gpu.target().lend(&mut buffer, |address| {
         Ok((bytes != 0).then(|| work(address, bytes)).transpose()?)
     })
 }

@@ -9,7 +9,7 @@ mod access;
 mod allocate;
 mod growable;
 mod layout;
-pub mod managed;
+mod managed;
 mod mapping;
 mod multicast;
 mod physical;
@@ -21,6 +21,7 @@ pub use access::Protection;
 #[cfg(feature = "interop")]
 pub(crate) use allocate::allocate_linear;
 pub use growable::GrowableTensor;
+pub use managed::{Advice, ManagedTensor, Placement, Processor};
 pub use mapping::{AddressRange, Mapping};
 pub use multicast::Multicast;
 pub use physical::PhysicalMemory;

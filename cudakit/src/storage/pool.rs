@@ -151,7 +151,8 @@ impl MemoryPool {
     ///
     /// # Errors
     /// The driver refuses.
-    pub fn trim_to(&self, keep: usize) -> Result<(), DriverError> {
+    pub fn trim_to(&self, keep: u64) -> Result<(), DriverError> {
+        let keep = keep.try_into().unwrap_or(usize::MAX);
         self.raw.trim_to(&self.enter()?, keep)
     }
 

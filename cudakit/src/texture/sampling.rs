@@ -60,15 +60,15 @@ impl Sampling {
         Self { filter, ..self }
     }
 
-    /// Makes coordinates run from 0 to 1.
-    pub fn normalized_coordinates(mut self) -> Self {
-        self.normalized_coordinates = true;
+    /// Whether coordinates run from 0 to 1.
+    pub fn normalized_coordinates(mut self, normalized: bool) -> Self {
+        self.normalized_coordinates = normalized;
         self
     }
 
-    /// Reads integers of 8 or 16 bits as floats from 0 to 1 or, if they are signed, from -1.
-    pub fn normalized_values(mut self) -> Self {
-        self.normalized_values = true;
+    /// Whether integers of 8 or 16 bits read as floats from 0 to 1 or, if they are signed, from -1.
+    pub fn normalized_values(mut self, normalized: bool) -> Self {
+        self.normalized_values = normalized;
         self
     }
 

@@ -103,7 +103,7 @@ fn callbacks_run_in_stream_order_and_keep_their_panics() -> Result {
     gpu.callback(move || (thread::sleep(Duration::from_millis(50)), first.send(1)))?;
     let panicked = gpu.callback(|| panic!("on purpose"))?;
     let last = gpu.callback(move || sender.send(2).is_ok())?;
-    let borrowed = unsafe { BorrowedEvent::new(&gpu, end.cu_event()) };
+    let borrowed = unsafe { SharedEvent::from_raw(&gpu, end.cu_event()) };
     borrowed.record(&gpu)?;
     borrowed.synchronize()?;
     assert_eq!(Vec::from_iter(seen.try_iter()), [1, 2]);
@@ -165,12 +165,11 @@ fn an_explicit_graph_follows_its_edges_and_says_why_it_was_rebuilt() -> Result {
 #[ignore = "needs a GPU"]
 fn only_a_relaxed_capture_allows_an_allocation() {
     let gpu = gpu();
-    let allocate = |mode| unsafe {
+    let mut kept = Vec::new();
+    let mut allocate = |mode| unsafe {
         gpu.capture_in(mode, |_| {
-            gpu.context()
-                .alloc_pinned::<u8>(8)
-                .map(mem::forget)
-                .map_err(Error::other)
+            kept.push(gpu.context().alloc_pinned::<u8>(8).map_err(Error::other)?);
+            Ok(())
         })
     };
     assert!(allocate(CaptureMode::Relaxed).is_ok());

@@ -48,13 +48,9 @@ const _: () = {
     const fn is_send<T: Send>() {}
     const fn is_shared<T: Send + Sync>() {}
     is_send::<GraphBuilder>();
-    is_shared::<(Callback<()>, BorrowedEvent, GreenContext, KernelLibrary)>();
+    is_shared::<(Callback<()>, GreenContext, KernelLibrary)>();
     is_shared::<(MemoryPool, PhysicalMemory, Mapping, Multicast)>();
-    is_shared::<(
-        managed::ManagedTensor<u8>,
-        GrowableTensor<u8>,
-        PitchedBuffer<u8>,
-    )>();
+    is_shared::<(ManagedTensor<u8>, GrowableTensor<u8>, PitchedBuffer<u8>)>();
     is_shared::<(Array<u8>, Texture, Surface, TensorMap, TensorMapMut)>();
     is_shared::<(SharedEvent, ExternalMemory, ExternalSemaphore, GlResource)>();
     is_shared::<(cudakit::Libraries, cudakit::dnn::Plan)>();

@@ -2,7 +2,7 @@
 
 use std::{env, fs, io, os::fd::AsFd, process::Command};
 
-use cudakit::{DeviceTensor, Launch, interop::*, storage::*};
+use cudakit::{DeviceTensor, Launch, control::SharedEvent, interop::*, storage::*};
 use cudakit_gpu_tests::{
     gpu,
     kernels::{Probes, Shapes},
@@ -41,8 +41,10 @@ fn another_process_opens_a_tensor_and_an_event() -> Result {
         add(&Probes::load(&gpu)?, &gpu, &mut x, 10)?;
         return Ok(gpu.synchronize()?);
     }
-    let ((mut x, tensor), (ready, event)) =
-        (shareable_zeros::<i32>(&gpu, [4])?, SharedEvent::new(&gpu)?);
+    let ((mut x, tensor), (ready, event)) = (
+        DeviceTensor::<i32>::shareable_zeros(&gpu, [4])?,
+        SharedEvent::shareable(&gpu)?,
+    );
     let (shapes, one) = (
         Shapes::load(&gpu)?,
         DeviceTensor::from_slice(&gpu, [1], &[1])?,

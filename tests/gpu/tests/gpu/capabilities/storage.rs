@@ -1,10 +1,6 @@
 //! Managed, pitched, pooled, virtual and multicast memory.
 
-use cudakit::{
-    DeviceTensor, Error, Launch,
-    control::Capability,
-    storage::{managed::*, *},
-};
+use cudakit::{DeviceTensor, Error, Launch, control::Capability, storage::*};
 use cudakit_gpu_tests::{
     gpu,
     kernels::{Probes, Shapes},
@@ -21,25 +17,30 @@ fn managed_memory_takes_hints_and_both_sides_see_each_others_writes() -> Result 
         ManagedTensor::zeros(&gpu, [1024])?,
         Processor::Device(gpu.device()),
     );
-    x.as_mut_slice()?[1] = 5;
-    advise(&gpu, x.view(), Advice::ReadMostly(true))?;
-    advise(&gpu, x.view(), Advice::Prefer(Some(Processor::Host)))?;
-    advise(&gpu, x.view(), Advice::AccessedBy(device, true))?;
-    prefetch(&gpu, x.view(), device)?;
+    x.as_cells()?[1].set(5);
+    gpu.advise(x.view(), Advice::SetReadMostly)?;
+    gpu.advise(x.view(), Advice::SetPreferred(Processor::Host))?;
+    gpu.advise(x.view(), Advice::SetAccessedBy(device))?;
+    gpu.prefetch(x.view(), device)?;
     let probes = Probes::load(&gpu)?;
     add(&probes, &gpu, x.view_mut(), 2)?;
-    assert_eq!(x.as_slice()?[..5], [2, 7, 2, 2, 0]);
-    let found = placement(&gpu, x.view())?;
+    assert_eq!(unsafe { x.as_slice() }?[..5], [2, 7, 2, 2, 0]);
+    let found = gpu.placement(x.view())?;
     assert!(found.read_mostly);
     assert_eq!(
         (found.preferred, found.last_prefetch),
         (Some(Processor::Host), Some(device))
     );
+    gpu.advise(x.view(), Advice::UnsetReadMostly)?;
+    gpu.advise(x.view(), Advice::UnsetPreferred)?;
+    gpu.advise(x.view(), Advice::UnsetAccessedBy(device))?;
+    let found = gpu.placement(x.view())?;
+    assert_eq!((found.read_mostly, found.preferred), (false, None));
     let graph = gpu.capture(|it| x.view_mut().zero(it))?;
-    assert!(x.as_slice().is_err());
+    assert!(x.as_cells().is_err());
     graph.launch(&gpu)?;
     drop(graph);
-    assert_eq!(x.as_slice()?[1], 0);
+    assert_eq!(x.as_cells()?[1].get(), 0);
     Ok(())
 }
 

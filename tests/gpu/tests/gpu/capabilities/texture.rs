@@ -23,7 +23,7 @@ fn textures_address_and_filter_as_asked_and_surfaces_take_the_result() -> Result
         Ok(out.to_vec(&gpu)?)
     };
     let image = Array::from_slice(&gpu, [1, 2], &[2.0_f32, 4.0])?;
-    let unit = plain.normalized_coordinates();
+    let unit = plain.normalized_coordinates(true);
     for (sampling, x, expected) in [
         (plain, [-3.0, 9.0], [2.0, 4.0, 0.0]),
         (plain.filter(Filter::Linear), [1.0, 1.25], [3.0, 3.5, 0.0]),
@@ -50,7 +50,7 @@ fn textures_address_and_filter_as_asked_and_surfaces_take_the_result() -> Result
         );
     }
     let mut bytes = PitchedBuffer::<u8>::zeros(&gpu, [1, 2])?;
-    let texture = Texture::pitched(&gpu, &bytes, plain.normalized_values())?;
+    let texture = Texture::pitched(&gpu, &bytes, plain.normalized_values(true))?;
     bytes.upload(&gpu, &[255, 0])?;
     assert_eq!(sample(texture, [0.5, 1.5])?, [1.0, 0.0, 0.0]);
     let refused = Texture::pitched(&gpu, &bytes, plain.filter(Filter::Linear));
