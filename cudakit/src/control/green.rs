@@ -65,7 +65,9 @@ fn sweep() {
 /// `stream` must be live and of the current context, and nothing may use it afterwards.
 unsafe fn finish_and_destroy(stream: usize) -> Result<(), DriverError> {
     // SAFETY: the caller vouches for the stream.
-    insist(|| unsafe { cuStreamSynchronize(stream) });
+    if !insist(|| unsafe { cuStreamSynchronize(stream) }) {
+        return Ok(());
+    }
     // SAFETY: as above. Its work is over, so its green context can go too.
     unsafe { cuStreamDestroy_v2(stream) }
 }

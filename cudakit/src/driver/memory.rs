@@ -25,7 +25,7 @@ pub(crate) unsafe fn upload<T>(
     let (bytes, handle) = (size_of_val(from), stream.cu_stream().cast());
     // SAFETY: `from` stays borrowed until the stream is idle, and the caller vouches for `to`.
     unsafe { cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), bytes, handle) }?;
-    current.synchronize_stream(stream)
+    current.settle(stream)
 }
 
 /// Fills `to` from the device after the work on `stream`, and waits.
@@ -41,5 +41,5 @@ pub(crate) unsafe fn download<T>(
     let (bytes, handle) = (size_of_val(to), stream.cu_stream().cast());
     // SAFETY: `to` stays borrowed until the stream is idle, and the caller vouches for `from`.
     unsafe { cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, bytes, handle) }?;
-    current.synchronize_stream(stream)
+    current.settle(stream)
 }

@@ -3,7 +3,7 @@
 use std::{
     any::Any,
     ffi::{CStr, c_char, c_uint, c_void},
-    ptr,
+    mem, ptr,
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicPtr, Ordering},
@@ -171,8 +171,8 @@ impl Drop for RawModule {
                 return;
             };
             // The driver does not promise to wait for the module's kernels before it frees them.
-            if may_be_running {
-                insist(|| current.synchronize());
+            if may_be_running && !insist(|| current.synchronize()) {
+                return mem::forget(library);
             }
             if library.is_some() {
                 return;

@@ -232,13 +232,13 @@ pub enum KernelErrorKind {
         given: usize,
     },
     /// A range of elements reaches past the end of an array variable.
-    #[error("{count} elements from index {start} do not fit in an array of {len}")]
+    #[error("the range {start}..{end} does not lie within the array's 0..{len}")]
     #[non_exhaustive]
-    OutOfBounds {
-        /// The first element.
+    OutOfRange {
+        /// Its first index.
         start: usize,
-        /// The number of elements.
-        count: usize,
+        /// The index after its last.
+        end: usize,
         /// The array's length.
         len: usize,
     },

@@ -149,9 +149,9 @@ impl<T: Value, const N: usize> Variable<[T; N]> {
 
     /// The address of `count` elements from `start`.
     fn element(&self, start: usize, count: usize) -> Result<u64, KernelError> {
-        if start.checked_add(count).is_none_or(|end| end > N) {
-            let len = N;
-            return Err(self.error(KernelErrorKind::OutOfBounds { start, count, len }));
+        let (end, len) = (start.saturating_add(count), N);
+        if end > len {
+            return Err(self.error(KernelErrorKind::OutOfRange { start, end, len }));
         }
         Ok(self.address + (start * size_of::<T>()) as u64)
     }

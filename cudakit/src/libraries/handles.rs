@@ -165,7 +165,9 @@ impl<A: HandleApi> Drop for Handles<A> {
             let Some(current) = Current::for_drop(&context) else {
                 return;
             };
-            insist(|| current.synchronize());
+            if !insist(|| current.synchronize()) {
+                return;
+            }
             for handle in handles {
                 // SAFETY: each lease borrowed `self`, so none is in use.
                 let _ = unsafe { api.destroy(handle.raw) };

@@ -111,10 +111,9 @@ impl Drop for Allocation {
         let Some(current) = Current::for_drop(self.home.context()) else {
             return;
         };
-        let last = self.order.gather(&current, &self.home).unwrap_or_else(|_| {
-            self.order.finish();
-            Arc::clone(&self.home)
-        });
+        let Some(last) = self.order.gather(&current, &self.home) else {
+            return;
+        };
         // SAFETY: the memory is from this pool, and `last` comes after its every use.
         unsafe { (self.pools.device).free(&current, &last, self.address, self.bytes) };
     }

@@ -1,6 +1,6 @@
 //! Memory that is not from the context's pools, and how it goes back.
 
-use std::{any::Any, fmt, sync::Arc};
+use std::{any::Any, fmt, mem, sync::Arc};
 
 use cudarc::driver::CudaStream;
 
@@ -46,15 +46,16 @@ impl Backing {
     pub(super) fn release(self, order: &Order, home: &Arc<CudaStream>) {
         let Some(release) = self.in_order else {
             if !order.finish() {
-                std::mem::forget(self.owner);
+                mem::forget(self.owner);
             }
             return;
         };
-        if let Some(current) = Current::for_drop(home.context()) {
-            let last = order
-                .gather(&current, home)
-                .inspect_err(|_| _ = order.finish());
-            release(&current, last.as_ref().unwrap_or(home));
+        let Some(current) = Current::for_drop(home.context()) else {
+            return;
+        };
+        match order.gather(&current, home) {
+            Some(last) => release(&current, &last),
+            None => mem::forget(self.owner),
         }
     }
 }

@@ -159,10 +159,11 @@ impl DevicePool {
         let _ = if self.raw().is_some() {
             // SAFETY: the caller vouches for the memory and the order.
             unsafe { pool::free_in_order(current, stream, address) }
-        } else {
-            insist(|| current.synchronize_stream(stream));
+        } else if insist(|| current.synchronize_stream(stream)) {
             // SAFETY: the caller vouches for the memory, and its uses are over.
             unsafe { pool::free(current, address) }
+        } else {
+            return;
         };
         self.counters.live_bytes.subtract(bytes);
         let _ = self.follow(current);

@@ -227,7 +227,7 @@ impl Order {
         };
         attempt().unwrap_or_else(|_| {
             // There is no one to tell.
-            self.finish();
+            _ = self.finish();
             false
         })
     }
@@ -250,12 +250,23 @@ impl Order {
 
     /// The same, where a failure cannot be reported. Returns whether the uses are over; what they
     /// need must otherwise be leaked.
+    #[must_use]
     pub(crate) fn finish(&self) -> bool {
         insist(|| self.wait_on_host())
     }
 
-    /// A stream whose next work comes after every use: that of a user, or else `home`.
+    /// A stream whose next work comes after every use: that of a user, or else `home`. If there is
+    /// none, what the uses need must be leaked.
     pub(crate) fn gather(
+        &self,
+        current: &Current,
+        home: &Arc<CudaStream>,
+    ) -> Option<Arc<CudaStream>> {
+        let joined = self.join_users(current, home).ok();
+        joined.or_else(|| self.finish().then(|| Arc::clone(home)))
+    }
+
+    fn join_users(
         &self,
         current: &Current,
         home: &Arc<CudaStream>,
@@ -374,7 +385,7 @@ impl Ledger {
             && new.stream.is_none()
         {
             // With nothing to stand for the use, it has to be over.
-            insist(|| current.synchronize_stream(lane.stream()));
+            _ = current.settle(lane.stream());
             return;
         }
         self.users.push(new);

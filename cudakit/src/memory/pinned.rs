@@ -68,8 +68,9 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         let context = Arc::clone(&self.context);
-        if let Some(current) = Current::for_drop(&context) {
-            insist(|| self.wait(&current));
+        if let Some(current) = Current::for_drop(&context)
+            && insist(|| self.wait(&current))
+        {
             // SAFETY: the memory is ours and idle, and nothing uses it after this.
             let _ = unsafe { host::free(&current, self.memory) };
         }
@@ -235,7 +236,7 @@ impl Lease {
         let result = enqueue();
         self.block.busy = true;
         if Event::renew(&mut self.block.event, current, stream).is_err() {
-            current.synchronize_stream(stream)?;
+            current.settle(stream)?;
         }
         result
     }

@@ -83,26 +83,34 @@ impl<'a> Region<'a> {
     /// Fills it from `from`, which has as many bytes. `target` is not recording.
     #[inline]
     pub(crate) fn upload(self, target: Target, from: &[MaybeUninit<u8>]) -> Result<(), Error> {
-        self.exchange(target, Access::Write, Host::Source(from))?;
-        self.pools().counters().uploaded_bytes.add(self.bytes);
-        Ok(())
+        self.exchange(target, Host::Source(from), false)
     }
 
     /// Fills `to`, which has as many bytes. `target` is not recording.
     #[inline]
     pub(crate) fn download(self, target: Target, to: &mut [MaybeUninit<u8>]) -> Result<(), Error> {
-        self.exchange(target, Access::Read, Host::Destination(to))?;
-        self.pools().counters().downloaded_bytes.add(self.bytes);
-        Ok(())
+        self.exchange(target, Host::Destination(to), false)
     }
 
+    /// Copies to or from `host`. Unless that is known to be pinned, the driver is asked what it is.
     #[inline]
-    fn exchange(self, target: Target, access: Access, host: Host) -> Result<(), Error> {
+    pub(super) fn exchange(self, target: Target, host: Host, is_pinned: bool) -> Result<(), Error> {
         assert!(host.len() == self.bytes && !target.is_recording());
+        let (pools, counters) = (self.pools(), self.pools().counters());
+        let (access, counter) = match host {
+            Host::Source(_) => (Access::Write, &counters.uploaded_bytes),
+            Host::Destination(_) => (Access::Read, &counters.downloaded_bytes),
+        };
+        let exchange = match is_pinned {
+            true => transfer::exchange_pinned,
+            false => transfer::exchange,
+        };
         self.touch(target, access, |current, stream| {
             // SAFETY: the region has as many bytes, and is allocated until this use is over.
-            unsafe { transfer::exchange(current, stream, self.pools(), self.address, host) }
-        })
+            unsafe { exchange(current, stream, pools, self.address, host) }
+        })?;
+        counter.add(self.bytes);
+        Ok(())
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{
     check_len,
     memory::Access,
     transfer::{
-        bytes_of, bytes_of_mut,
+        Host, bytes_of, bytes_of_mut,
         ranges::{Ranged, Way, byte_range},
     },
 };
@@ -113,11 +113,28 @@ macro_rules! readable {
                 self.region().read_ranges(queue.target(), &ranges, &mut Vec::from_iter(slices))
             }
 
+            /// As [`download`](Self::download), in place of the content of `buffer`.
+            ///
+            /// # Errors
+            /// It does not fit the buffer's capacity, which leaves the buffer as it was. Any other
+            /// error of `download` leaves it empty.
+            #[inline]
+            pub fn download_pinned(
+                &self,
+                queue: &impl DirectQueue,
+                buffer: &mut PinnedBuffer<T>,
+            ) -> Result<(), Error> {
+                let (region, target) = (self.region(), queue.target());
+                let fill = |room: &mut _| region.exchange(target, Host::Destination(room), true);
+                // SAFETY: the copy writes as many values of `T`, and is over when it returns.
+                unsafe { buffer.refill(self.len(), fill) }
+            }
+
             /// Enqueues a copy of it that replaces the content of `buffer`, and does not wait.
             ///
             /// # Errors
             /// It does not fit the buffer's capacity, `queue` is of another context, or the driver
-            /// refuses.
+            /// refuses. The buffer is dropped.
             pub fn download_async(
                 &self,
                 queue: &impl DirectQueue,
@@ -162,10 +179,27 @@ macro_rules! writable {
                 self.region().write_ranges(queue.target(), &ranges, &slices)
             }
 
+            /// As [`upload`](Self::upload), from `buffer`. It returns when the copy is done.
+            ///
+            /// # Errors
+            /// As for that.
+            #[inline]
+            pub fn upload_pinned(
+                &mut self,
+                queue: &impl DirectQueue,
+                buffer: &PinnedBuffer<T>,
+            ) -> Result<(), Error> {
+                check_len("the pinned buffer", self.len(), buffer.len())?;
+                // SAFETY: the copy is over when it returns.
+                let bytes = bytes_of(unsafe { buffer.as_slice() });
+                self.region().exchange(queue.target(), Host::Source(bytes), true)
+            }
+
             /// Enqueues filling it from `buffer`, and does not wait.
             ///
             /// # Errors
-            /// `buffer` has another length, `queue` is of another context, or the driver refuses.
+            /// `buffer` has another length, `queue` is of another context, or the driver refuses. The
+            /// buffer is dropped.
             pub fn upload_async(
                 &mut self,
                 queue: &impl DirectQueue,

@@ -1,6 +1,6 @@
 //! A copy that is in flight.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use cudarc::driver::CudaStream;
 
@@ -15,6 +15,8 @@ use crate::{
     memory::Allocation,
 };
 
+const HELD: &str = "a transfer holds its buffer until it ends";
+
 /// A copy between a tensor and a [`PinnedBuffer`] that the device may still be making.
 ///
 /// It owns the buffer, so the host cannot touch that before [`wait`](Self::wait) gives it back, and
@@ -28,30 +30,27 @@ use crate::{
 /// let upload = x.upload_async(&gpu, PinnedBuffer::from_slice(&gpu, &[1.0, 2.0, 3.0])?)?;
 /// // Kernels on `x` can be launched here, on any stream.
 /// let download = x.download_async(&gpu, upload.wait()?)?;
-/// assert_eq!(*download.wait()?, [1.0, 2.0, 3.0]);
+/// assert_eq!(download.wait()?.to_vec(), [1.0, 2.0, 3.0]);
 /// # Ok::<(), cudakit::Error>(())
 /// ```
 #[derive(Debug)]
 #[must_use = "dropping a transfer waits for it"]
 pub struct Transfer<T> {
-    /// It comes first, so that dropping waits before the buffer goes.
-    flight: Flight,
-    buffer: PinnedBuffer<T>,
-}
-
-#[derive(Debug)]
-struct Flight {
     /// `None` if there is nothing to wait for.
     end: Option<Event>,
+    /// `None` once it has been given back.
+    buffer: Option<PinnedBuffer<T>>,
     allocation: Arc<Allocation>,
 }
 
 impl<T> Transfer<T> {
     /// A transfer that has nothing enqueued yet.
     pub(crate) fn new(allocation: &Arc<Allocation>, buffer: PinnedBuffer<T>) -> Self {
-        let (end, allocation) = (None, Arc::clone(allocation));
-        let flight = Flight { end, allocation };
-        Self { flight, buffer }
+        Self {
+            end: None,
+            buffer: Some(buffer),
+            allocation: Arc::clone(allocation),
+        }
     }
 
     /// Enqueues the copy of `len` elements, after which the buffer has that length.
@@ -67,17 +66,18 @@ impl<T> Transfer<T> {
         device: u64,
         len: usize,
     ) -> Result<(), DriverError> {
-        let (pools, bytes) = (self.flight.allocation.pools(), len * size_of::<T>());
-        let segments = [way.segment(device, self.buffer.start_mut() as u64, bytes)];
+        let (pools, bytes) = (self.allocation.pools(), len * size_of::<T>());
+        let buffer = self.buffer.as_mut().expect(HELD);
+        let segments = [way.segment(device, buffer.start_mut() as u64, bytes)];
         let driver = pools.attributes().driver_version();
         // SAFETY: we hold both ends until the event, or else the stream, has been waited for.
         unsafe { copy::enqueue(current, stream, driver, &segments) }?;
         match Event::after(current, stream) {
-            Ok(end) => self.flight.end = Some(end),
-            Err(_) => current.synchronize_stream(stream)?,
+            Ok(end) => self.end = Some(end),
+            Err(_) => current.settle(stream)?,
         }
         // SAFETY: the caller vouches for the length, and no one sees the buffer before the end.
-        unsafe { self.buffer.set_len(len) };
+        unsafe { buffer.set_len(len) };
         match way {
             Way::ToDevice => pools.counters().uploaded_bytes.add(bytes),
             Way::ToHost => pools.counters().downloaded_bytes.add(bytes),
@@ -90,10 +90,10 @@ impl<T> Transfer<T> {
     /// # Errors
     /// The copy or the work before it failed.
     pub fn is_done(&self) -> Result<bool, Error> {
-        let Some(end) = &self.flight.end else {
+        let Some(end) = &self.end else {
             return Ok(true);
         };
-        Ok(end.is_done(&self.flight.enter()?)?)
+        Ok(end.is_done(&self.enter()?)?)
     }
 
     /// Waits for the copy, and gives the buffer back.
@@ -101,17 +101,15 @@ impl<T> Transfer<T> {
     /// # Errors
     /// The copy or the work before it failed.
     pub fn wait(mut self) -> Result<PinnedBuffer<T>, Error> {
-        self.flight.wait()?;
-        Ok(self.buffer)
+        self.synchronize()?;
+        Ok(self.buffer.take().expect(HELD))
     }
-}
 
-impl Flight {
     fn enter(&self) -> Result<Current<'_>, DriverError> {
         Current::enter(self.allocation.order().context())
     }
 
-    fn wait(&mut self) -> Result<(), DriverError> {
+    fn synchronize(&mut self) -> Result<(), DriverError> {
         if let Some(end) = &self.end {
             end.synchronize(&self.enter()?)?;
         }
@@ -120,8 +118,10 @@ impl Flight {
     }
 }
 
-impl Drop for Flight {
+impl<T> Drop for Transfer<T> {
     fn drop(&mut self) {
-        insist(|| self.wait());
+        if self.end.is_some() && !insist(|| self.synchronize()) {
+            mem::forget(self.buffer.take());
+        }
     }
 }

@@ -12,7 +12,7 @@ use super::staged;
 use crate::{
     Error, Pools,
     driver::{
-        context::{Current, insist},
+        context::Current,
         copy::{self, Segment},
         host,
     },
@@ -98,34 +98,51 @@ pub(crate) unsafe fn exchange(
     mut host: Host,
 ) -> Result<(), Error> {
     let (start, segment) = host.segment(device);
-    let attributes = pools.attributes();
-    if !attributes.shares_page_tables() && host::is_pageable(current, start)? {
-        let threads = staged::threads_for(segment.bytes);
-        if threads > 1 {
-            // SAFETY: the caller vouches for `device`.
-            match unsafe {
-                staged::exchange(current, stream, pools, device, host.reborrow(), threads)
-            } {
-                Err(Error::OutOfPinnedMemory { .. }) => {}
-                other => return other,
-            }
-        }
-        let (_, segment) = host.segment(device);
-        match host {
-            // SAFETY: the device cannot reach pageable memory, so the driver copies it to a buffer of
-            // its own before it returns. The caller vouches for `device`.
-            Host::Source(_) => return Ok(unsafe { segment.enqueue(current, stream) }?),
-            Host::Destination(_) if stream.cu_stream().is_null() => {
-                // SAFETY: the call waits, and the caller vouches for `device`.
-                return Ok(unsafe { segment.download_on_default_stream(current) }?);
-            }
-            // SAFETY: `host` stays borrowed until the stream is idle, and the same for `device`.
-            Host::Destination(_) => unsafe { segment.enqueue(current, stream) }?,
-        }
-    } else {
-        // SAFETY: `host` stays borrowed until the stream is idle, and the caller vouches for `device`.
-        unsafe { copy::enqueue(current, stream, attributes.driver_version(), &[segment]) }?;
+    if pools.attributes().shares_page_tables() || !host::is_pageable(current, start)? {
+        // SAFETY: the conditions are the same.
+        return unsafe { exchange_pinned(current, stream, pools, device, host) };
     }
-    let wait = || current.synchronize_stream(stream);
-    Ok(wait().inspect_err(|_| _ = insist(wait))?)
+    let threads = staged::threads_for(segment.bytes);
+    if threads > 1 {
+        // SAFETY: the caller vouches for `device`.
+        match unsafe { staged::exchange(current, stream, pools, device, host.reborrow(), threads) }
+        {
+            Err(Error::OutOfPinnedMemory { .. }) => {}
+            other => return other,
+        }
+    }
+    let (_, segment) = host.segment(device);
+    match host {
+        // SAFETY: the driver copies pageable memory to a buffer of its own before it returns, as
+        // docs/safety.md sets out. The caller vouches for `device`.
+        Host::Source(_) => unsafe { segment.enqueue(current, stream) }?,
+        Host::Destination(_) if stream.cu_stream().is_null() => {
+            // SAFETY: the call waits, and the caller vouches for `device`.
+            unsafe { segment.download_on_default_stream(current) }?;
+        }
+        Host::Destination(_) => {
+            // SAFETY: `host` stays borrowed until the stream is idle, and the same for `device`.
+            unsafe { segment.enqueue(current, stream) }?;
+            current.settle(stream)?;
+        }
+    }
+    Ok(())
+}
+
+/// As [`exchange`], by the way that is fastest where the device can reach `host`.
+///
+/// # Safety
+/// As for that.
+#[inline]
+pub(crate) unsafe fn exchange_pinned(
+    current: &Current,
+    stream: &CudaStream,
+    pools: &Arc<Pools>,
+    device: u64,
+    mut host: Host,
+) -> Result<(), Error> {
+    let ((_, segment), driver) = (host.segment(device), pools.attributes().driver_version());
+    // SAFETY: `host` stays borrowed until the stream is idle, and the caller vouches for `device`.
+    unsafe { copy::enqueue(current, stream, driver, &[segment]) }?;
+    Ok(current.settle(stream)?)
 }

@@ -4,7 +4,7 @@ mod host;
 mod staged;
 mod uncached;
 
-pub(crate) use host::{Host, bytes_of, bytes_of_mut, exchange};
+pub(crate) use host::{Host, bytes_of, bytes_of_mut, exchange, exchange_pinned};
 
 #[cfg(feature = "transfers")]
 mod guard;

@@ -1,8 +1,9 @@
 //! Host memory that the device copies at the speed of the link.
 
 use std::{
-    fmt, mem,
-    ops::{Deref, DerefMut},
+    cell::Cell,
+    fmt,
+    mem::{self, MaybeUninit},
     slice,
     sync::Arc,
 };
@@ -10,7 +11,7 @@ use std::{
 use cudarc::driver::{CudaContext, CudaStream, SyncOnDrop};
 
 use crate::{
-    DriverError, Element, Error, Gpu,
+    DriverError, Element, Error, Gpu, check_len,
     driver::{context::Current, host},
     memory::Lease,
     size::{at_most, byte_count},
@@ -18,19 +19,29 @@ use crate::{
 
 /// A vector of fixed capacity in pinned host memory.
 ///
-/// It dereferences to a slice. A tensor's `upload` and `download` copy it directly, and their
-/// asynchronous forms take it by value. Its memory is from the context's [`Pools`](crate::Pools), or
-/// is a vector of your own that was [registered](Self::register).
-///
-/// Give cudarc's copies the buffer itself, never a slice of it. cudarc takes any slice to be pageable
-/// and does not wait, so the device would go on using this one after its borrow has ended.
+/// A tensor copies it directly: `upload_pinned` and `download_pinned` borrow it, and `upload_async`
+/// and `download_async` take it by value. cudarc's copies take it too. Its memory is from the
+/// context's [`Pools`](crate::Pools), or is a vector of your own that was
+/// [registered](Self::register).
 ///
 /// ```no_run
 /// # let gpu = cudakit::Gpu::open(0)?;
 /// let mut batch = cudakit::PinnedBuffer::with_capacity(&gpu, 1 << 20)?;
 /// batch.extend_from_slice(&[1.0_f32, 2.0])?;
-/// assert_eq!(batch[1], 2.0);
+/// batch.as_cells()[0].set(3.0);
+/// assert_eq!(batch.to_vec(), [3.0, 2.0]);
 /// # Ok::<(), cudakit::Error>(())
+/// ```
+///
+/// # Why it is not a slice
+/// cudarc's safe copies take any slice to be pageable, and return without waiting. On pinned memory
+/// the device would go on after the borrow had ended, so [lending a slice](Self::as_slice) is
+/// `unsafe`.
+///
+/// ```compile_fail,E0608
+/// # fn f(gpu: cudakit::Gpu, x: cudakit::DeviceTensor<u8>, mut batch: cudakit::PinnedBuffer<u8>) {
+/// gpu.stream().memcpy_dtoh(&x, &mut batch[..4]);
+/// # }
 /// ```
 pub struct PinnedBuffer<T> {
     backing: Backing<T>,
@@ -84,7 +95,7 @@ impl<T: Element> PinnedBuffer<T> {
         Ok(buffer)
     }
 
-    /// Takes the elements out of `values`, and pins them where they are.
+    /// Takes the elements out of `values`, which is left empty, and pins them where they are.
     ///
     /// Pinning takes about as long as a few copies, so it pays for memory that is copied often.
     ///
@@ -112,9 +123,27 @@ impl<T: Element> PinnedBuffer<T> {
         }
     }
 
-    /// The most elements that it can hold.
-    pub fn capacity(&self) -> usize {
-        self.capacity
+    /// A copy of its elements in ordinary memory.
+    pub fn to_vec(&self) -> Vec<T> {
+        // SAFETY: only the host reads the slice.
+        unsafe { self.as_slice() }.to_vec()
+    }
+
+    /// Copies its elements into `values`.
+    ///
+    /// # Errors
+    /// [`Error::Length`], if `values` has another length.
+    pub fn copy_to_slice(&self, values: &mut [T]) -> Result<(), Error> {
+        check_len("the host's slice", self.len, values.len())?;
+        // SAFETY: only the host reads the slice.
+        values.copy_from_slice(unsafe { self.as_slice() });
+        Ok(())
+    }
+
+    /// Its elements, to get and set where they are.
+    pub fn as_cells(&mut self) -> &[Cell<T>] {
+        // SAFETY: a cell lends no reference to its value, and cudarc copies no cells.
+        Cell::from_mut(unsafe { self.as_mut_slice() }).as_slice_of_cells()
     }
 
     /// Makes it empty.
@@ -139,6 +168,61 @@ impl<T: Element> PinnedBuffer<T> {
 }
 
 impl<T> PinnedBuffer<T> {
+    /// The number of its elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether it has no element.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The most elements that it can hold.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// Its elements, where they are.
+    ///
+    /// # Safety
+    /// A copy of the slice that the device makes must be over before the borrow ends. cudakit's
+    /// copies are, and cudarc's are not.
+    pub unsafe fn as_slice(&self) -> &[T] {
+        match &self.backing {
+            // SAFETY: the block is ours, idle and aligned, and starts with as many valid elements.
+            Backing::Pooled(it) => unsafe { slice::from_raw_parts(it.memory().cast(), self.len) },
+            Backing::Registered(_, values) => &values[..self.len],
+        }
+    }
+
+    /// As [`as_slice`](Self::as_slice), for writing.
+    ///
+    /// # Safety
+    /// A copy to or from the slice that the device makes must be over before the host next touches
+    /// it, and before the borrow ends. cudakit's copies are, and cudarc's are not.
+    pub unsafe fn as_mut_slice(&mut self) -> &mut [T] {
+        // SAFETY: the memory is ours, idle and aligned, and starts with as many valid elements.
+        unsafe { slice::from_raw_parts_mut(self.start_mut(), self.len) }
+    }
+
+    /// Makes it empty, and has `fill` write the bytes of `len` elements, which it then holds.
+    ///
+    /// # Safety
+    /// `fill` must write valid elements if it succeeds, and leave the device done with them.
+    pub(crate) unsafe fn refill(
+        &mut self,
+        len: usize,
+        fill: impl FnOnce(&mut [MaybeUninit<u8>]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let bytes = self.check_room(len)? * size_of::<T>();
+        self.len = 0;
+        // SAFETY: the memory is ours and idle, and has room for as many bytes.
+        fill(unsafe { slice::from_raw_parts_mut(self.start_mut().cast(), bytes) })?;
+        self.len = len;
+        Ok(())
+    }
+
     pub(crate) fn check_room(&self, len: usize) -> Result<usize, Error> {
         at_most("the length of a pinned buffer", len, self.capacity)
     }
@@ -157,25 +241,6 @@ impl<T> PinnedBuffer<T> {
     }
 }
 
-impl<T> Deref for PinnedBuffer<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        match &self.backing {
-            // SAFETY: the block is ours, idle and aligned, and starts with as many valid elements.
-            Backing::Pooled(it) => unsafe { slice::from_raw_parts(it.memory().cast(), self.len) },
-            Backing::Registered(_, values) => &values[..self.len],
-        }
-    }
-}
-
-impl<T> DerefMut for PinnedBuffer<T> {
-    fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: the memory is ours, idle and aligned, and starts with as many valid elements.
-        unsafe { slice::from_raw_parts_mut(self.start_mut(), self.len) }
-    }
-}
-
 /// cudarc's copies wait for their stream, so the buffer is idle whenever the host can reach it.
 impl<T> cudarc::driver::HostSlice<T> for PinnedBuffer<T> {
     fn len(&self) -> usize {
@@ -186,14 +251,17 @@ impl<T> cudarc::driver::HostSlice<T> for PinnedBuffer<T> {
         &'a self,
         stream: &'a CudaStream,
     ) -> (&'a [T], SyncOnDrop<'a>) {
-        (self, SyncOnDrop::sync_stream(stream))
+        // SAFETY: the guard waits for the copy.
+        (unsafe { self.as_slice() }, SyncOnDrop::sync_stream(stream))
     }
 
     unsafe fn stream_synced_mut_slice<'a>(
         &'a mut self,
         stream: &'a CudaStream,
     ) -> (&'a mut [T], SyncOnDrop<'a>) {
-        (self, SyncOnDrop::sync_stream(stream))
+        // SAFETY: the guard waits for the copy.
+        let values = unsafe { self.as_mut_slice() };
+        (values, SyncOnDrop::sync_stream(stream))
     }
 }
 
@@ -203,26 +271,6 @@ impl<T> fmt::Debug for PinnedBuffer<T> {
             .field("len", &self.len)
             .field("capacity", &self.capacity)
             .finish_non_exhaustive()
-    }
-}
-
-impl Gpu {
-    /// Pins `values` where they are, for the length of `work`. Uploads and downloads of any part of
-    /// them are then direct. For memory that you own, see [`PinnedBuffer::register`].
-    ///
-    /// Do not give them to cudarc's own copies meanwhile. It takes any slice to be pageable and does
-    /// not wait, so the device would go on using this one after its borrow has ended.
-    ///
-    /// # Errors
-    /// The driver refuses, as for memory that is pinned already.
-    pub fn with_pinned<T: Element, R>(
-        &self,
-        values: &mut [T],
-        work: impl FnOnce(&mut [T]) -> R,
-    ) -> Result<R, Error> {
-        // SAFETY: the slice stays borrowed until the registration is dropped, after a panic too.
-        let _registration = unsafe { Registration::new(self, values) }?;
-        Ok(work(values))
     }
 }
 

@@ -95,20 +95,20 @@ fn pinned(gpu: &Gpu, data: &[u8]) {
     // Ours waits in the call, so the wait is part of each contender.
     let theirs = || {
         // SAFETY: both ends have as many bytes, and outlive the wait.
-        unsafe { memcpy_htod_async(address, &host.borrow()[..], stream) }.unwrap();
+        unsafe { memcpy_htod_async(address, host.borrow().as_slice(), stream) }.unwrap();
         gpu.synchronize().unwrap();
     };
-    let ours = || tensor.upload(gpu, &host.borrow()).unwrap();
+    let ours = || tensor.upload_pinned(gpu, &host.borrow()).unwrap();
     report("pinned upload", bytes, theirs, ours);
 
     let theirs = || {
         // SAFETY: the same.
-        unsafe { memcpy_dtoh_async(&mut host.borrow_mut()[..], address, stream) }.unwrap();
+        unsafe { memcpy_dtoh_async(host.borrow_mut().as_mut_slice(), address, stream) }.unwrap();
         gpu.synchronize().unwrap();
     };
-    let ours = || tensor.download(gpu, &mut host.borrow_mut()).unwrap();
+    let ours = || tensor.download_pinned(gpu, &mut host.borrow_mut()).unwrap();
     report("pinned download", bytes, theirs, ours);
-    assert!(**host.borrow() == *data);
+    assert!(host.borrow().to_vec() == data);
 }
 
 /// 1,000 ranges of 4 KiB, one from each 64 KiB of both ends, in a random order.

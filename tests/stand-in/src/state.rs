@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     Machine, Node, Page, Pool,
-    calls::{COPY_KERNEL, Code, INVALID_CONTEXT, INVALID_HANDLE, Pending},
+    calls::{CAPTURE_UNSUPPORTED, COPY_KERNEL, Code, INVALID_CONTEXT, INVALID_HANDLE, Pending},
 };
 
 /// All that has happened, and what is set to happen.
@@ -32,7 +32,7 @@ pub struct State {
     pub misuses: Vec<String>,
 
     pub(crate) machine: Machine,
-    current: HashMap<ThreadId, usize>,
+    threads: HashMap<ThreadId, Thread>,
     faults: Vec<Fault>,
     pub(crate) handles: usize,
     /// For each context and stream, the work that its next work comes after.
@@ -46,6 +46,18 @@ pub struct State {
     pub(crate) pending: Vec<Pending>,
     /// What each stream that is being captured has recorded.
     pub(crate) captures: BTreeMap<usize, Vec<Node>>,
+    /// The streams whose capture forbids every thread to wait or to free, unless it is relaxed.
+    pub(crate) global_captures: BTreeSet<usize>,
+}
+
+/// What the driver keeps for each thread.
+#[derive(Debug, Default)]
+pub(crate) struct Thread {
+    /// Zero if no context is current.
+    pub(crate) context: usize,
+    /// The contexts below that one.
+    pub(crate) stack: Vec<usize>,
+    pub(crate) capture_mode: u32,
 }
 
 /// A kernel, as the driver reports it.
@@ -177,6 +189,9 @@ impl State {
     pub(crate) fn begin(&mut self, function: &'static str) -> Result<(), Code> {
         let number = self.calls.len();
         self.calls.push(function);
+        if self.forbids(function) {
+            return Err(CAPTURE_UNSUPPORTED);
+        }
         let due = self.faults.iter().position(|fault| match *fault {
             Fault::Named(name, _) => name == function,
             Fault::Numbered(due, _) => due == number,
@@ -214,9 +229,14 @@ impl State {
         Ok(())
     }
 
+    /// The calling thread.
+    pub(crate) fn thread(&mut self) -> &mut Thread {
+        self.threads.entry(thread::current().id()).or_default()
+    }
+
     /// The calling thread's context, or zero.
     pub(crate) fn bound(&mut self) -> &mut usize {
-        self.current.entry(thread::current().id()).or_default()
+        &mut self.thread().context
     }
 
     /// The calling thread's context, and its device.

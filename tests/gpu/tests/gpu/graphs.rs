@@ -5,7 +5,10 @@ use std::{
     thread,
 };
 
-use cudakit::{DeviceTensor, Error, GraphUpdate, Launch, Recorder, UpdateRefusal};
+use cudakit::{
+    DeviceTensor, Error, GraphUpdate, Launch, PinnedBuffer, Recorder, UpdateRefusal,
+    cudarc::driver::{result, sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL},
+};
 use cudakit_gpu_tests::{another_stream, gpu, kernels::Shapes, plain::Math};
 
 use crate::{Result, tensors::increment};
@@ -139,5 +142,37 @@ fn cudarcs_own_calls_can_be_recorded_on_the_lent_stream() -> Result {
     drop(x);
     graph.launch(&another_stream(&gpu))?;
     assert_eq!(y.to_vec(&gpu)?, [1, 2]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_capture_of_the_applications_survives_our_destructors_and_outruns_no_copy() -> Result {
+    let gpu = another_stream(&gpu());
+    let (shapes, theirs) = (Shapes::load(&gpu)?, gpu.context().new_stream()?);
+    let (x, mut y) = (
+        DeviceTensor::from_slice(&gpu, [1], &[41])?,
+        DeviceTensor::zeros(&gpu, [1])?,
+    );
+    let mut pinned = PinnedBuffer::zeros(&gpu, 1)?;
+    // SAFETY: it is ours to end, and nothing was recorded.
+    let end = || unsafe { result::stream::end_capture(theirs.cu_stream()) };
+
+    increment(&shapes, &gpu, &x, &mut y)?;
+    let transfer = y.download_async(&gpu, PinnedBuffer::register(&gpu, &mut vec![0])?)?;
+    theirs.begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL)?;
+    drop((transfer, x));
+    // SAFETY: the graph is ours.
+    unsafe { result::graph::destroy(end()?) }?;
+
+    let mut z = DeviceTensor::zeros(&gpu, [1])?;
+    increment(&shapes, &gpu, &y, &mut z)?;
+    theirs.begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL)?;
+    // SAFETY: only cudakit copies the slice.
+    let slice = unsafe { pinned.as_mut_slice() };
+    let refused = z.download(&gpu, slice);
+    let found = slice.to_vec();
+    assert!(end().is_err() && refused.is_err());
+    assert_eq!(found, [43]);
     Ok(())
 }

@@ -96,3 +96,19 @@ fn a_kernel_outlives_the_handle_of_its_module() -> Result {
     assert_eq!(gpu.stream().clone_dtoh(&to)?, [2]);
     Ok(())
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_current_context_that_another_thread_destroyed_does_no_harm() -> Result {
+    let gpu = gpu();
+    let gone = CudaContext::new_non_primary(0, 0)?;
+    let handle = gone.cu_ctx();
+    thread::spawn(|| drop(gone)).join().unwrap();
+    for _ in 0..5 {
+        Gpu::open(0)?.synchronize()?;
+        // If the driver has freed what is left of the context, this writes over it.
+        let _litter = Vec::from_iter((1..3000).map(|size| vec![0xa5_u8; size * 16]));
+        assert_eq!(ctx::get_current()?, Some(handle));
+    }
+    kernels_example::axpy(&gpu, &Math::load(&gpu)?)
+}

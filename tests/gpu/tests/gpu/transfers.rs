@@ -52,10 +52,14 @@ fn the_host_may_change_a_slice_of_any_kind_once_its_upload_returns() -> Result {
             assert!(values.iter().all(|&it| it == 1));
             Ok(())
         };
-        for len in [100, 1 << 20] {
+        // The driver has other ways for other sizes.
+        for len in [100, 64 << 10, 256 << 10, 1 << 20, 15 << 20] {
             check(&mut vec![0; len])?;
-            check(&mut PinnedBuffer::zeros(&gpu, len)?)?;
-            gpu.with_pinned(&mut vec![0; len], &mut check)??;
+            let registered = PinnedBuffer::register(&gpu, &mut vec![0; len])?;
+            for mut pinned in [PinnedBuffer::zeros(&gpu, len)?, registered] {
+                // SAFETY: only cudakit copies the slice.
+                check(unsafe { pinned.as_mut_slice() })?;
+            }
         }
     }
     Ok(())
@@ -77,7 +81,7 @@ fn a_transfer_returns_before_the_device_is_done_and_orders_other_streams() -> Re
     let is_early = !download.is_done()?;
     drop((x, y));
     assert_eq!((download.wait()?.into_vec(), is_early), (vec![42], true));
-    assert_eq!(*upload.wait()?, [41]);
+    assert_eq!(upload.wait()?.to_vec(), [41]);
     Ok(())
 }
 

@@ -1,5 +1,7 @@
 //! Primary contexts, and which one is current.
 
+use std::mem;
+
 use super::{INVALID_CONTEXT, give, graph::CAPTURE_UNSUPPORTED};
 use crate::{Object, State};
 
@@ -47,8 +49,25 @@ exports! {
     }
 
     fn cuCtxSetCurrent(state, context: usize) {
+        if context != 0 {
+            state.object(context)?;
+        }
         *state.bound() = context;
         Ok(())
+    }
+
+    fn cuCtxPushCurrent_v2(state, context: usize) {
+        state.object(context)?;
+        let thread = state.thread();
+        thread.stack.push(mem::replace(&mut thread.context, context));
+        Ok(())
+    }
+
+    fn cuCtxPopCurrent_v2(state, out: *mut usize) {
+        let Some(below) = state.thread().stack.pop() else {
+            return Err(state.misuse(INVALID_CONTEXT, "no context was pushed"));
+        };
+        unsafe { give(out, mem::replace(state.bound(), below)) }
     }
 
     fn cuCtxSynchronize(state) {

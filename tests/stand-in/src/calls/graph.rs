@@ -8,8 +8,11 @@ use std::{
 use super::{Code, INVALID_HANDLE, INVALID_VALUE, give};
 use crate::{Launch, Object, State};
 
-pub(super) const CAPTURE_UNSUPPORTED: Code = 900;
+pub(crate) const CAPTURE_UNSUPPORTED: Code = 900;
 const UPDATE_FAILURE: Code = 910;
+
+const GLOBAL: u32 = 0;
+const RELAXED: u32 = 2;
 
 /// The one kernel that the stand-in runs: cudakit's own, which takes a table of copies.
 pub(crate) const COPY_KERNEL: &str = "cudakit_copy_segments";
@@ -40,6 +43,14 @@ fn word(bytes: &[u8]) -> usize {
 }
 
 impl State {
+    /// Whether a capture in the global mode forbids `function` to the calling thread.
+    pub(crate) fn forbids(&mut self, function: &str) -> bool {
+        let words = ["Synchronize", "Free", "Unload", "Unregister"];
+        !self.global_captures.is_empty()
+            && self.thread().capture_mode != RELAXED
+            && words.iter().any(|word| function.contains(word))
+    }
+
     /// Runs `node` on `stream`, or records it.
     ///
     /// # Safety
@@ -105,13 +116,20 @@ impl State {
 }
 
 exports! {
-    fn cuStreamBeginCapture_v2(state, stream: usize, _mode: u32) {
+    fn cuThreadExchangeStreamCaptureMode(state, mode: *mut u32) {
+        mem::swap(unsafe { &mut *mode }, &mut state.thread().capture_mode);
+        Ok(())
+    }
+
+    fn cuStreamBeginCapture_v2(state, stream: usize, mode: u32) {
         state.stream(stream)?;
+        state.global_captures.extend((mode == GLOBAL).then_some(stream));
         state.captures.insert(stream, Vec::new());
         Ok(())
     }
 
     fn cuStreamEndCapture(state, stream: usize, out: *mut usize) {
+        state.global_captures.remove(&stream);
         match state.captures.remove(&stream) {
             Some(nodes) => unsafe { give(out, state.create(Object::Graph(nodes))) },
             None => Err(state.misuse(INVALID_VALUE, "the stream is not being captured")),

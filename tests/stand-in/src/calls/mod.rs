@@ -14,7 +14,8 @@ macro_rules! exports {
         unsafe extern "C" fn $name($($arg: $type),*) -> u32 {
             let $state = &mut *$crate::calls::stand_in_state().lock().unwrap();
             let begun = $state.begin(stringify!($name));
-            let runs = begun.is_ok() || $crate::calls::releases(stringify!($name));
+            let runs = begun.is_ok()
+                || $crate::calls::releases(stringify!($name)) && !$state.forbids(stringify!($name));
             let result: Option<Result<(), u32>> = runs.then(|| $body);
             begun.err().or(result.and_then(Result::err)).unwrap_or(0)
         }
@@ -38,7 +39,10 @@ mod tables;
 pub use graph::Node;
 pub use host::Page;
 pub use memory::Pool;
-pub(crate) use {graph::COPY_KERNEL, host::Pending};
+pub(crate) use {
+    graph::{CAPTURE_UNSUPPORTED, COPY_KERNEL},
+    host::Pending,
+};
 
 /// A `CUresult`.
 pub(crate) type Code = u32;

@@ -45,6 +45,18 @@ fn another_context_is_still_current_after_each_call() {
 }
 
 #[test]
+fn a_context_that_is_current_and_gone_is_put_back_without_its_handle() {
+    Machine::new().devices([75, 89]).run(|_| {
+        let (gone, gpu) = (Gpu::open(1).unwrap(), Gpu::open(0).unwrap());
+        let handle = gone.context().cu_ctx();
+        thread::spawn(|| drop(gone)).join().unwrap();
+        gpu.synchronize().unwrap();
+        let _again = Gpu::open(0).unwrap();
+        assert_eq!(ctx::get_current(), Ok(Some(handle)));
+    });
+}
+
+#[test]
 fn a_stream_or_a_buffer_of_another_context_is_refused() {
     Machine::new().devices([75, 89]).run(|driver| {
         let (gpu, math) = areas::open(driver);

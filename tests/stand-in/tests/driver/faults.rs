@@ -91,11 +91,11 @@ fn no_failure_among_transfers_leaks_frees_twice_or_gives_wrong_data() {
             x.write_ranges(first, &[(1, &[1]), (7, &[7])])?;
             let registered = PinnedBuffer::register(first, &mut vec![0; 8])?;
             let found = x.download_async(second, registered)?.wait()?;
-            assert_eq!(*found, [0, 1, 2, 9, 4, 9, 6, 7]);
+            assert_eq!(found.to_vec(), [0, 1, 2, 9, 4, 9, 6, 7]);
             let (mut a, mut b) = ([0], [0]);
             x.read_ranges(first, &mut [(2, &mut a), (7, &mut b)])?;
             assert_eq!([a, b], [[2], [7]]);
-            x.download(first, &mut upload.wait()?)
+            x.download_pinned(first, &mut upload.wait()?)
         });
     });
 }

@@ -15,6 +15,7 @@ mod graphs;
 mod green;
 mod launching;
 mod libraries;
+mod lifetimes;
 mod loading;
 mod lookup;
 mod ordering;

@@ -95,9 +95,12 @@ fn pinned_blocks_are_reused_and_kept_within_the_limit() {
         let gpu = Gpu::open(0).unwrap();
         let pinned = |len| PinnedBuffer::<u8>::zeros(&gpu, len).unwrap();
         gpu.pools().set_pinned_retention(20 << 10);
-        pinned(8000).fill(1);
+        drop(PinnedBuffer::from_slice(&gpu, &[1_u8; 8000]).unwrap());
         let (again, calls) = driver.calls_of(|| pinned(8100));
-        assert_eq!((&*again, calls), (&[0; 8100][..], vec!["cuCtxGetCurrent"]));
+        assert_eq!(
+            (again.to_vec(), calls),
+            (vec![0; 8100], vec!["cuCtxGetCurrent"])
+        );
 
         drop((again, pinned(8000), pinned(8000), pinned(1 << 20)));
         assert_eq!(gpu.pools().pinned_idle(), 16 << 10);

@@ -51,16 +51,13 @@ fn a_copy_of_a_pinned_slice_is_over_when_it_returns() {
     Machine::new().run(|driver| {
         let gpu = Gpu::open(0).unwrap();
         let mut x = DeviceTensor::<u8>::zeros(&gpu, [3]).unwrap();
-        let mut borrowed = [1, 2, 3];
-        let pinned = gpu.with_pinned(&mut borrowed, |slice| {
-            x.upload(&gpu, slice).unwrap();
-            slice.fill(9);
-            x.slice(1..)
-                .unwrap()
-                .download(&gpu, &mut slice[..2])
-                .unwrap();
-        });
-        assert_eq!((pinned.unwrap(), borrowed), ((), [2, 3, 9]));
+        let mut registered = PinnedBuffer::register(&gpu, &mut vec![1, 2, 3]).unwrap();
+        let slice = unsafe { registered.as_mut_slice() };
+        x.upload(&gpu, slice).unwrap();
+        slice.fill(9);
+        let tail = x.slice(1..).unwrap();
+        tail.download(&gpu, &mut slice[..2]).unwrap();
+        assert_eq!(registered.into_vec(), [2, 3, 9]);
         assert_eq!(driver.state().count("cuMemHostUnregister"), 1);
     });
 }
@@ -99,12 +96,12 @@ fn a_transfer_holds_both_ends_whether_it_is_awaited_dropped_or_leaked() {
         };
         let transfer = start();
         assert_eq!(gpu.telemetry().live_bytes(), 12);
-        let address = transfer.wait().unwrap().as_ptr();
+        let address = transfer.wait().unwrap().as_cells().as_ptr();
         drop(start());
         assert!(driver.state().is_idle() && gpu.telemetry().live_bytes() == 0);
 
         std::mem::forget(start());
-        assert_ne!(buffer().as_ptr(), address);
+        assert_ne!(buffer().as_cells().as_ptr(), address);
         assert_eq!(gpu.telemetry().live_bytes(), 12);
         let x = DeviceTensor::zeros(&gpu, [4]).unwrap();
         assert_matches!(
@@ -119,8 +116,9 @@ fn copy_calls(driver: &Driver) -> Vec<&'static str> {
     let gpu = Gpu::open(0).unwrap();
     for queue in [&gpu, &another_stream(&gpu)] {
         let data = PinnedBuffer::from_slice(&gpu, &pattern(1 << 20)).unwrap();
-        let x = DeviceTensor::from_slice(queue, [data.len()], &data).unwrap();
-        assert!(queue.stream().clone_dtoh(&x).unwrap() == *data);
+        let mut x = DeviceTensor::zeros(queue, [data.len()]).unwrap();
+        x.upload_pinned(queue, &data).unwrap();
+        assert!(queue.stream().clone_dtoh(&x).unwrap() == data.to_vec());
     }
     let mut calls = driver.state().calls.clone();
     calls.retain(|it| it.starts_with("cuMemcpy") && !it.contains("DtoH"));
@@ -290,9 +288,42 @@ fn a_download_and_cudarcs_copies_of_a_pinned_buffer_are_over_when_they_return() 
 
             let mut pinned = PinnedBuffer::from_slice(queue, &[3, 4]).unwrap();
             queue.stream().memcpy_htod(&pinned, &mut x).unwrap();
-            pinned.fill(0);
+            pinned.as_cells().iter().for_each(|it| it.set(0));
             queue.stream().memcpy_dtoh(&x, &mut pinned).unwrap();
-            assert_eq!(*pinned, [3, 4]);
+            assert_eq!(pinned.to_vec(), [3, 4]);
         }
+    });
+}
+
+#[test]
+fn a_pinned_buffer_is_copied_directly_and_a_misfit_leaves_it_as_it_was() {
+    Machine::new().run(|driver| {
+        let gpu = Gpu::open(0).unwrap();
+        let mut x = DeviceTensor::zeros(&gpu, [3]).unwrap();
+        let mut pinned = PinnedBuffer::from_slice(&gpu, &[1, 2, 3]).unwrap();
+        let (uploaded, calls) = driver.calls_of(|| x.upload_pinned(&gpu, &pinned));
+        uploaded.unwrap();
+        assert_eq!(
+            calls,
+            ["cuCtxGetCurrent", "cuMemcpyAsync", "cuStreamSynchronize"]
+        );
+
+        x.slice(1..)
+            .unwrap()
+            .download_pinned(&gpu, &mut pinned)
+            .unwrap();
+        let large = DeviceTensor::zeros(&gpu, [4]).unwrap();
+        assert_matches!(
+            large.download_pinned(&gpu, &mut pinned),
+            Err(Error::TooLarge { .. })
+        );
+        assert_matches!(x.upload_pinned(&gpu, &pinned), Err(Error::Length { .. }));
+        assert_matches!(pinned.copy_to_slice(&mut [0; 3]), Err(Error::Length { .. }));
+        let mut found = [0; 2];
+        pinned.copy_to_slice(&mut found).unwrap();
+        assert_eq!(found, [2, 3]);
+
+        driver.state().fail("cuStreamSynchronize", 999);
+        assert!(x.download_pinned(&gpu, &mut pinned).is_err() && pinned.is_empty());
     });
 }

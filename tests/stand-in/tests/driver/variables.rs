@@ -26,7 +26,7 @@ fn a_range_past_the_arrays_end_is_refused() {
         let (gpu, math) = areas::open(driver);
         for start in [3, usize::MAX] {
             let error = math.taps().unwrap().write_slice(&gpu, start, &[0.0; 2]);
-            assert_matches!(error.unwrap_err().kind(), Kind::OutOfBounds { len: 4, .. });
+            assert_matches!(error.unwrap_err().kind(), Kind::OutOfRange { len: 4, .. });
         }
     });
 }
