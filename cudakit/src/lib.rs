@@ -139,17 +139,17 @@ pub use {
     error::Error,
     gpu::Gpu,
     graph::{Graph, GraphUpdate, Recorder, UpdateRefusal},
-    launch::{AreaKernels, Dim3, Kernel, KernelError, KernelErrorKind, Launch, Variable},
+    launch::{AreaLaunchers, Count, Dim3, Kernel, KernelError, KernelErrorKind, Launch, Variable},
     libraries::{
         Conv2d, ExtraSymbols, Library, LibraryError, LibraryErrorKind, LibraryPolicy,
         LibraryVersion, Math, Profile, Sgemm, SgemmBatched, symbols,
     },
     load::{ArtifactLoadError, Loadable, LoadedArtifact, Module, ModuleRequest, load_artifact},
-    memory::Pools,
+    memory::{Element, Pools},
     runtime::{LoadedArea, LoadedKernels, Options, Runtime},
     size::{check_len, element_count, to_c_int},
     telemetry::Telemetry,
-    tensor::{DeviceTensor, Element, Tail, TensorView, TensorViewMut, Windows, unfold_windows},
+    tensor::{DeviceTensor, Tail, TensorView, TensorViewMut, Windows, unfold_windows},
 };
 #[cfg(feature = "transfers")]
 pub use {

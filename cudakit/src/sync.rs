@@ -1,4 +1,4 @@
-//! Locks that outlive a panic.
+//! Shared state that outlives a panic.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -8,3 +8,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// Makes each type unwind safe under any features, which would otherwise depend on the trait objects
+/// that they add. Its state must be behind [`lock`], or never change.
+macro_rules! unwind_safe {
+    ($($type:ty),*) => {$(
+        impl std::panic::UnwindSafe for $type {}
+        impl std::panic::RefUnwindSafe for $type {}
+    )*};
+}
+pub(crate) use unwind_safe;

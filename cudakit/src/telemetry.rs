@@ -67,7 +67,7 @@ macro_rules! counters {
         /// println!("{} launches, {} bytes at peak", seen.launches(), seen.peak_bytes());
         /// # Ok::<(), cudakit::Error>(())
         /// ```
-        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub struct Telemetry {
             $($name: u64,)*
         }

@@ -58,6 +58,8 @@ pub(crate) trait Store: Send + Sync {
     fn variable_signature(&self, index: usize) -> &str;
 }
 
+crate::sync::unwind_safe!(AreaSource);
+
 impl AreaSource {
     /// The area's name, as in `cudakit.toml`.
     pub fn name(&self) -> &str {

@@ -179,7 +179,7 @@ sealed!([T, Q, P: PtrMut<T, Q>] PtrMut<T, Q> for Option<P>);
 #[derive(Debug)]
 pub struct Aliased<P>(RefCell<P>);
 
-impl<P: Pointer> Aliased<P> {
+impl<P> Aliased<P> {
     /// Shares `buffer`, such as `&mut y`, among parameters.
     pub fn new(buffer: P) -> Self {
         Self(RefCell::new(buffer))

@@ -57,7 +57,7 @@ impl DeviceAttributesBuilder {
 
     setters! {
         driver_version: CudaVersion => driver_version;
-        total_memory: u64 => total_memory;
+        total_memory: usize => total_memory;
         multiprocessors: u32 => multiprocessors;
         max_threads_per_block: u32 => max_threads_per_block;
         max_block: [u32; 3] => max_block;

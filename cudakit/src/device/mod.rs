@@ -21,7 +21,7 @@ pub struct DeviceAttributes {
     name: String,
     compute_capability: ComputeCapability,
     driver_version: CudaVersion,
-    total_memory: u64,
+    total_memory: usize,
     multiprocessors: u32,
     max_threads_per_block: u32,
     max_block: [u32; 3],
@@ -85,7 +85,7 @@ impl DeviceAttributes {
     }
 
     /// The device's memory, in bytes.
-    pub fn total_memory(&self) -> u64 {
+    pub fn total_memory(&self) -> usize {
         self.total_memory
     }
 

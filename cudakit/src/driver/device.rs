@@ -92,10 +92,10 @@ impl Device {
         Ok(value)
     }
 
-    pub(crate) fn total_memory(self) -> Result<u64, DriverError> {
+    pub(crate) fn total_memory(self) -> Result<usize, DriverError> {
         let mut bytes = 0;
         // SAFETY: it writes one `size_t`.
         unsafe { cuDeviceTotalMem_v2(&mut bytes, self.0) }?;
-        Ok(bytes as u64)
+        Ok(bytes)
     }
 }

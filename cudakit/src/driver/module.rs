@@ -68,6 +68,8 @@ unsafe impl Send for RawModule {}
 // SAFETY: the driver's calls on one module are thread-safe.
 unsafe impl Sync for RawModule {}
 
+crate::sync::unwind_safe!(RawModule);
+
 impl RawModule {
     /// # Safety
     /// The driver takes no length, so `image` must delimit itself: a whole cubin, or PTX with a

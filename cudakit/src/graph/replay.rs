@@ -48,6 +48,8 @@ pub(super) struct Handles {
     pub(super) settled: Option<(usize, u64)>,
 }
 
+crate::sync::unwind_safe!(Graph);
+
 impl Graph {
     /// # Safety
     /// `holds` must have all that the nodes of `raw` refer to, in the context of `gpu`.

@@ -8,7 +8,7 @@ use crate::driver::launch::Hints;
 /// The shape of a launch: what CUDA C++ writes between `<<<` and `>>>`.
 ///
 /// It is plain data, checked against the kernel and the device at each launch, before the driver is
-/// called. A launch with no blocks does nothing. Sizes are `usize`, `u32`, `u64`, `i32` or `i64`.
+/// called. A launch with no blocks does nothing. A size is any [`Count`].
 ///
 /// ```
 /// use cudakit::Launch;
@@ -71,7 +71,7 @@ impl Launch {
     /// Gives each block `bytes` of dynamic shared memory. Where that and the kernel's static shared
     /// memory come to more than 48 KiB, the kernel is opted in.
     pub fn shared_memory(self, bytes: impl Count) -> Self {
-        let shared = bytes.count();
+        let shared = bytes.widen();
         Self { shared, ..self }
     }
 

@@ -41,42 +41,49 @@ impl Dim3 {
     }
 }
 
-/// An integer type that sizes are given in.
-pub trait Count: TryInto<u64> {
+/// An integer type that the sizes of a launch are given in: `usize`, `u32`, `u64`, `i32` or `i64`.
+///
+/// Only cudakit implements this trait.
+pub trait Count: Widen {}
+
+/// The workings of a [`Count`].
+pub trait Widen: TryInto<u64> {
     /// A negative number becomes one that no limit allows.
     #[inline]
-    fn count(self) -> u64 {
+    fn widen(self) -> u64 {
         self.try_into().unwrap_or(u64::MAX)
     }
 }
 
-impl Count for i32 {}
-impl Count for i64 {}
-impl Count for u32 {}
-impl Count for u64 {}
-impl Count for usize {}
+macro_rules! counts {
+    ($($type:ty)*) => {$(
+        impl Count for $type {}
+        impl Widen for $type {}
+    )*};
+}
+counts!(i32 i64 u32 u64 usize);
 
 impl<X: Count> From<X> for Dim3 {
     fn from(x: X) -> Self {
-        Self([x.count(), 1, 1])
+        Self([x.widen(), 1, 1])
     }
 }
 
 impl<X: Count, Y: Count> From<(X, Y)> for Dim3 {
     fn from((x, y): (X, Y)) -> Self {
-        Self([x.count(), y.count(), 1])
+        Self([x.widen(), y.widen(), 1])
     }
 }
 
 impl<X: Count, Y: Count, Z: Count> From<(X, Y, Z)> for Dim3 {
     fn from((x, y, z): (X, Y, Z)) -> Self {
-        Self([x.count(), y.count(), z.count()])
+        Self([x.widen(), y.widen(), z.widen()])
     }
 }
 
 impl<X: Count> From<[X; 3]> for Dim3 {
     fn from(axes: [X; 3]) -> Self {
-        Self(axes.map(X::count))
+        Self(axes.map(X::widen))
     }
 }
 

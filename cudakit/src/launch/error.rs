@@ -247,6 +247,7 @@ pub enum KernelErrorKind {
     Driver(#[from] DriverError),
 }
 
+#[doc(hidden)]
 impl From<DriverError> for Box<KernelErrorKind> {
     #[cold]
     fn from(error: DriverError) -> Self {

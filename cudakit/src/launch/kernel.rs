@@ -114,7 +114,7 @@ impl Kernel {
     pub fn occupancy_block_size(&self, shared_memory: impl Count) -> Result<u32, KernelError> {
         let kernel = self.borrow();
         kernel.with_function(|current, function| {
-            let shared = kernel.planner(function).shared(shared_memory.count())?;
+            let shared = kernel.planner(function).shared(shared_memory.widen())?;
             Ok(function.fullest_block(current, shared)?)
         })
     }
@@ -133,7 +133,7 @@ impl Kernel {
         kernel.with_function(|current, function| {
             let planner = kernel.planner(function);
             let block = planner.block(block.into())?;
-            let shared = planner.shared(shared_memory.count())?;
+            let shared = planner.shared(shared_memory.widen())?;
             Ok(kernel.resident_blocks(current, function, block, shared)?)
         })
     }

@@ -17,7 +17,7 @@ use crate::{
 /// The trait of the type that is generated for each area, which has a launcher for each kernel.
 ///
 /// [`Runtime::kernels`](crate::Runtime::kernels) returns one.
-pub trait AreaKernels: TryFrom<Module, Error = ArtifactLoadError> {
+pub trait AreaLaunchers: TryFrom<Module, Error = ArtifactLoadError> {
     /// All that the binary holds for the area.
     fn embedded() -> &'static AreaPtx;
 }
@@ -43,7 +43,7 @@ macro_rules! __cudakit_launchers {
             }
         }
 
-        impl $crate::AreaKernels for $name {
+        impl $crate::AreaLaunchers for $name {
             fn embedded() -> &'static $crate::AreaPtx {
                 &$area
             }

@@ -11,8 +11,8 @@ mod plan;
 mod variable;
 
 pub use config::Launch;
-pub use dim::Dim3;
+pub use dim::{Count, Dim3};
 pub use error::{KernelError, KernelErrorKind};
 pub use kernel::Kernel;
-pub use launchers::{AreaKernels, Launchers};
+pub use launchers::{AreaLaunchers, Launchers};
 pub use variable::Variable;

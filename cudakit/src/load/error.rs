@@ -77,3 +77,5 @@ pub enum ArtifactLoadError {
     #[error(transparent)]
     Bundle(#[from] crate::BundleError),
 }
+
+crate::sync::unwind_safe!(ArtifactLoadError);

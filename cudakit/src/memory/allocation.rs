@@ -25,6 +25,8 @@ pub(crate) struct Allocation {
     backing: Option<Box<Backing>>,
 }
 
+crate::sync::unwind_safe!(Allocation);
+
 impl Allocation {
     /// Memory of unknown content, aligned to 256 bytes. `home` is of the context of `pools`.
     pub(crate) fn new(

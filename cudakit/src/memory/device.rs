@@ -22,21 +22,21 @@ pub(super) struct DevicePool {
     raw: OnceLock<Option<RawPool>>,
     retention: Mutex<Retention>,
     /// The device's memory.
-    capacity: u64,
+    capacity: usize,
     counters: Arc<Counters>,
 }
 
 /// A limit on idle bytes. The driver's threshold counts live bytes too, so it has to follow them.
 #[derive(Debug)]
 struct Retention {
-    limit: u64,
-    threshold: u64,
+    limit: usize,
+    threshold: usize,
 }
 
 impl Retention {
     /// The threshold to set beside `live` bytes, unless the present one will do. It allows between
     /// half the limit and all of it, so that most allocations change nothing.
-    fn revised(&self, live: u64) -> Option<u64> {
+    fn revised(&self, live: usize) -> Option<usize> {
         let above = |idle| live.saturating_add(idle);
         let is_fit = match self.limit {
             0 => self.threshold == 0,
@@ -50,7 +50,7 @@ impl Retention {
 }
 
 impl DevicePool {
-    pub(super) fn new(capacity: u64, counters: Arc<Counters>) -> Self {
+    pub(super) fn new(capacity: usize, counters: Arc<Counters>) -> Self {
         let retention = Retention {
             limit: capacity / 8,
             threshold: 0,
@@ -70,7 +70,7 @@ impl DevicePool {
         stream: &CudaStream,
         bytes: usize,
     ) -> Result<u64, Error> {
-        if bytes as u64 > self.capacity {
+        if bytes > self.capacity {
             return Err(out_of_memory(current, bytes));
         }
         let attempt = || self.attempt(current, stream, bytes);
@@ -179,26 +179,28 @@ impl DevicePool {
         raw.trim(current)
     }
 
-    pub(super) fn reserved(&self, current: &Current) -> Result<u64, DriverError> {
+    pub(super) fn reserved(&self, current: &Current) -> Result<usize, DriverError> {
         let unpooled = || Ok(self.counters.live_bytes.get());
-        self.raw()
-            .map_or_else(unpooled, |raw| raw.reserved(current))
+        let reserved = self
+            .raw()
+            .map_or_else(unpooled, |raw| raw.reserved(current));
+        Ok(reserved? as usize)
     }
 
-    pub(super) fn retention(&self) -> u64 {
+    pub(super) fn retention(&self) -> usize {
         lock(&self.retention).limit
     }
 
-    pub(super) fn set_retention(&self, current: &Current, bytes: u64) -> Result<(), DriverError> {
+    pub(super) fn set_retention(&self, current: &Current, bytes: usize) -> Result<(), DriverError> {
         lock(&self.retention).limit = bytes;
         self.follow(current)
     }
 
     fn follow(&self, current: &Current) -> Result<(), DriverError> {
         let mut retention = lock(&self.retention);
-        let revised = retention.revised(self.counters.live_bytes.get());
+        let revised = retention.revised(self.counters.live_bytes.get() as usize);
         if let (Some(raw), Some(threshold)) = (self.raw(), revised) {
-            raw.set_threshold(current, threshold)?;
+            raw.set_threshold(current, threshold as u64)?;
             retention.threshold = threshold;
         }
         Ok(())
@@ -223,7 +225,7 @@ mod tests {
 
     #[test]
     fn the_threshold_never_allows_more_idle_bytes_than_the_limit() {
-        for limit in [0, 1, 3, 1000, u64::MAX] {
+        for limit in [0, 1, 3, 1000, usize::MAX] {
             let threshold = 0;
             let mut retention = Retention { limit, threshold };
             for live in [0, 10, 5000, 4990, 100, 0] {

@@ -4,6 +4,7 @@ mod allocation;
 #[cfg(feature = "control")]
 mod backing;
 mod device;
+mod element;
 mod holds;
 mod order;
 mod pinned;
@@ -12,6 +13,7 @@ mod pools;
 pub(crate) use allocation::Allocation;
 #[cfg(feature = "control")]
 pub(crate) use backing::Backing;
+pub use element::Element;
 pub(crate) use holds::Holds;
 pub(crate) use order::{Access, Lane, Order, is_per_thread};
 pub(crate) use pinned::Lease;

@@ -63,7 +63,7 @@ impl Pools {
     }
 
     /// The most idle bytes that the device pool keeps: at first, an eighth of the device's memory.
-    pub fn device_retention(&self) -> u64 {
+    pub fn device_retention(&self) -> usize {
         self.device.retention()
     }
 
@@ -72,7 +72,7 @@ impl Pools {
     ///
     /// # Errors
     /// The driver refuses.
-    pub fn set_device_retention(&self, bytes: u64) -> Result<(), DriverError> {
+    pub fn set_device_retention(&self, bytes: usize) -> Result<(), DriverError> {
         (self.device).set_retention(&Current::enter(&self.context)?, bytes)
     }
 
@@ -80,7 +80,7 @@ impl Pools {
     ///
     /// # Errors
     /// The driver refuses.
-    pub fn device_reserved(&self) -> Result<u64, DriverError> {
+    pub fn device_reserved(&self) -> Result<usize, DriverError> {
         self.device.reserved(&Current::enter(&self.context)?)
     }
 

@@ -16,7 +16,7 @@ pub use options::Options;
 pub use report::{LoadedArea, LoadedKernels};
 
 use crate::{
-    AreaKernels, AreaSource, ArtifactLoadError, DriverError, Gpu, KernelArea, Module,
+    AreaLaunchers, AreaSource, ArtifactLoadError, DriverError, Gpu, KernelArea, Module,
     ModuleRequest, identity::Identity, load_artifact,
 };
 
@@ -83,7 +83,7 @@ impl<K: KernelArea> Runtime<K> {
     ///
     /// # Errors
     /// As for that.
-    pub fn kernels<L: AreaKernels>(&self) -> Result<L, ArtifactLoadError> {
+    pub fn kernels<L: AreaLaunchers>(&self) -> Result<L, ArtifactLoadError> {
         let mut all = K::ALL.iter().copied();
         L::try_from(
             match all.find(|it| std::ptr::eq(it.embedded(), L::embedded())) {

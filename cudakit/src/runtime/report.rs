@@ -7,7 +7,7 @@ use crate::{LoadedArtifact, Module};
 /// What a [`Runtime`](crate::Runtime) had in its cache at one moment. It keeps nothing loaded.
 ///
 /// It prints a line for each module, such as `math: cubin sm_90 sha256:3f9a…, 4096 bytes`.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LoadedKernels(Vec<LoadedArea>);
 
 impl LoadedKernels {

@@ -2,9 +2,9 @@
 
 use std::{any, fmt, ops::RangeBounds};
 
-use super::{DeviceTensor, Element, TensorView, TensorViewMut};
+use super::{DeviceTensor, TensorView, TensorViewMut};
 use crate::{
-    Buffer, DeviceAddress, DirectQueue, Error, Queue, check_len,
+    Buffer, DeviceAddress, DirectQueue, Element, Error, Queue, check_len,
     transfer::{bytes_of, bytes_of_mut},
 };
 

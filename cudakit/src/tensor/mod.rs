@@ -10,7 +10,7 @@ mod transfers;
 mod view;
 mod windows;
 
-pub use owned::{DeviceTensor, Element};
+pub use owned::DeviceTensor;
 pub(crate) use region::Region;
 pub use view::{TensorView, TensorViewMut};
 pub use windows::{Tail, Windows, unfold_windows};

@@ -2,16 +2,8 @@
 
 use std::{marker::PhantomData, sync::Arc};
 
-use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
-
 use super::{Region, shape::Shape};
-use crate::{Error, Gpu, check_len, memory::Allocation, size::byte_count};
-
-/// A type that a tensor can hold: a number, a type of [`types`](crate::types), a generated struct,
-/// or any other plain data that has cudarc's two marker traits.
-pub trait Element: DeviceRepr + ValidAsZeroBits + Copy + Send + Sync + 'static {}
-
-impl<T: DeviceRepr + ValidAsZeroBits + Copy + Send + Sync + 'static> Element for T {}
+use crate::{Element, Error, Gpu, check_len, memory::Allocation, size::byte_count};
 
 /// A contiguous, row-major buffer on the device, with a shape of up to eight axes.
 ///
@@ -20,8 +12,8 @@ impl<T: DeviceRepr + ValidAsZeroBits + Copy + Send + Sync + 'static> Element for
 /// comes from the context's [`Pools`](crate::Pools), and goes back after its last use, once neither
 /// the tensor nor a graph or transfer holds it.
 ///
-/// One use is hidden from it: a copy by cudarc to another context. Synchronise that context's stream
-/// before the tensor is written or dropped.
+/// cudarc tells no buffer, its own slices included, of a copy to another context. Use
+/// `copy_from_peer`, of the feature `control`, for that.
 ///
 /// ```no_run
 /// use cudakit::{DeviceTensor, Gpu};

@@ -2,9 +2,9 @@
 
 use std::{mem::MaybeUninit, ops::Range};
 
-use super::{DeviceTensor, Element, Region, TensorView, TensorViewMut};
+use super::{DeviceTensor, Region, TensorView, TensorViewMut};
 use crate::{
-    DirectQueue, Error, PinnedBuffer, Transfer,
+    DirectQueue, Element, Error, PinnedBuffer, Transfer,
     arg::Target,
     check_len,
     memory::Access,

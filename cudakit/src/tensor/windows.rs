@@ -1,7 +1,6 @@
 //! Cutting a signal into a batch of windows.
 
-use super::Element;
-use crate::{Error, element_count, size::byte_count};
+use crate::{Element, Error, element_count, size::byte_count};
 
 /// What becomes of the samples at the end of a signal that no whole window reaches.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -1,5 +1,9 @@
 //! Floats of 16 and 8 bits.
 
+/// An element type that no user can name.
+#[derive(Debug)]
+pub enum Never {}
+
 macro_rules! floats {
     ($($name:ident($bits:ty) = $cuda:literal, with $feature:literal $twin:ty;)*) => {$(
         #[doc = concat!("The bits of CUDA's `", $cuda, "`.")]
@@ -23,6 +27,12 @@ macro_rules! floats {
         }
 
         __cudakit_value!($name);
+
+        // Were the type its only pointee, element types would be inferred until some crate turned
+        // the feature on.
+        // SAFETY: no buffer holds a `Never`.
+        #[doc(hidden)]
+        unsafe impl crate::Pointee<Never> for $name {}
 
         #[cfg(feature = $feature)]
         const _: () = {

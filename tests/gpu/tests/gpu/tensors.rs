@@ -79,7 +79,7 @@ fn memory_that_a_kernel_still_reads_is_not_given_to_another_tensor() -> Result {
     Ok(())
 }
 
-fn reserved_after_freeing(gpu: &Gpu, bytes: usize) -> Result<u64> {
+fn reserved_after_freeing(gpu: &Gpu, bytes: usize) -> Result<usize> {
     drop(DeviceTensor::<u8>::zeros(gpu, [bytes])?);
     gpu.synchronize()?;
     Ok(gpu.pools().device_reserved()?)
@@ -107,7 +107,7 @@ fn the_pool_keeps_idle_memory_up_to_its_limit_and_until_it_is_trimmed() -> Resul
 #[ignore = "needs a GPU"]
 fn all_of_the_devices_memory_is_refused_with_what_is_free() -> Result {
     let gpu = gpu();
-    let all = gpu.attributes().total_memory() as usize;
+    let all = gpu.attributes().total_memory();
     let _some = DeviceTensor::<u8>::zeros(&gpu, [1 << 30])?;
     match DeviceTensor::<u8>::zeros(&gpu, [all]) {
         Err(Error::OutOfMemory {

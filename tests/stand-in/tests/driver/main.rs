@@ -24,6 +24,7 @@ mod pools;
 mod runtimes;
 mod starting;
 mod tensors;
+mod traits;
 mod transfers;
 mod variables;
 
