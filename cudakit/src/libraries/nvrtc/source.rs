@@ -35,7 +35,7 @@ impl CudaSource {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
         Self {
             name: name.into(),
-            text: text.into(),
+            text: unmarked(text.into()),
             arch: None,
             flags: Vec::new(),
             includes: Vec::new(),
@@ -69,7 +69,7 @@ impl CudaSource {
 
     /// Gives the text of `#include "name"`.
     pub fn header(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
-        self.headers.push([name.into(), text.into()]);
+        self.headers.push([name.into(), unmarked(text.into())]);
         self
     }
 
@@ -83,4 +83,11 @@ impl CudaSource {
     pub(crate) fn key(&self) -> ArtifactHash {
         ArtifactHash::of(format!("{self:?}").as_bytes())
     }
+}
+
+/// Without the byte order mark that some editors save, which nvcc takes and NVRTC does not.
+fn unmarked(text: String) -> String {
+    text.strip_prefix('\u{feff}')
+        .map(str::to_owned)
+        .unwrap_or(text)
 }

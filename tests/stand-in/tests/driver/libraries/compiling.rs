@@ -86,6 +86,26 @@ fn a_device_newer_than_nvrtc_gets_ptx_and_a_source_may_name_its_architecture() {
 }
 
 #[test]
+fn a_source_and_a_header_compile_as_an_editor_on_windows_saves_them() {
+    Machine::new().run(|_| {
+        let (gpu, libraries) = (Gpu::open(0).unwrap(), open(real()));
+        let artifact = |save: fn(&str) -> String| {
+            let text = "#include \"a.h\"\n__global__ void set(int* x) { *x = ONE; }\n";
+            let source =
+                CudaSource::new("set", save(text)).header("a.h", save("#define ONE \\\n1\n"));
+            load_artifact(&gpu, libraries.compile(&source).unwrap())
+                .unwrap()
+                .artifact()
+                .to_string()
+        };
+        assert_eq!(
+            artifact(|text| format!("\u{feff}{}", text.replace('\n', "\r\n"))),
+            artifact(str::to_owned)
+        );
+    });
+}
+
+#[test]
 fn a_bad_source_or_flag_is_refused_with_the_compilers_log() {
     Machine::new().run(|_| {
         let libraries = open(real());
