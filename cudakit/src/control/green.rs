@@ -2,6 +2,7 @@
 
 use std::{
     ffi::c_void,
+    mem,
     sync::{Arc, Mutex},
 };
 
@@ -43,10 +44,10 @@ pub struct GreenContext {
 struct Lent {
     /// Held here so that nobody can take the stream out of its `Arc`, and outlive the count.
     borrower: Option<Arc<CudaStream>>,
-    _stream: Owned,
+    stream: Owned,
     _context: Arc<Owned>,
     /// cudarc orders its slices among streams only while one that it made is alive.
-    _tracking: Arc<CudaStream>,
+    tracking: Arc<CudaStream>,
 }
 
 static LENT: Mutex<Vec<Lent>> = Mutex::new(Vec::new());
@@ -58,18 +59,22 @@ fn sweep() {
         it.borrower.is_none()
     };
     let over = Vec::from_iter(lock(&LENT).extract_if(.., is_over));
-    drop(over);
+    over.into_iter().for_each(Lent::end);
 }
 
-/// # Safety
-/// `stream` must be live and of the current context, and nothing may use it afterwards.
-unsafe fn finish_and_destroy(stream: usize) -> Result<(), DriverError> {
-    // SAFETY: the caller vouches for the stream.
-    if !insist(|| unsafe { cuStreamSynchronize(stream) }) {
-        return Ok(());
+impl Lent {
+    /// Waits for the stream's work, which its green context must outlive, and destroys it.
+    fn end(self) {
+        let context = Arc::clone(self.tracking.context());
+        let Some(_current) = Current::for_drop(&context) else {
+            return;
+        };
+        // SAFETY: the stream is live.
+        match insist(|| unsafe { cuStreamSynchronize(self.stream.get()) }) {
+            true => drop(self),
+            false => mem::forget(self),
+        }
     }
-    // SAFETY: as above. Its work is over, so its green context can go too.
-    unsafe { cuStreamDestroy_v2(stream) }
 }
 
 impl Gpu {
@@ -162,9 +167,9 @@ impl GreenContext {
         let _current = Current::enter(context)?;
         let tracking = context.new_stream();
         let tracking = tracking.map_err(|it| DriverError::from_cudarc("cuStreamCreate", it))?;
-        // SAFETY: the green context is live, and the stream is dropped only when it has no borrower.
+        // SAFETY: the green context is live, and the stream is dropped only when idle and unborrowed.
         let stream = unsafe {
-            Owned::new(context, finish_and_destroy, |stream| {
+            Owned::new(context, cuStreamDestroy_v2, |stream| {
                 cuGreenCtxStreamCreate(stream, self.raw.get(), CU_STREAM_NON_BLOCKING, 0)
             })
         }?;
@@ -172,9 +177,9 @@ impl GreenContext {
         let borrower = unsafe { context.wrap_borrowed_stream(stream.get() as _) };
         lock(&LENT).push(Lent {
             borrower: Some(Arc::clone(&borrower)),
-            _stream: stream,
+            stream,
             _context: Arc::clone(&self.raw),
-            _tracking: tracking,
+            tracking,
         });
         Gpu::from_stream(borrower)
     }

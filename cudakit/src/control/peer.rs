@@ -6,11 +6,7 @@ use crate::{
     DeviceTensor, DirectQueue, Element, Error, Gpu, TensorView, TensorViewMut,
     arg::{Enqueue, Target},
     check_len,
-    driver::{
-        context::{Current, insist},
-        control::*,
-        event::Event,
-    },
+    driver::{context::Current, control::*, event::Event},
     memory::Access,
     tensor::Region,
 };
@@ -76,7 +72,7 @@ fn copy(target: Target, to: Region, from: Region) -> Result<(), Error> {
             let hold = |copied: Event| copied.precede(&Current::enter(theirs)?, home);
             let held = Event::after(current, stream).and_then(hold);
             // With nothing to hold the source's stream, the copy has to be over.
-            Ok(held.inspect_err(|_| _ = insist(|| current.synchronize_stream(stream)))?)
+            Ok(held.inspect_err(|_| _ = current.settle(stream))?)
         })
     })
 }

@@ -147,7 +147,8 @@ pub enum SemaphoreKind {
 /// and waits. See [`ExternalMemory`] for an example.
 #[derive(Debug)]
 pub struct ExternalSemaphore {
-    raw: Owned,
+    /// Counted, so that it can be leaked.
+    raw: Arc<Owned>,
     /// An event after each use that may be pending. No use may be made to wait for another, since
     /// a wait on one stream can be for a signal on the next.
     uses: Mutex<Vec<Event>>,
@@ -185,7 +186,7 @@ impl ExternalSemaphore {
         // On success the driver closes it.
         mem::forget(file);
         Ok(Self {
-            raw,
+            raw: Arc::new(raw),
             uses: Mutex::default(),
         })
     }
@@ -230,7 +231,7 @@ impl ExternalSemaphore {
         uses.retain(|it| it.is_done(&current) != Ok(true));
         call(&self.raw.get(), handle)?;
         let event = Event::after(&current, stream);
-        uses.push(event.inspect_err(|_| _ = insist(|| current.synchronize_stream(stream)))?);
+        uses.push(event.inspect_err(|_| _ = current.settle(stream))?);
         Ok(())
     }
 
@@ -242,10 +243,12 @@ impl ExternalSemaphore {
 
 impl Drop for ExternalSemaphore {
     fn drop(&mut self) {
-        if let Some(current) = Current::for_drop(self.raw.context()) {
-            for event in lock(&self.uses).iter() {
-                insist(|| event.synchronize(&current));
-            }
+        let Some(current) = Current::for_drop(self.raw.context()) else {
+            return;
+        };
+        let is_over = |event: &Event| insist(|| event.synchronize(&current));
+        if !lock(&self.uses).iter().all(is_over) {
+            mem::forget(Arc::clone(&self.raw));
         }
     }
 }

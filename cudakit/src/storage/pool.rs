@@ -41,13 +41,13 @@ pub struct MemoryPool {
 #[non_exhaustive]
 pub struct PoolUsage {
     /// Those that are allocated.
-    pub used: u64,
+    pub used: usize,
     /// The most that have been.
-    pub peak_used: u64,
+    pub peak_used: usize,
     /// Those that it has from the system, used or idle.
-    pub reserved: u64,
+    pub reserved: usize,
     /// The most that it has had.
-    pub peak_reserved: u64,
+    pub peak_reserved: usize,
 }
 
 impl MemoryPool {
@@ -121,13 +121,11 @@ impl MemoryPool {
     /// # Errors
     /// The driver refuses.
     pub fn usage(&self) -> Result<PoolUsage, DriverError> {
-        let current = self.enter()?;
-        let get = |attribute| self.raw.bytes(&current, attribute);
         Ok(PoolUsage {
-            used: get(CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?,
-            peak_used: get(CU_MEMPOOL_ATTR_USED_MEM_HIGH)?,
-            reserved: get(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?,
-            peak_reserved: get(CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)?,
+            used: self.bytes(CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?,
+            peak_used: self.bytes(CU_MEMPOOL_ATTR_USED_MEM_HIGH)?,
+            reserved: self.bytes(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?,
+            peak_reserved: self.bytes(CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)?,
         })
     }
 
@@ -135,24 +133,23 @@ impl MemoryPool {
     ///
     /// # Errors
     /// The driver refuses.
-    pub fn release_threshold(&self) -> Result<u64, DriverError> {
-        (self.raw).bytes(&self.enter()?, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+    pub fn release_threshold(&self) -> Result<usize, DriverError> {
+        self.bytes(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
     }
 
     /// Sets [`release_threshold`](Self::release_threshold).
     ///
     /// # Errors
     /// The driver refuses.
-    pub fn set_release_threshold(&self, bytes: u64) -> Result<(), DriverError> {
-        self.raw.set_threshold(&self.enter()?, bytes)
+    pub fn set_release_threshold(&self, bytes: usize) -> Result<(), DriverError> {
+        self.raw.set_threshold(&self.enter()?, bytes as u64)
     }
 
     /// Gives back memory that the host has seen to be idle, but keeps at least `keep` bytes.
     ///
     /// # Errors
     /// The driver refuses.
-    pub fn trim_to(&self, keep: u64) -> Result<(), DriverError> {
-        let keep = keep.try_into().unwrap_or(usize::MAX);
+    pub fn trim_to(&self, keep: usize) -> Result<(), DriverError> {
         self.raw.trim_to(&self.enter()?, keep)
     }
 
@@ -185,6 +182,10 @@ impl MemoryPool {
     /// The driver's handle, which is valid for as long as this or a clone is alive.
     pub fn cu_memory_pool(&self) -> CUmemoryPool {
         self.raw.handle().cast()
+    }
+
+    fn bytes(&self, attribute: u32) -> Result<usize, DriverError> {
+        Ok(self.raw.bytes(&self.enter()?, attribute)? as usize)
     }
 
     pub(crate) fn enter(&self) -> Result<Current<'_>, DriverError> {

@@ -149,9 +149,7 @@ impl Place<'_> {
             }
             // SAFETY: the part lies within both ends, and the host's is borrowed until the wait.
             let copied = unsafe { copy(current, stream, to, from, extent) };
-            // A context that fails twice is lost, and runs nothing more.
-            let wait = || current.synchronize_stream(stream);
-            copied.and(wait().inspect_err(|_| _ = wait()).map_err(Error::from))
+            copied.and(current.settle(stream).map_err(Error::from))
         })
     }
 }

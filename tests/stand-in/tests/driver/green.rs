@@ -30,3 +30,21 @@ fn a_green_stream_lives_while_anything_holds_it_and_ends_idle_before_its_context
         assert!(driver.state().is_idle());
     });
 }
+
+#[test]
+fn a_green_context_is_leaked_if_its_streams_work_cannot_be_waited_for() {
+    const CAPTURE_UNSUPPORTED: u32 = 900;
+
+    Machine::new().run(|driver| {
+        let split = Gpu::open(0).unwrap().split(1, 10).unwrap();
+        drop(split.parts[0].gpu().unwrap());
+        (0..2).for_each(|_| {
+            driver
+                .state()
+                .fail("cuStreamSynchronize", CAPTURE_UNSUPPORTED)
+        });
+        let ((), calls) = driver.calls_of(|| drop(split));
+        assert!(calls.contains(&"cuStreamSynchronize"));
+        assert!(!calls.iter().any(|it| it.contains("Destroy")), "{calls:?}");
+    });
+}
