@@ -12,8 +12,9 @@ use cudakit_gpu_tests::{
 };
 
 const THREADS: u64 = 8;
-/// Outside our pools, the driver's own use can grow by a page of 2 MiB. A leak of a module in each
-/// round would be many times this.
+/// So many periods in a row must end with exactly as much free memory as they began with.
+const STEADY_PERIODS: usize = 3;
+/// Before those, the driver's own use may still rise to its peak, by pages of 2 MiB.
 const DRIVERS_OWN: usize = 4 << 20;
 
 /// What all threads use.
@@ -137,7 +138,8 @@ fn eight_threads_of_mixed_work_get_right_results_and_give_all_memory_back() -> R
     // The driver keeps some memory for itself from the first use of graphs, modules and streams.
     let (_, before) = soak(&gpu, Duration::from_secs(2))?;
     let pools = gpu.pools();
-    for _ in 0..3 {
+    let (mut level, mut steady) = (before, 0);
+    while steady < STEADY_PERIODS {
         let (rounds, after) = soak(&gpu, Duration::from_secs(3))?;
         println!("{rounds} rounds; {before} bytes free at first, {after} now");
         let live = gpu.telemetry().live_bytes();
@@ -146,6 +148,8 @@ fn eight_threads_of_mixed_work_get_right_results_and_give_all_memory_back() -> R
             (0, 0, 0)
         );
         assert!(before.saturating_sub(after) <= DRIVERS_OWN);
+        steady = if after < level { 0 } else { steady + 1 };
+        level = level.min(after);
     }
     let seen = gpu.telemetry();
     println!("{seen:#?}");
