@@ -2,6 +2,7 @@
 
 mod host;
 mod staged;
+mod threads;
 mod uncached;
 
 pub(crate) use host::{Host, bytes_of, bytes_of_mut, exchange, exchange_pinned};

@@ -1,6 +1,11 @@
 //! Many ranges of one buffer in one call.
 
-use std::{mem::MaybeUninit, ops::Range, sync::Arc};
+use std::{
+    mem::MaybeUninit,
+    ops::Range,
+    sync::{Arc, Mutex},
+    thread,
+};
 
 use cudarc::driver::CudaStream;
 
@@ -8,6 +13,7 @@ use super::{
     bytes_of,
     packing::{Packet, Packing, Part},
     scatter::Scatter,
+    threads,
 };
 use crate::{
     Error, Pools,
@@ -15,14 +21,18 @@ use crate::{
         context::Current,
         copy::{self, Segment},
     },
-    memory::Lease,
+    memory::{Lease, is_per_thread},
     size::within,
+    sync::lock,
 };
 
 /// The host packs one block while the device unpacks the last, and both fit a core's own cache.
 const BLOCK: usize = 512 << 10;
 /// From this many runs in a block, a kernel beats the copy engine.
 const MANY_RUNS: usize = 4;
+/// Packing this much takes twice as long as starting a thread.
+const LEAST_SHARE: usize = 1 << 20;
+const MAX_THREADS: usize = 4;
 
 /// The bytes of `count` values of `T` from index `start`, which must lie among `len`.
 pub(crate) fn byte_range<T>(start: usize, count: usize, len: usize) -> Result<Range<usize>, Error> {
@@ -61,6 +71,19 @@ impl Packet {
         self.runs.iter().map(segment)
     }
 
+    /// Copies its pieces to `block` from the slices of the `ranges` that it was made from.
+    fn pack(
+        &self,
+        block: &mut [MaybeUninit<u8>],
+        ranges: &[Range<usize>],
+        slices: &[&[MaybeUninit<u8>]],
+    ) {
+        for &(index, Part { start, at, len }) in &self.pieces {
+            let from = &slices[index][start - ranges[index].start..][..len];
+            block[at..][..len].copy_from_slice(from);
+        }
+    }
+
     /// Copies its pieces from `block` to the slices of the `ranges` that it was made from.
     pub(crate) fn unpack(
         &self,
@@ -95,16 +118,41 @@ impl Ranged<'_> {
         slices: &[&[MaybeUninit<u8>]],
     ) -> Result<(), Error> {
         let packing = Packing::new(self.address, ranges, BLOCK);
-        for packet in &packing.packets {
-            let fill = |block: &mut [MaybeUninit<u8>]| {
-                for &(index, Part { start, at, len }) in &packet.pieces {
-                    let from = &slices[index][start - ranges[index].start..][..len];
-                    block[at..][..len].copy_from_slice(from);
-                }
+        let Self {
+            stream,
+            pools,
+            address,
+            ..
+        } = self;
+        // No two packets write the same byte, so they can be enqueued in any order.
+        let rest = Mutex::new(packing.packets.iter());
+        let next = || lock(&rest).next();
+        let work = || {
+            let current = &Current::enter(stream.context())?;
+            let ranged = Ranged {
+                current,
+                stream,
+                pools,
+                address,
             };
-            // SAFETY: the caller vouches for the ranges.
-            unsafe { self.send(packet, Way::ToDevice, fill) }?;
-        }
+            while let Some(packet) = next() {
+                let fill = |block: &mut _| packet.pack(block, ranges, slices);
+                // SAFETY: the caller vouches for the ranges.
+                unsafe { ranged.send(packet, Way::ToDevice, fill) }?;
+            }
+            Ok::<_, Error>(())
+        };
+        // The per-thread stream would be another stream on each of the threads.
+        let most = if is_per_thread(stream) {
+            1
+        } else {
+            MAX_THREADS
+        };
+        thread::scope(|scope| {
+            let helpers = (1..threads::count(packing.bytes, LEAST_SHARE, most))
+                .map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok());
+            threads::finish(work, helpers.collect())
+        })?;
         let counters = self.pools.counters();
         counters.uploaded_bytes.add(packing.bytes);
         counters.fused_copies.add(packing.saved);

@@ -6,14 +6,13 @@
 
 use std::{
     mem::{self, MaybeUninit},
-    panic,
-    sync::{Arc, LazyLock, Mutex, mpsc},
+    sync::{Arc, Mutex, mpsc},
     thread,
 };
 
 use cudarc::driver::CudaStream;
 
-use super::{Host, uncached::copy_past_caches};
+use super::{Host, threads, uncached::copy_past_caches};
 use crate::{
     DriverError, Error, Pools,
     driver::{
@@ -37,12 +36,9 @@ const MAX_THREADS: usize = 12;
 /// How many threads should copy `bytes`. With one, the driver does as well.
 #[inline]
 pub(super) fn threads_for(bytes: usize) -> usize {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
-
     match bytes {
         ..LEAST => 1,
-        _ => (bytes / LEAST_SHARE).min(MAX_THREADS).min(*CORES),
+        _ => threads::count(bytes, LEAST_SHARE, MAX_THREADS),
     }
 }
 
@@ -98,10 +94,7 @@ pub(super) unsafe fn exchange(
                 .send(new_worker()?)
                 .expect("the helper waits for this");
         }
-        let ends = helpers.into_iter().map(|helper| helper.join());
-        Ok(ends.fold(job.work(own), |all, end| {
-            all.and(end.unwrap_or_else(|payload| panic::resume_unwind(payload)))
-        })?)
+        Ok(threads::finish(|| job.work(own), helpers)?)
     })
 }
 
