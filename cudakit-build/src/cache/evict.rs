@@ -33,7 +33,8 @@ impl Cache {
             if left.bytes <= limit {
                 break;
             }
-            if fs::remove_file(path).is_ok() {
+            // Another build may be removing the same ones.
+            if fs::remove_file(&path).is_ok() || !path.exists() {
                 left.entries -= 1;
                 left.bytes -= bytes;
             }

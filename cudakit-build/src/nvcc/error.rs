@@ -32,7 +32,7 @@ const CAUSES: [(&[&str], &str); 4] = [
         "this toolkit needs MSVC's conforming preprocessor; use Visual Studio 2019 16.5 or later",
     ),
     (
-        &["No space left on device"],
+        &["No space left on device", "Internal error: writing file"],
         "the disk is full; free some space, and the build goes on from where it stopped",
     ),
 ];
@@ -46,6 +46,8 @@ pub(crate) struct CompileError {
     pub arch: Arch,
     /// The lowest architecture for which the area does compile, where one is known.
     pub compiles_from: Option<Arch>,
+    /// Whether ptxas found fault with the PTX, as opposed to failing in some other way.
+    pub blames_ptx: bool,
     source: String,
     messages: Vec<String>,
     status: ExitStatus,
@@ -64,6 +66,7 @@ impl CompileError {
             area: unit.name.into(),
             arch: unit.arch,
             compiles_from: None,
+            blames_ptx: output.contains("ptxas unit.ptx, line ") || output.contains("ptxas error"),
             source,
             messages,
             status,

@@ -8,6 +8,7 @@ mod error;
 mod quote;
 pub(crate) mod search_list;
 pub(crate) mod usage;
+mod written;
 
 use std::{
     collections::BTreeMap,
@@ -145,7 +146,12 @@ impl Nvcc<'_> {
         command.args(["-Xptxas", "--version", "unit.cup", "-o", "unit.ptx"]);
         let warnings = self.run(unit, command, "cicc")?;
 
-        let read = |name| fs::read(path(name)).map(lossy);
+        let read = |name| written::text(&path(name), text).map(lossy);
+        // A toolkit that does not write these leaves launchers with what the PTX tells.
+        let read_if_any = |name| match path(name).exists() {
+            true => read(name).cannot("read", path(name)),
+            false => Ok(String::new()),
+        };
         let mut ptx = read("unit.ptx").cannot("read", path("unit.ptx"))?;
         // Line information names each file from the folder that the compiler ran in.
         if let Some(start) = ptx.rfind("\t.file\t1 ") {
@@ -161,8 +167,8 @@ impl Nvcc<'_> {
             } else {
                 ptx
             },
-            stub: read("unit.stub.c").unwrap_or_default(),
-            lowered: read("unit.gpu").unwrap_or_default(),
+            stub: read_if_any("unit.stub.c")?,
+            lowered: read_if_any("unit.gpu")?,
             warnings,
         })
     }
@@ -180,7 +186,7 @@ impl Nvcc<'_> {
         let (usage, warnings) = usage::split(&self.run(unit, command, "ptxas")?);
         let warnings = diagnostics::with_ptx_file(&warnings, unit.source);
         Ok(Assembled {
-            cubin: fs::read(&output).cannot("read", &output)?,
+            cubin: written::cubin(&output).cannot("read", &output)?,
             usage,
             warnings,
         })

@@ -151,7 +151,8 @@ impl Session<'_> {
 /// Finds the lowest version from `oldest` to `newest` that `attempt` succeeds with.
 ///
 /// ptxas names the version that each feature needs, so two attempts usually do. A refusal that
-/// names none is tried again as the compiler wrote it, in case lowering was the cause.
+/// names none is tried again as the compiler wrote it, in case lowering was the cause. Any
+/// other failure may pass, and must not decide the version.
 fn lowest_isa<T>(
     [oldest, written, newest]: [PtxIsa; 3],
     attempt: impl Fn(PtxIsa) -> Result<T>,
@@ -164,7 +165,7 @@ fn lowest_isa<T>(
         };
         let refusal = error
             .downcast_mut::<CompileError>()
-            .filter(|it| it.outside_cause().is_none());
+            .filter(|it| it.blames_ptx && it.outside_cause().is_none());
         let next = refusal.map(|it| it.required_isa().filter(|&it| it > isa).unwrap_or(written));
         match next.map(|it| it.min(newest)).filter(|&it| it > isa) {
             Some(next) => isa = next,

@@ -138,12 +138,16 @@ fn identity(finder: &Finder, path: &Path) -> Digest {
         .filter(|it| it.is_empty() || Path::new(it).is_file())
         .unwrap_or_else(|| {
             let output = Command::new(path).arg("-print-prog-name=cc1plus").output();
+            // One that was killed, or could not start, is asked again by the next build.
+            let has_ended = output.as_ref().is_ok_and(|it| it.status.code().is_some());
             let answer = output.map(|it| String::from_utf8_lossy(&it.stdout).trim().to_owned());
             let worker = answer
                 .ok()
                 .filter(|it| Path::new(it).is_absolute())
                 .unwrap_or_default();
-            cache.put(key, &[&worker]);
+            if has_ended {
+                cache.put(key, &[&worker]);
+            }
             worker
         });
     let worker = Path::new(&worker);

@@ -35,7 +35,8 @@ pub fn bundle_files(folder: &Path) -> BTreeMap<String, Vec<u8>> {
 }
 
 impl Outcome {
-    pub(crate) fn read(out_dir: &Path, directives: String) -> Self {
+    /// Reads what a build that printed `directives` left in `out_dir`.
+    pub fn read(out_dir: &Path, directives: String) -> Self {
         let folder = Folder::open(&out_dir.join("cudakit")).unwrap();
         let mut artifacts = BTreeMap::new();
         for area in &folder.manifest().areas {

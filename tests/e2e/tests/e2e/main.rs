@@ -5,6 +5,7 @@ mod cargo;
 mod command;
 mod configuration;
 mod diagnostics;
+mod faults;
 mod fetch;
 mod limits;
 mod made;

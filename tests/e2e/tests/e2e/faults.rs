@@ -1,0 +1,232 @@
+//! Builds that are killed, or whose disk fills, leave nothing wrong behind.
+
+use std::{
+    env,
+    fs::{self, File},
+    io::Write,
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::Command,
+    thread,
+    time::{Duration, Instant},
+};
+
+use cudakit_e2e::{Outcome, Project};
+use proptest::{
+    prelude::*,
+    strategy::ValueTree,
+    test_runner::{Config, RngSeed, TestRunner},
+};
+
+use crate::{assert_says, project_with};
+
+/// Has the rest of a script write no file past `$blocks` of 512 bytes. As on a full disk, the
+/// write that gets there is cut short and the next one fails.
+const LIMIT_FILES: &str = "trap '' XFSZ; ulimit -f \"$blocks\"";
+
+/// Its struct is known only from the files that the front end writes beside the PTX.
+fn source(value: u8) -> String {
+    format!("struct P {{ int a; }};\n__global__ void a(P* p) {{ p->a = 100{value}; }}\n")
+}
+
+/// Asserts that a build whose compilers run through `wrapper` fails with `said`, and keeps nothing
+/// that the next one would take for good.
+#[track_caller]
+fn assert_recovers(wrapper: &str, said: &str) {
+    let mut project = project_with(&source(1));
+    let wrapper = project.write_script(project.outside("wrapper"), wrapper);
+    assert_says(&project.set("CUDAKIT_WRAPPER", wrapper).fail(), &[said]);
+    let built = project.unset("CUDAKIT_WRAPPER").build();
+    built.assert_same(&project.build_afresh());
+}
+
+#[test]
+fn a_cubin_that_ptxas_cuts_short_without_a_word_is_refused() {
+    // It does not notice that its last write fails.
+    let wrapper = format!(
+        "case $1 in *ptxas) \"$@\"; blocks=$((($(wc -c <unit.cubin) - 1) / 512)); {LIMIT_FILES};; esac; exec \"$@\""
+    );
+    assert_recovers(&wrapper, "unit.cubin: the compiler cut it short");
+}
+
+#[test]
+fn signatures_that_the_front_end_cuts_short_without_a_word_are_refused() {
+    for cut in ["-s 0 unit.stub.c", "-s 512 unit.gpu"] {
+        let wrapper = format!("\"$@\" && case $1 in *cicc) truncate {cut};; esac");
+        assert_recovers(&wrapper, "free some space");
+    }
+}
+
+#[test]
+fn a_passing_failure_of_ptxas_is_not_taken_for_the_need_of_a_newer_isa() {
+    let wrapper = "case $1 in *ptxas) mkdir \"$0.once\" 2>/dev/null && \
+                   echo 'ptxas fatal   : Memory allocation failure' >&2 && exit 255;; esac; exec \"$@\"";
+    assert_recovers(wrapper, "Memory allocation failure");
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Fault {
+    None,
+    /// SIGKILL after so many milliseconds.
+    Kill(Victim, u64),
+    /// The front end and the assembler can write so many blocks to a file.
+    CompilersLackSpace(u32),
+    /// The same for the whole build.
+    AllLackSpace(u32),
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Victim {
+    Group,
+    /// The build script, whose compilers live on.
+    Script,
+    /// The youngest process of the build.
+    Compiler,
+}
+
+/// One build: what its kernel stores, whether it evicts nearly all, and what befalls it.
+fn turn() -> impl Strategy<Value = (u8, bool, Fault)> {
+    use Victim::*;
+    let victim = prop::sample::select(vec![Group, Script, Compiler, Compiler]);
+    let fault = prop_oneof![
+        1 => Just(Fault::None),
+        4 => (victim, 0..2500u64).prop_map(|(victim, time)| Fault::Kill(victim, time)),
+        3 => (0..12u32).prop_map(Fault::CompilersLackSpace),
+        1 => (0..100u32).prop_map(Fault::AllLackSpace),
+    ];
+    (0..3u8, prop::bool::weighted(0.3), fault)
+}
+
+/// The youngest process in the group of `leader`.
+fn youngest(leader: u32) -> Option<u32> {
+    let member = |entry: fs::DirEntry| {
+        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
+        let fields = Vec::from_iter(stat.rsplit_once(") ")?.1.split(' '));
+        let (started, id) = (fields[19].parse::<u64>(), entry.file_name());
+        (fields[2].parse() == Ok(leader)).then_some((started.ok()?, id.to_str()?.parse().ok()?))
+    };
+    let members = fs::read_dir("/proc").unwrap().flatten().filter_map(member);
+    members.max().map(|(_, id)| id)
+}
+
+fn kill(victim: Victim, leader: u32) {
+    let target = match victim {
+        Victim::Group => format!("-{leader}"),
+        Victim::Script => leader.to_string(),
+        Victim::Compiler => youngest(leader).unwrap_or(leader).to_string(),
+    };
+    let script = format!("kill -s KILL -- {target}");
+    Command::new("sh").args(["-c", &script]).output().unwrap();
+}
+
+/// Runs a build under `fault`. It may fail, but neither panic nor hang.
+fn suffer(project: &Project, fault: Fault) -> Option<Outcome> {
+    let mut command = project.script();
+    match fault {
+        Fault::CompilersLackSpace(blocks) => {
+            command.env("CUDAKIT_WRAPPER", project.outside("limited"));
+            command.env("blocks", blocks.to_string());
+        }
+        Fault::AllLackSpace(blocks) => {
+            let script = command.get_program().to_owned();
+            command = project.command(project.outside("limited"));
+            command.arg(script).env("blocks", blocks.to_string());
+        }
+        Fault::None | Fault::Kill(..) => {}
+    }
+    let [directives, said] = ["stdout", "stderr"].map(|name| project.outside(name));
+    let command = command.stdout(File::create(&directives).unwrap());
+    let command = command.stderr(File::create(&said).unwrap());
+    let mut build = command.process_group(0).spawn().unwrap();
+
+    let (started, mut pending) = (Instant::now(), fault);
+    let status = loop {
+        if let Some(status) = build.try_wait().unwrap() {
+            break status;
+        }
+        if let Fault::Kill(victim, time) = pending
+            && started.elapsed() >= Duration::from_millis(time)
+        {
+            kill(victim, build.id());
+            pending = Fault::None;
+        }
+        if started.elapsed() > Duration::from_secs(600) {
+            kill(Victim::Group, build.id());
+            panic!("a build hangs after {fault:?}");
+        }
+        thread::sleep(Duration::from_millis(10));
+    };
+    let [directives, said] = [directives, said].map(|path| fs::read_to_string(path).unwrap());
+    assert!(matches!(status.code(), None | Some(0 | 1)), "{said}");
+    status
+        .success()
+        .then(|| Outcome::read(&project.out_dir(), directives))
+}
+
+/// Takes all the space of the file system of `disk` in bursts, until `is_done`.
+fn fill(disk: &Path, is_done: impl Fn() -> bool) {
+    let path = disk.join("ballast");
+    let mut pauses = [170, 20, 410, 90, 60, 200, 290, 10].into_iter().cycle();
+    let mut pause = || Duration::from_millis(pauses.next().unwrap());
+    while !is_done() {
+        thread::sleep(pause());
+        let until = Instant::now() + pause();
+        let mut ballast = File::create(&path).unwrap();
+        while Instant::now() < until {
+            while ballast.write_all(&[0; 1 << 16]).is_ok() {}
+            thread::sleep(Duration::from_millis(2));
+        }
+        fs::remove_file(&path).unwrap();
+    }
+}
+
+/// `CUDAKIT_TEST_ROUNDS` makes it longer. `CUDAKIT_TEST_SMALL_DISK` names a folder on a file system
+/// of its own, which then holds the cache and each `OUT_DIR`, and is filled again and again.
+#[test]
+fn eight_builds_that_are_killed_and_starved_on_one_cache_never_give_a_wrong_bundle() {
+    let rounds = env::var("CUDAKIT_TEST_ROUNDS").map_or(3, |it| it.parse().unwrap());
+    let small_disk = env::var_os("CUDAKIT_TEST_SMALL_DISK").map(PathBuf::from);
+    let disk = tempfile::tempdir_in(small_disk.clone().unwrap_or_else(env::temp_dir)).unwrap();
+    let expected = [0, 1, 2].map(|value| project_with(&source(value)).build());
+    let mut projects = std::array::from_fn::<_, 8, _>(|index| {
+        let (mut project, out) = (project_with(""), disk.path().join(index.to_string()));
+        fs::create_dir(&out).unwrap();
+        let limited = format!("{LIMIT_FILES}; exec \"$@\"");
+        project.write_script(project.outside("limited"), &limited);
+        project
+            .set("CUDAKIT_CACHE_DIR", disk.path().join("cache"))
+            .set("OUT_DIR", out);
+        project
+    });
+
+    let mut runner = TestRunner::new(Config {
+        rng_seed: RngSeed::Fixed(10),
+        ..Config::default()
+    });
+    for round in 0..rounds {
+        let turns = projects.each_mut().map(|project| {
+            let (value, evicts, fault) = turn().new_tree(&mut runner).unwrap().current();
+            project
+                .set("CUDAKIT_CACHE_SIZE", if evicts { "5kB" } else { "1GB" })
+                .write("kernels/a.cu", source(value));
+            (&*project, &expected[usize::from(value)], fault)
+        });
+        let survivors = thread::scope(|scope| {
+            let builds =
+                turns.map(|(project, _, fault)| scope.spawn(move || suffer(project, fault)));
+            if small_disk.is_some() {
+                fill(disk.path(), || builds.iter().all(|it| it.is_finished()));
+            }
+            builds.map(|it| it.join().unwrap())
+        });
+        for ((_, expected, fault), built) in turns.iter().zip(survivors) {
+            println!("round {round}: {fault:?}, built: {}", built.is_some());
+            built.inspect(|it| it.assert_same(expected));
+        }
+        thread::scope(|scope| {
+            for (project, expected, _) in turns {
+                scope.spawn(|| project.build().assert_same(expected));
+            }
+        });
+    }
+}
