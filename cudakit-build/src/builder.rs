@@ -1,9 +1,6 @@
 //! Every setting, from code.
 
-use std::{
-    fmt::Display,
-    path::{Path, PathBuf},
-};
+use std::{fmt::Display, path::Path};
 
 use crate::{
     Error, Resource,
@@ -16,8 +13,9 @@ use crate::{
 
 /// A build of a package's kernels, for a build script that needs more than [`build`](crate::build).
 ///
-/// It starts from `cudakit.toml`, if there is one. Single values replace the file's; folders,
-/// defines and flags add to them. The `CUDAKIT_*` variables outrank both. Relative paths start in
+/// It starts from `cudakit.toml`, if there is one, and each setting has the name of its key there.
+/// A method that takes one item of a list adds it, and any other replaces the file's value. The
+/// `CUDAKIT_*` variables outrank both, but not [`toolkit`](Self::toolkit). Relative paths start in
 /// the package's folder. A wrong setting is reported by [`run`](Self::run).
 ///
 /// ```no_run
@@ -71,26 +69,35 @@ macro_rules! common_settings {
         }
 
         /// Defines a macro. The value reaches the preprocessor exactly as it prints.
-        pub fn define(self, name: &str, value: impl Display) -> Self {
-            self.change(None, |options| options.define(name, &value.to_string()))
-        }
-
-        /// Defines a macro for one architecture. One without a suffix also covers `a` and `f`.
-        pub fn define_for(self, arch: &str, name: &str, value: impl Display) -> Self {
-            self.change(Some(arch), |options| {
-                options.define(name, &value.to_string())
+        pub fn define(self, name: impl Display, value: impl Display) -> Self {
+            self.change(None, |options| {
+                options.define(&name.to_string(), &value.to_string())
             })
         }
 
-        /// Passes an argument to nvcc.
-        pub fn flag(self, flag: &str) -> Self {
-            self.change(None, |options| options.flag(flag))
+        /// Defines a macro for one architecture. One without a suffix also covers `a` and `f`.
+        pub fn define_for(
+            self,
+            arch: impl Display,
+            name: impl Display,
+            value: impl Display,
+        ) -> Self {
+            self.change(Some(&arch.to_string()), |options| {
+                options.define(&name.to_string(), &value.to_string())
+            })
+        }
+
+        /// Passes an argument to nvcc, or several with spaces between them.
+        pub fn flag(self, flag: impl Display) -> Self {
+            self.change(None, |options| options.flag(&flag.to_string()))
         }
 
         /// Passes an argument to nvcc for one architecture, matched as by
         /// [`define_for`](Self::define_for).
-        pub fn flag_for(self, arch: &str, flag: &str) -> Self {
-            self.change(Some(arch), |options| options.flag(flag))
+        pub fn flag_for(self, arch: impl Display, flag: impl Display) -> Self {
+            self.change(Some(&arch.to_string()), |options| {
+                options.flag(&flag.to_string())
+            })
         }
 
         /// Sets whether PTX declares the oldest ISA version that ptxas accepts for it, so that
@@ -145,14 +152,22 @@ impl Build {
 
     /// Names the build, so that one build script can run several. Include this one with
     /// `cudakit::include_kernels!("name")`.
-    pub fn name(mut self, name: &str) -> Self {
-        self.name = self.check(check_name(name)).map(|_| name.into());
+    pub fn name(mut self, name: impl Display) -> Self {
+        let name = name.to_string();
+        self.name = self.check(check_name(&name)).map(|_| name);
         self
     }
 
     /// Starts from the defaults, even where the package has a `cudakit.toml`.
     pub fn ignore_config_file(mut self) -> Self {
         self.ignore_config_file = true;
+        self
+    }
+
+    /// Sets the architectures that are built whatever `CUDAKIT_ARCHS` says, so that kernels which
+    /// exist only there keep their launchers.
+    pub fn keep_archs(mut self, archs: impl IntoIterator<Item = impl Display>) -> Self {
+        self.config.keep_archs = self.check(ArchList::parse(&crate::words::list(archs)));
         self
     }
 
@@ -191,40 +206,40 @@ impl Build {
     }
 
     /// Uses the bundle in `folder`, with no toolkit, whenever it matches the sources.
-    pub fn prebuilt(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.config.prebuilt = Some(folder.into());
+    pub fn prebuilt(mut self, folder: impl AsRef<Path>) -> Self {
+        self.config.prebuilt = Some(folder.as_ref().into());
         self
     }
 
     /// Uses the toolkit in `root` and no other. This outranks `CUDAKIT_TOOLKIT`, so that one build
     /// script can use two toolkits.
-    pub fn toolkit(mut self, root: impl Into<PathBuf>) -> Self {
-        self.config.toolkit.root = Some(root.into());
+    pub fn toolkit(mut self, root: impl AsRef<Path>) -> Self {
+        self.config.toolkit.root = Some(root.as_ref().into());
         self
     }
 
     /// Refuses every toolkit whose version does not start with `version`, such as `"13.0"`.
-    pub fn toolkit_version(mut self, version: &str) -> Self {
-        self.config.toolkit.version = self.check(Pin::parse(version));
+    pub fn toolkit_version(mut self, version: impl AsRef<str>) -> Self {
+        self.config.toolkit.version = self.check(Pin::parse(version.as_ref()));
         self
     }
 
     /// Sets whether a toolkit is installed into the cache when none is found. By default none is.
-    pub fn fetch_toolkit(mut self, fetch: bool) -> Self {
+    pub fn toolkit_fetch(mut self, fetch: bool) -> Self {
         self.config.toolkit.fetch = Some(fetch);
         self
     }
 
     /// Sets the C++ compiler that nvcc preprocesses with: a name on `PATH`, or a path.
-    pub fn host_compiler(mut self, compiler: impl Into<PathBuf>) -> Self {
-        self.config.toolkit.host_compiler = Some(compiler.into());
+    pub fn toolkit_host_compiler(mut self, compiler: impl AsRef<Path>) -> Self {
+        self.config.toolkit.host_compiler = Some(compiler.as_ref().into());
         self
     }
 
     /// Sets the toolchain that compiles Rust kernels: a nightly that rustup has, or a folder with
     /// `bin/rustc`. By default it is the one that compiles the package.
-    pub fn rust_toolchain(mut self, toolchain: &str) -> Self {
-        self.config.rust.toolchain = Some(toolchain.into());
+    pub fn rust_toolchain(mut self, toolchain: impl Display) -> Self {
+        self.config.rust.toolchain = Some(toolchain.to_string());
         self
     }
 
@@ -253,25 +268,26 @@ impl Build {
 
 impl Area {
     /// The settings of the area called `name`.
-    pub fn new(name: &str) -> Self {
+    pub fn new(name: impl Display) -> Self {
         let mut area = Self {
             name: String::new(),
             config: AreaConfig::default(),
             error: None,
         };
-        area.name = area.check(check_name(name)).unwrap_or_default();
+        area.name = area
+            .check(check_name(&name.to_string()))
+            .unwrap_or_default();
         area
     }
 
-    /// Sets the file that the area is built from: CUDA C++, or PTX if its name ends in `.ptx`.
-    pub fn source(self, file: impl AsRef<Path>) -> Self {
-        self.sources([file])
-    }
-
-    /// Builds the area from several `.ptx` files, each one a tier.
-    pub fn sources(mut self, files: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
-        let files = files.into_iter().map(|it| Location::literal(it.as_ref()));
-        self.config.source = Some(Source::Files(files.collect()));
+    /// Builds the area from a file: CUDA C++, or PTX if its name ends in `.ptx`. Each further call
+    /// adds a `.ptx` file, as another tier.
+    pub fn source(mut self, file: impl AsRef<Path>) -> Self {
+        let file = Location::literal(file.as_ref());
+        match &mut self.config.source {
+            Some(Source::Files(files)) => files.push(file),
+            other => *other = Some(Source::Files(vec![file])),
+        }
         self
     }
 
@@ -283,14 +299,14 @@ impl Area {
     }
 
     /// Turns on a Cargo feature of the area's crate.
-    pub fn feature(mut self, feature: &str) -> Self {
-        self.config.features.push(feature.into());
+    pub fn feature(mut self, feature: impl Display) -> Self {
+        self.config.features.push(feature.to_string());
         self
     }
 
     /// Passes an argument to rustc, for the area's crate and its dependencies.
-    pub fn rustflag(mut self, flag: &str) -> Self {
-        self.config.rustflags.push(flag.into());
+    pub fn rustflag(mut self, flag: impl Display) -> Self {
+        self.config.rustflags.push(flag.to_string());
         self
     }
 
@@ -327,14 +343,14 @@ impl Area {
     }
 
     /// Leaves out the architectures below `arch`.
-    pub fn min_arch(mut self, arch: &str) -> Self {
-        self.config.min_arch = self.check(parse_min_arch(arch));
+    pub fn min_arch(mut self, arch: impl Display) -> Self {
+        self.config.min_arch = self.check(parse_min_arch(&arch.to_string()));
         self
     }
 
     /// Builds the area only when the package has this Cargo feature turned on.
-    pub fn required_feature(mut self, feature: &str) -> Self {
-        self.config.required_features.push(feature.into());
+    pub fn required_feature(mut self, feature: impl Display) -> Self {
+        self.config.required_features.push(feature.to_string());
         self
     }
 

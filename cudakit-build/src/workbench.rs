@@ -19,6 +19,7 @@ use crate::{
     stages::{Session, Surroundings},
     temporary::TempDir,
     toolkit::Finder,
+    words,
 };
 
 /// How often a build starts over because a source changed under it.
@@ -77,6 +78,8 @@ impl Workbench<'_> {
             .as_ref()
             .map_or(self.scratch.as_path(), |it| it.path());
 
+        // What a build that was killed left there may be what fills the disk.
+        let _ = fs::remove_dir_all(scratch);
         let mut result = self.attempt(scratch);
         for _ in 1..ATTEMPTS {
             if result
@@ -86,7 +89,6 @@ impl Workbench<'_> {
                 result = self.attempt(scratch);
             }
         }
-        // This also clears what a build that was killed left there.
         let _ = fs::remove_dir_all(scratch);
         self.report
             .phase("trim the cache", || self.cache.enforce_limit());
@@ -132,7 +134,15 @@ impl Workbench<'_> {
             .prebuilt
             .as_ref()
             .and_then(|path| Folder::open(path).ok());
-        let interface = |name| Some(stale.as_ref()?.manifest().area(name)?.interface.clone());
+        let interface = |name: &str| Some(stale.as_ref()?.manifest().area(name)?.interface.clone());
+        let bare = self.project.areas.iter().map(|it| &it.name);
+        let bare = words::list(bare.filter(|name| interface(name).is_none()));
+        let warning = (!bare.is_empty()).then(|| {
+            format!(
+                "DOCS_RS is set and there is no toolkit, so these areas have no launchers or types: \
+                 {bare}. A `prebuilt` bundle gives them theirs."
+            )
+        });
         let areas = self.project.areas.iter().map(|area| format::Area {
             name: area.name.clone(),
             origin: format::Origin {
@@ -146,6 +156,6 @@ impl Workbench<'_> {
             manifest: Manifest::new(areas.collect()),
             files: Default::default(),
         };
-        bundle.into_product(self.project, self.folder, Vec::new())
+        bundle.into_product(self.project, self.folder, Vec::from_iter(warning))
     }
 }

@@ -18,7 +18,15 @@ use crate::{
 pub(crate) const FILE_NAME: &str = "cudakit.toml";
 
 const TOP_KEYS: &[&str] = &[
-    "archs", "sources", "exclude", "compress", "prebuilt", "toolkit", "rust", "area",
+    "archs",
+    "keep-archs",
+    "sources",
+    "exclude",
+    "compress",
+    "prebuilt",
+    "toolkit",
+    "rust",
+    "area",
 ];
 const AREA_KEYS: &[&str] = &[
     "source",
@@ -91,6 +99,7 @@ fn parse(text: &str) -> Result<Config> {
     for value in value::entries(table.get_ref(), text) {
         match value.key {
             "archs" => config.archs = Some(archs(&value)?),
+            "keep-archs" => config.keep_archs = Some(archs(&value)?),
             "sources" => config.sources = Some(locations(&value)?),
             "exclude" => config.exclude = locations(&value)?,
             "compress" => config.compress = Some(value.boolean()?),

@@ -78,6 +78,7 @@ impl Problem {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Config {
     pub archs: Option<ArchList>,
+    pub keep_archs: Option<ArchList>,
     pub sources: Option<Vec<Location>>,
     pub exclude: Vec<Location>,
     pub compress: Option<bool>,
@@ -222,6 +223,7 @@ impl Config {
     /// Lays `over` on top: its single values win, and its lists are added.
     pub fn overlay(&mut self, over: Self) {
         replace(&mut self.archs, over.archs);
+        replace(&mut self.keep_archs, over.keep_archs);
         replace(&mut self.sources, over.sources);
         self.exclude.extend(over.exclude);
         replace(&mut self.compress, over.compress);

@@ -11,7 +11,7 @@ use super::{
     code::{ALLOW, emit, plain, prose, span},
     language::Language,
     methods::{self, Method, Subject},
-    names,
+    names::{self, Taken},
     scope::{Place, Scope},
 };
 
@@ -27,7 +27,13 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, values: &BTreeSet<&str>
         span(&scope.area.origin.source)
     );
     emit!(out, "#[derive(Debug, Clone)]\n{ALLOW}");
-    emit!(out, "pub struct {name}(__cudakit::__private::Launchers);");
+    // rustc quotes this line when code calls a method that is not there.
+    let why_not = match scope.area.origin.toolkit.is_empty() {
+        true => "With DOCS_RS, launchers take a toolkit or a `prebuilt` bundle.",
+        false => "Architectures that are not built give no launchers: see `keep-archs`.",
+    };
+    emit!(out, "pub struct {name}( // {why_not}");
+    emit!(out, "    __cudakit::__private::Launchers,\n);");
     emit!(
         out,
         "\n__cudakit::__private::launchers!({name}, {});",
@@ -99,6 +105,7 @@ impl Writer<'_> {
             out,
             "    /// So launched, the kernel must keep to its buffers, leave valid values in them, and not race."
         );
+        alias(out, &kernel.name, method);
         emit!(out, "    pub unsafe fn {method}<Q: __cudakit::Queue>(");
         emit!(
             out,
@@ -156,14 +163,14 @@ impl Writer<'_> {
     }
 
     fn param_names(&self, kernel: &Kernel) -> Vec<String> {
-        let mut taken = BTreeSet::new();
+        let mut taken = Taken::default();
         let names = kernel.params.iter().enumerate().map(|(index, param)| {
             let mut name = match param.name.as_str() {
                 "" => format!("arg{index}"),
                 name => names::identifier(name, &NOT_PARAMS),
             };
             loop {
-                name = names::unused(name, &mut taken);
+                name = taken.add(name);
                 if !self.values.contains(name.as_str()) {
                     return name;
                 }
@@ -192,6 +199,7 @@ impl Writer<'_> {
         }
         let (index, method) = (index(method, "variable"), &method.name);
         let ty = self.scope.spell(&variable.ty, Place::Outside);
+        alias(out, &variable.name, method);
         emit!(
             out,
             "    pub fn {method}(&self) -> ::core::result::Result<__cudakit::Variable<{ty}>, __cudakit::KernelError> {{"
@@ -214,6 +222,18 @@ impl Writer<'_> {
                 "    ///\n    /// It exists only in `{tiers}`. Where another tier is loaded, this is an error."
             );
         }
+    }
+}
+
+/// Has rustc and rustdoc suggest `method` for the plain name that it did not get.
+fn alias(out: &mut String, source_name: &str, method: &str) {
+    let plain = names::identifier(&names::flatten(source_name), &[]);
+    if plain != method {
+        emit!(
+            out,
+            "    #[doc(alias = {:?})]",
+            plain.trim_start_matches("r#")
+        );
     }
 }
 

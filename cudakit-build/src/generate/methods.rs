@@ -33,7 +33,10 @@ impl<'a> Subject<'a> {
             Self::Kernel(it) => Wish {
                 name: &it.name,
                 key: &it.entry,
-                params: it.params.iter().map(|param| &param.ty).collect(),
+                params: match &it.params[..] {
+                    [] => vec![&Type::Void],
+                    params => params.iter().map(|param| &param.ty).collect(),
+                },
             },
             Self::Variable(it) => Wish {
                 name: &it.name,

@@ -1,6 +1,6 @@
 //! The Rust names of areas, kernels, variables and types. Users' code depends on every rule here.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{cmp::Ordering, collections::HashMap};
 
 use cudakit::format::Type;
 
@@ -120,66 +120,106 @@ pub(super) struct Wish<'a> {
     pub(super) params: Vec<&'a Type>,
 }
 
-/// Names each thing of one scope, whatever their order.
-///
-/// A thing whose key is a valid name gets that. Any other gets its flattened C++ name if nothing
-/// else wants it, else that with its parameters' types, else that with a hash of its key.
-pub(super) fn assign(wishes: &[Wish<'_>], reserved: &[&str]) -> Vec<String> {
-    let candidate = |wish: &Wish<'_>, round| {
-        let mut name = flatten(wish.name);
-        match round {
-            0 => {}
-            1 => wish
-                .params
-                .iter()
-                .for_each(|ty| name += &format!("_{}", type_word(ty))),
-            _ => name += &format!("_{}", &blake3::hash(wish.key.as_bytes()).to_hex()[..8]),
-        }
-        identifier(&name, reserved)
-    };
-    let mut names = vec![String::new(); wishes.len()];
-    let mut taken = BTreeSet::new();
-    for round in 0..3 {
-        let mut claims: BTreeMap<String, Vec<usize>> = BTreeMap::new();
-        for (index, wish) in wishes.iter().enumerate() {
-            if names[index].is_empty() {
-                claims
-                    .entry(candidate(wish, round))
-                    .or_default()
-                    .push(index);
-            }
-        }
-        for (name, claimants) in claims {
-            let owns = |index: &&usize| wishes[**index].key == name.trim_start_matches("r#");
-            let winner = match &claimants[..] {
-                [only] => Some(only),
-                several => several.iter().find(owns),
-            };
-            if let Some(&index) = winner.filter(|_| taken.insert(name.clone())) {
-                names[index] = name;
-            }
-        }
-    }
-    for (name, wish) in names
-        .iter_mut()
-        .zip(wishes)
-        .filter(|(name, _)| name.is_empty())
-    {
-        *name = unused(candidate(wish, 2), &mut taken);
-    }
-    names
+/// The names that a thing asks for, one after the other.
+#[derive(Debug, Clone, Copy)]
+enum Form {
+    Plain,
+    WithTypes,
+    WithHash,
 }
 
-/// `name`, with a number after it if it is taken. It is taken afterwards.
-pub(super) fn unused(name: String, taken: &mut BTreeSet<String>) -> String {
-    let mut free = name.clone();
-    // Counting from the number of names keeps many equal ones from costing their square.
-    let mut number = taken.len();
-    while !taken.insert(free.clone()) {
-        free = format!("{}_{number}", name.trim_start_matches("r#"));
-        number += 1;
+/// How good a thing's right to a name is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Right {
+    /// The name was made up for it.
+    Derived,
+    /// The source calls it that, as it may call overloads too.
+    Spelled,
+    /// Nothing else can be called that: it is the key.
+    Sole,
+}
+
+impl Form {
+    fn next(self) -> Option<Self> {
+        match self {
+            Self::Plain => Some(Self::WithTypes),
+            Self::WithTypes => Some(Self::WithHash),
+            Self::WithHash => None,
+        }
     }
-    free
+}
+
+impl Wish<'_> {
+    fn name_in(&self, form: Form, reserved: &[&str]) -> String {
+        let mut words = vec![flatten(self.name)];
+        match form {
+            Form::Plain => {}
+            Form::WithTypes => words.extend(self.params.iter().copied().map(type_word)),
+            Form::WithHash => words.push(blake3::hash(self.key.as_bytes()).to_hex()[..8].into()),
+        }
+        identifier(&words.join("_"), reserved)
+    }
+
+    fn right_to(&self, name: &str) -> Right {
+        match name.trim_start_matches("r#") {
+            name if name == self.key => Right::Sole,
+            name if name == self.name => Right::Spelled,
+            _ => Right::Derived,
+        }
+    }
+}
+
+/// Names each thing of one scope, whatever their order.
+///
+/// A name goes to the one with the best right to it, and to nobody if two have an equal one. The
+/// others ask for their next [`Form`]. A claim is never withdrawn, so adding a thing can take a name
+/// from another, but can take it over only by being called so in the source.
+pub(super) fn assign(wishes: &[Wish<'_>], reserved: &[&str]) -> Vec<String> {
+    let mut claims = HashMap::<String, (Option<Right>, Option<(usize, Form)>)>::new();
+    let mut pending = Vec::from_iter((0..wishes.len()).map(|index| (index, Form::Plain)));
+    while let Some(claimant @ (index, form)) = pending.pop() {
+        let name = wishes[index].name_in(form, reserved);
+        let right = Some(wishes[index].right_to(&name));
+        let (best, holder) = claims.entry(name).or_default();
+        let losers = match right.cmp(best) {
+            Ordering::Greater => [holder.replace(claimant), None],
+            Ordering::Equal => [holder.take(), Some(claimant)],
+            Ordering::Less => [None, Some(claimant)],
+        };
+        *best = right.max(*best);
+        let move_on = |(index, form): (usize, Form)| Some((index, form.next()?));
+        pending.extend(losers.into_iter().flatten().filter_map(move_on));
+    }
+
+    let (mut names, mut taken) = (vec![None; wishes.len()], Taken::default());
+    for (name, (_, holder)) in claims {
+        let name = taken.add(name);
+        if let Some((index, _)) = holder {
+            names[index] = Some(name);
+        }
+    }
+    let or_numbered = |(name, wish): (Option<String>, &Wish<'_>)| {
+        name.unwrap_or_else(|| taken.add(wish.name_in(Form::WithHash, reserved)))
+    };
+    names.into_iter().zip(wishes).map(or_numbered).collect()
+}
+
+/// The names in one scope, each with how many things have asked for it.
+#[derive(Debug, Default)]
+pub(super) struct Taken(HashMap<String, usize>);
+
+impl Taken {
+    /// Takes `name`, or else `name_2`, `name_3` and so on.
+    pub(super) fn add(&mut self, name: String) -> String {
+        let mut free = name.clone();
+        while self.0.contains_key(&free) {
+            let count = self.0.entry(name.clone()).or_default();
+            *count += 1;
+            free = format!("{}_{count}", name.trim_start_matches("r#"));
+        }
+        self.0.insert(free.clone(), 1);
+        free
+    }
 }
 
 #[cfg(test)]
@@ -250,5 +290,50 @@ mod tests {
         wishes.reverse();
         expected.reverse();
         assert_eq!(assign(&wishes, &[]), expected);
+    }
+
+    #[test]
+    fn an_addition_takes_a_name_over_only_by_being_called_so() {
+        let (int, float) = (Type::Scalar(Scalar::I32), Type::Scalar(Scalar::F32));
+        let all = [
+            ("add", "_Z1", &int),
+            ("add", "_Z2", &float),
+            ("add", "_Z3", &Type::Void),
+            ("add", "add", &int),
+            ("add<float>", "_Z4", &float),
+            ("add::f32", "_Z5", &float),
+            ("add_f32", "_Z6", &float),
+            ("add_f32_f32", "add_f32_f32", &float),
+        ];
+        // The name of each of `all` that has its bit in `set`.
+        let names = |set: usize| {
+            let present = Vec::from_iter((0..all.len()).filter(|at| set >> at & 1 == 1));
+            let wish = |&at: &usize| Wish {
+                name: all[at].0,
+                key: all[at].1,
+                params: vec![all[at].2],
+            };
+            let names = assign(&Vec::from_iter(present.iter().map(wish)), &[]);
+            Vec::from_iter(present.into_iter().zip(names))
+        };
+        for (set, added) in
+            (0..1 << all.len()).flat_map(|set| (0..all.len()).map(move |it| (set, it)))
+        {
+            let after = names(set | 1 << added);
+            for (at, name) in names(set) {
+                let heirs = Vec::from_iter(after.iter().filter(|it| it.1 == name).map(|it| it.0));
+                let is_kept = heirs == [at];
+                assert!(is_kept || heirs.is_empty() || (heirs == [added] && all[added].0 == name));
+                let is_overloaded = all[added].0 == all[at].0 && all[at].1 != name;
+                assert!(is_kept || all[at].0 != name || is_overloaded, "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_repeated_name_is_numbered_whatever_else_is_there() {
+        let mut taken = Taken::default();
+        let names = ["x", "y", "base", "base", "base_3", "base"].map(|it| taken.add(it.into()));
+        assert_eq!(names[2..], ["base", "base_2", "base_3", "base_4"]);
     }
 }

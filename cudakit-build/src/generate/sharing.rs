@@ -11,25 +11,40 @@ use super::scope::Scope;
 /// That is the first area where the type, and all that it holds or points to, is the same. So a
 /// buffer of structs that one area's kernel fills can go to another's.
 pub(super) fn owners<'a>(scopes: &[Scope<'a>]) -> Vec<BTreeMap<&'a str, usize>> {
-    let mut first = BTreeMap::new();
+    let mut definers = BTreeMap::<_, Vec<usize>>::new();
     let mut all: Vec<BTreeMap<&str, usize>> = Vec::new();
     for (index, scope) in scopes.iter().enumerate() {
-        let guess = |(&name, &(_, shape))| (name, *first.entry((name, shape)).or_insert(index));
-        let mut owners = BTreeMap::from_iter(scope.types.iter().map(guess));
-        // Types may point to each other, so assume that all are shared, and drop those that are not.
-        let mut users: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for (&name, (_, shape)) in &scope.types {
+        // Types may point to each other, so start from every definition of the same shape, and drop
+        // those whose members differ. No two definitions are the same, so at most one is left.
+        let mut candidates = BTreeMap::<&str, Vec<usize>>::new();
+        let mut users = BTreeMap::<&str, Vec<&str>>::new();
+        for (&name, &(_, shape)) in &scope.types {
+            candidates.insert(name, definers.entry((name, shape)).or_default().clone());
             members(shape).for_each(|member| users.entry(member).or_default().push(name));
         }
         let mut pending = Vec::from_iter(scope.types.keys().copied());
         while let Some(name) = pending.pop() {
-            let Some(theirs) = all.get(owners[name]) else {
-                continue;
+            let agrees = |&area: &usize| {
+                members(scope.types[name].1).all(|it| {
+                    match (candidates.get(it), all[area].get(it)) {
+                        (Some(ours), Some(theirs)) => ours.binary_search(theirs).is_ok(),
+                        (ours, theirs) => ours.is_none() && theirs.is_none(),
+                    }
+                })
             };
-            if members(scope.types[name].1).any(|it| owners.get(it) != theirs.get(it)) {
-                owners.insert(name, index);
+            let left = Vec::from_iter(candidates[name].iter().copied().filter(agrees));
+            if left.len() < candidates[name].len() {
+                candidates.insert(name, left);
                 pending.extend(users.get(name).into_iter().flatten());
             }
+        }
+        let mut owners = BTreeMap::new();
+        for (&name, &(_, shape)) in &scope.types {
+            let earlier = candidates[name].first().copied();
+            if earlier.is_none() {
+                definers.entry((name, shape)).or_default().push(index);
+            }
+            owners.insert(name, earlier.unwrap_or(index));
         }
         all.push(owners);
     }

@@ -50,6 +50,10 @@ fn types_are_shared_only_if_all_that_they_hold_is() {
     let text = generate([area("a", &float), area("b", &int), area("c", &float)]).unwrap();
     assert_eq!(text.matches("pub struct Outer").count(), 2);
     assert_eq!(text.matches("pub use super::a::Outer;").count(), 1);
+
+    // An area that comes first with another `Outer` does not part those that share theirs.
+    let text = generate([area("a", &int), area("b", &float), area("c", &float)]).unwrap();
+    assert_eq!(text.matches("pub use super::b::Outer;").count(), 1);
 }
 
 #[test]

@@ -1,12 +1,13 @@
 //! An area's module: the structs and enums that its kernels and variables use.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use cudakit::format::{Field, Layout, Scalar, Shape, Type};
 
 use super::{
     code::{ALLOW, emit, prose, span},
-    cpp, names,
+    cpp,
+    names::{self, Taken},
     scope::{self, Place, Scope},
 };
 
@@ -65,9 +66,9 @@ fn write_enum(out: &mut String, cpp: &str, name: &str, repr: Scalar, values: &[(
         repr.name()
     );
     emit!(out, "\nimpl {name} {{");
-    let mut taken = BTreeSet::new();
+    let mut taken = Taken::default();
     for (enumerator, value) in values {
-        let constant = names::unused(names::identifier(enumerator, &[]), &mut taken);
+        let constant = taken.add(names::identifier(enumerator, &[]));
         emit!(out, "    /// The enumerator {}.", span(enumerator));
         emit!(out, "    pub const {constant}: Self = Self({value});");
     }
@@ -150,9 +151,9 @@ impl Plan {
             });
 
         let mut members = Vec::new();
-        let mut taken = BTreeSet::new();
+        let mut taken = Taken::default();
         let mut add = |name: &str, ty, offset, doc| {
-            let name = names::unused(names::identifier(name, &[]), &mut taken);
+            let name = taken.add(names::identifier(name, &[]));
             members.push(Member {
                 name,
                 ty,

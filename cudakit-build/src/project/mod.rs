@@ -156,6 +156,7 @@ impl Project {
             archs: Archs {
                 written: config.archs,
                 requested: requested_archs(env)?,
+                kept: config.keep_archs.unwrap_or_default(),
                 of_areas_only,
                 is_shard: false,
             },

@@ -11,6 +11,8 @@ pub(crate) struct Archs {
     pub written: Option<ArchList>,
     /// `CUDAKIT_ARCHS`.
     pub requested: Option<ArchList>,
+    /// `keep-archs`: what is built beside `requested`, except in a shard.
+    pub kept: ArchList,
     /// What areas list for themselves at capabilities that `written` lacks.
     pub of_areas_only: ArchList,
     /// Whether `requested` names a shard. That of an architecture in `of_areas_only` must add
@@ -48,7 +50,8 @@ impl Archs {
             (None, None) => admitted(defaults),
             (Some(requested), _) => {
                 let mut built = ArchList::default();
-                for (arch, outputs) in requested.iter() {
+                let kept = self.kept.iter().filter(|_| !self.is_shard);
+                for (arch, outputs) in requested.iter().chain(kept) {
                     match &written {
                         Some(written)
                             if own.is_some()

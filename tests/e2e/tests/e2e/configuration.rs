@@ -223,7 +223,13 @@ fn docs_rs_builds_with_no_toolkit_and_nothing_else_does() {
         &["needs a CUDA toolkit"],
     );
     assert!(!project.out_dir().join("cudakit.rs").exists());
-    assert_eq!(project.set("DOCS_RS", "1").build().artifacts("a"), "");
+    let built = project.set("DOCS_RS", "1").build();
+    assert_eq!(built.artifacts("a"), "");
+    assert_says(
+        built.warnings()[0],
+        &["no launchers or types: a.", "`prebuilt`"],
+    );
+    assert_says(&built.rust, &["pub struct A( // With DOCS_RS"]);
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Which PTX and cubins a build makes.
 
-use cudakit_e2e::{kernel, newest_toolkit, toolkit_12};
+use cudakit_e2e::{bundle_files, kernel, newest_toolkit, toolkit_12};
 
-use crate::{assert_says, project, project_with};
+use crate::{LIBRARY_SETTINGS, assert_says, library, project, project_with, report};
 
 const BRANCHED: &str = "#if __CUDA_ARCH__ >= 890\n#define V 1089\n#else\n#define V 1075\n#endif\n";
 
@@ -126,4 +126,24 @@ fn cuda_12_builds_for_volta_and_its_cubins_load_on_a_12_driver() {
     );
     assert_eq!(built.area("a").artifacts[0].min_driver.to_string(), "12.0");
     assert!(built.area("a").origin.toolkit.starts_with("12.9."));
+}
+
+#[test]
+fn keep_archs_keeps_the_launchers_that_a_narrower_list_would_drop_and_changes_no_shard() {
+    let mut project = library();
+    assert!(
+        !project
+            .set("CUDAKIT_ARCHS", "80")
+            .build()
+            .rust
+            .contains("fn newer")
+    );
+    report(&project, "build --out without");
+
+    let settings = format!("keep-archs = '90-virtual'\n{LIBRARY_SETTINGS}");
+    let built = project.write("cudakit.toml", settings).build();
+    assert_eq!(built.artifacts("a"), "cubin sm_80, ptx sm_80, ptx sm_90");
+    assert_says(&built.rust, &["fn newer"]);
+    report(&project, "build --out with");
+    assert!(bundle_files(&project.path("with")) == bundle_files(&project.path("without")));
 }

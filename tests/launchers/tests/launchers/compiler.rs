@@ -14,14 +14,14 @@ fn library() -> PathBuf {
     libraries.max_by_key(modified).unwrap()
 }
 
-/// The diagnostics for `file`, one a line. Its only dependency is not called `cudakit`.
-fn check(compiler: &str, edition: &str, file: &str) -> String {
+/// The diagnostics for `file`, in `format`. Its only dependency is not called `cudakit`.
+fn check(compiler: &str, edition: &str, file: &str, format: &str) -> String {
     let library = library();
     let output = Command::new(compiler)
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .env("OUT_DIR", env!("OUT_DIR"))
         .args([file, "--edition", edition, "--crate-type=lib"])
-        .args(["--emit=metadata", "--error-format=short"])
+        .args(["--emit=metadata", "--error-format", format])
         .args(["--out-dir", env!("CARGO_TARGET_TMPDIR")])
         .arg(format!("--extern=renamed={}", library.display()))
         .arg(format!(
@@ -39,7 +39,7 @@ fn check(compiler: &str, edition: &str, file: &str) -> String {
 fn each_misuse_is_refused_and_nothing_else_is() {
     const FILE: &str = "rustc/misuse.rs";
 
-    let diagnostics = check("rustc", "2024", FILE);
+    let diagnostics = check("rustc", "2024", FILE, "short");
     let source = include_str!("../../rustc/misuse.rs");
     for (line, number) in source.lines().zip(1..) {
         let place = format!("{FILE}:{number}:");
@@ -58,9 +58,17 @@ fn each_misuse_is_refused_and_nothing_else_is() {
 fn the_strictest_consumer_gets_no_warning() {
     for edition in ["2021", "2024"] {
         assert_eq!(
-            check("clippy-driver", edition, "rustc/strict.rs"),
+            check("clippy-driver", edition, "rustc/strict.rs", "short"),
             "",
             "in {edition}"
         );
+    }
+}
+
+#[test]
+fn the_error_for_a_launcher_that_is_not_there_says_why() {
+    let diagnostics = check("rustc", "2024", "rustc/missing.rs", "human");
+    for part in ["see `keep-archs`", "a method `overloaded_mut_i32_"] {
+        assert!(diagnostics.contains(part), "{diagnostics}");
     }
 }
