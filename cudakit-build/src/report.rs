@@ -9,7 +9,7 @@ use cudakit::Arch;
 
 use crate::sync::Shared;
 
-/// Hears of progress: the jobs done, the jobs known so far, and the area of the last one.
+/// Hears of progress: the jobs done, the most that there can be in all, and the area of the last one.
 pub(crate) type Progress = Box<dyn Fn(usize, usize, &str) + Send + Sync>;
 
 pub(crate) struct Report {
@@ -59,9 +59,10 @@ impl Report {
         self.jobs.lock().push(job);
     }
 
-    /// Announces more work.
+    /// Says how many jobs are left, at most. A later call knows better.
     pub fn expect(&self, jobs: usize) {
-        self.counts.lock().1 += jobs;
+        let (done, total) = &mut *self.counts.lock();
+        *total = *done + jobs;
     }
 
     /// Counts one piece of the announced work as done.

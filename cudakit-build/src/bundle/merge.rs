@@ -10,7 +10,10 @@ use cudakit::{
     format::{Area, Artifact, Folder, Manifest, Origin},
 };
 
-use super::{Bundle, UNKNOWN_SOURCE, origin::differing_settings};
+use super::{
+    Bundle,
+    origin::{UNKNOWN_SOURCE, differing_settings},
+};
 use crate::{Error, ErrorKind, error::Result};
 
 #[derive(Debug, thiserror::Error)]
@@ -147,7 +150,7 @@ fn origin_conflict(a: &Origin, b: &Origin) -> Option<String> {
         let mut inputs = one.inputs.iter();
         let found = inputs.find(|(path, hash)| {
             **hash == UNKNOWN_SOURCE
-                || other.absent.contains(*path)
+                || lacked(other, path)
                 || other.inputs.get(*path).is_some_and(|it| it != *hash)
         });
         found.map(|(path, _)| format!("{} differs", path.escape_debug()))
@@ -161,6 +164,13 @@ fn origin_conflict(a: &Origin, b: &Origin) -> Option<String> {
             "{arch} is in different tiers, so their `archs` differ"
         ))
     })
+}
+
+/// Whether the build of `origin` would have read a file at `path`, and found none there.
+fn lacked(origin: &Origin, path: &str) -> bool {
+    let mut folders = path.match_indices('/').map(|(at, _)| &path[..=at]);
+    origin.absent.contains(path)
+        || (folders.any(|it| origin.absent.contains(it)) && !origin.inputs.contains_key(path))
 }
 
 fn artifact_conflict(a: &Area, b: &Area) -> Option<String> {

@@ -3,18 +3,19 @@
 mod budget;
 #[cfg(feature = "cli")]
 pub(crate) mod merge;
-mod origin;
-mod prebuilt;
+pub(crate) mod origin;
+pub(crate) mod prebuilt;
 #[cfg(feature = "cli")]
 pub(crate) mod replace;
+mod slot;
 
 use std::collections::BTreeMap;
 
 use cudakit::format::Manifest;
 
 pub(crate) use budget::BudgetError;
-pub(crate) use origin::{UNKNOWN_SOURCE, environment_setting, hash_source};
 pub(crate) use prebuilt::{Prebuilt, PrebuiltError};
+pub(crate) use slot::Slot;
 
 use crate::{Error, ErrorKind, error::Result, generate, project::Project};
 

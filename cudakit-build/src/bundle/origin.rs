@@ -1,13 +1,24 @@
 //! How sources and settings are recorded, so that another machine can compare them.
+//!
+//! Every later version compares them too. So nothing here may depend on the version of this crate,
+//! and no hash or spelling may change.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use cudakit::ArtifactHash;
 
-use crate::{cache::Digest, limits::MAX_INPUT};
+use crate::{
+    cache::Digest,
+    env::Env,
+    limits::MAX_INPUT,
+    project::{OUTSIDE, Places},
+};
+
+/// Comes before the name of a header that the first folder of `CPATH` to have one gives.
+pub(crate) const ON_CPATH: &str = "$CPATH/";
 
 /// The setting that holds nvcc's variables. They describe the machine that built a bundle, so
 /// shards must agree on them, but a project that uses the bundle need not.
@@ -34,6 +45,35 @@ pub(crate) fn hash_source(path: &Path, expected: Option<Digest>) -> Option<Artif
     Some(ArtifactHash::of(&lines.collect::<Vec<_>>().join(&b'\n')))
 }
 
+/// The file that a recorded path stands for on this machine.
+pub(crate) fn locate(recorded: &str, places: &Places, env: &Env) -> PathBuf {
+    let spelled = places.spelled(recorded);
+    let found = spelled.strip_prefix(ON_CPATH).and_then(|name| {
+        let mut paths = env.folders("CPATH").into_iter().map(|it| it.join(name));
+        paths.find(|path| env.is_file(path))
+    });
+    found.unwrap_or_else(|| places.root().join(spelled))
+}
+
+/// How to record the header at the absolute `path`, which no setting leads to.
+pub(crate) fn name_outsider(path: &Path, places: &Places, env: &Env) -> String {
+    let name_in = |folder| {
+        Some(format!(
+            "{ON_CPATH}{}",
+            path.strip_prefix(folder).ok()?.to_str()?
+        ))
+    };
+    let mut names = env.folders("CPATH").into_iter().filter_map(name_in);
+    names
+        .find(|name| locate(name, places, env) == path)
+        .unwrap_or_else(|| {
+            format!(
+                "{OUTSIDE}{}",
+                path.file_name().unwrap_or_default().display()
+            )
+        })
+}
+
 /// The setting for those of nvcc's `variables` that are set, less the words that are paths.
 pub(crate) fn environment_setting(variables: &[(&str, String)]) -> Option<(String, Vec<String>)> {
     let portable = |(name, value): &(&str, String)| {
@@ -54,7 +94,8 @@ pub(super) fn differing_settings<'a>(
     a: &'a Settings,
     b: &'a Settings,
 ) -> impl Iterator<Item = (&'a str, &'a [String], &'a [String])> {
-    let keys: BTreeSet<_> = a.keys().chain(b.keys()).collect();
+    let mut keys = BTreeSet::new();
+    keys.extend(a.keys().chain(b.keys()));
     let values = |settings: &'a Settings, key| settings.get(key).map_or(&[][..], Vec::as_slice);
     keys.into_iter()
         .map(move |key| (key.as_str(), values(a, key), values(b, key)))

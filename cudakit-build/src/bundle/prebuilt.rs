@@ -1,28 +1,28 @@
 //! A bundle that was built elsewhere: whether it matches the project, and the part that is wanted.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     fmt, fs,
     path::{Path, PathBuf},
 };
 
 use cudakit::{
     ArtifactKind,
-    format::{self, Artifact, Folder, MANIFEST_FILE, Manifest},
+    format::{self, Artifact, Folder, MANIFEST_FILE, Manifest, Origin},
 };
 
 use super::{
-    Bundle, hash_source,
-    origin::{ENVIRONMENT, differing_settings},
+    Bundle, Slot,
+    origin::{ENVIRONMENT, differing_settings, hash_source, locate},
 };
 use crate::{
     Error,
     cache::{Cache, Digest, Key},
-    config::{ArchList, Outputs},
+    config::ArchList,
     env::Env,
     error::Result,
-    project::{Area, Project},
-    words,
+    project::{Area, Front, Project},
+    rustc, words,
 };
 
 /// A bundle does not match, and cannot be built anew.
@@ -75,33 +75,42 @@ impl Prebuilt {
         }
         env.watch(path);
         let folder = Folder::open(path)?;
+        let manifest = match wanted_part(folder.manifest(), project, env) {
+            Ok(manifest) => manifest,
+            Err(differences) => return Ok(Self::Stale(differences)),
+        };
+        let mut files = BTreeMap::new();
+        for artifact in manifest.artifacts() {
+            files.insert(
+                artifact.file.clone(),
+                read_checked(&folder, artifact, cache)?,
+            );
+        }
+        Ok(Self::Matches(Bundle { manifest, files }))
+    }
+}
 
-        let (mut areas, mut differences) = (Vec::new(), Vec::new());
-        for wanted in &project.areas {
-            let found = match folder.manifest().area(&wanted.name) {
-                Some(area) => part_of(area, wanted, project, env),
-                None => Err(vec!["the bundle does not have it".into()]),
-            };
-            match found {
-                Ok(area) => areas.push(area),
-                Err(lines) => differences.extend(
-                    lines
-                        .iter()
-                        .map(|it| format!("area `{}`: {it}", wanted.name)),
-                ),
-            }
+/// The part of `manifest` that the project wants, or else all that differs, a line each.
+pub(crate) fn wanted_part(
+    manifest: &Manifest,
+    project: &Project,
+    env: &Env,
+) -> Result<Manifest, Vec<String>> {
+    let (mut areas, mut differences) = (Vec::new(), Vec::new());
+    for wanted in &project.areas {
+        let found = match manifest.area(&wanted.name) {
+            Some(area) => part_of(area, wanted, project, env),
+            None => Err(vec!["the bundle does not have it".into()]),
+        };
+        let name = &wanted.name;
+        match found {
+            Ok(area) => areas.push(area),
+            Err(lines) => differences.extend(lines.iter().map(|it| format!("area `{name}`: {it}"))),
         }
-        if !differences.is_empty() {
-            return Ok(Self::Stale(differences));
-        }
-        let manifest = Manifest::new(areas);
-        let files = manifest
-            .artifacts()
-            .map(|it| Ok((it.file.clone(), read_checked(&folder, it, cache)?)));
-        Ok(Self::Matches(Bundle {
-            files: files.collect::<Result<BTreeMap<_, _>>>()?,
-            manifest,
-        }))
+    }
+    match differences.is_empty() {
+        true => Ok(Manifest::new(areas)),
+        false => Err(differences),
     }
 }
 
@@ -143,22 +152,21 @@ fn part_of(
     let archs = &project.archs;
     // Where no architectures are named, the author's toolkit decided, and all of them are wanted.
     if archs.requested.is_some() || archs.written.is_some() || wanted.own_archs.is_some() {
-        match narrow(area, &project.targets(wanted, &ArchList::default()).built) {
-            Ok(artifacts) => part.artifacts = artifacts,
-            Err(lacking) => {
-                let has: BTreeSet<_> = area.artifacts.iter().map(|it| it.arch).collect();
-                let asker = match archs.requested {
-                    Some(_) => {
-                        ", which CUDAKIT_ARCHS or CUDA_COMPUTE_CAP asks for (unset that to embed the whole bundle)"
-                    }
-                    None => "",
-                };
-                differences.push(format!(
-                    "the bundle lacks {}{asker}; it has {}",
-                    words::list(lacking),
-                    words::list(has)
-                ));
-            }
+        let built = project.targets(wanted, &ArchList::default()).built;
+        let mut lacking = Slot::wanted(&built, &area.origin.tiers);
+        part.artifacts.retain(|it| lacking.remove(&Slot::of(it)));
+        if !lacking.is_empty() {
+            let asker = match archs.requested {
+                Some(_) => {
+                    ", which CUDAKIT_ARCHS or CUDA_COMPUTE_CAP asks for (unset that to embed the whole bundle)"
+                }
+                None => "",
+            };
+            differences.push(format!(
+                "the bundle lacks {}{asker}; it has {}",
+                words::list(lacking),
+                words::list(area.artifacts.iter().map(Slot::of))
+            ));
         }
     } else if let Some(min) = wanted.min_arch {
         part.artifacts
@@ -172,40 +180,6 @@ fn part_of(
     }
 }
 
-/// The artifacts that a build for `archs` would have, or else the entries that `area` lacks.
-fn narrow(area: &format::Area, archs: &ArchList) -> Result<Vec<Artifact>, Vec<String>> {
-    let mut needed = BTreeSet::new();
-    let mut lacking = ArchList::default();
-    for (arch, Outputs { cubin, ptx }) in archs.iter() {
-        let tier = area
-            .origin
-            .tiers
-            .get(&arch)
-            .map_or(arch, |tier| tier.arch());
-        let mut lacks = |kind, arch| {
-            needed.insert((kind, arch));
-            !area
-                .artifacts
-                .iter()
-                .any(|it| (it.kind, it.arch) == (kind, arch))
-        };
-        let missing = Outputs {
-            cubin: cubin && lacks(ArtifactKind::Cubin, arch),
-            ptx: ptx && lacks(ArtifactKind::Ptx, tier),
-        };
-        lacking.extend((missing != Outputs::default()).then_some((arch, missing)));
-    }
-    match lacking.is_empty() {
-        true => Ok(area
-            .artifacts
-            .iter()
-            .filter(|it| needed.contains(&(it.kind, it.arch)))
-            .cloned()
-            .collect()),
-        false => Err(lacking.names()),
-    }
-}
-
 fn source_differences(area: &format::Area, wanted: &Area, env: &Env) -> Vec<String> {
     let origin = &area.origin;
     if origin.source != wanted.source || !origin.inputs.contains_key(&wanted.source) {
@@ -214,26 +188,49 @@ fn source_differences(area: &format::Area, wanted: &Area, env: &Env) -> Vec<Stri
             wanted.source, origin.source
         )];
     }
-    if matches!(&wanted.front, crate::project::Front::Crate(it) if it.is_left_out) {
+    if matches!(&wanted.front, Front::Crate(it) if it.is_left_out) {
         return Vec::new();
     }
     let mut differences = Vec::new();
     for (path, recorded) in &origin.inputs {
-        let real = wanted.places.real(path);
+        let real = locate(path, &wanted.places, env);
         if !env.is_file(&real) {
             differences.push(format!("{} is gone", path.escape_debug()));
         } else if hash_source(&real, None) != Some(*recorded) {
             differences.push(format!("{} has changed", path.escape_debug()));
         }
     }
-    let appeared = origin
-        .absent
-        .iter()
-        .filter(|path| env.is_file(&wanted.places.real(path)));
-    differences.extend(
-        appeared.map(|path| format!("{} is new, and may now be included", path.escape_debug())),
-    );
+    for path in &origin.absent {
+        let new = match path.ends_with('/') {
+            true => new_files(path, origin, wanted, env),
+            false => Vec::from_iter(env.is_file(&wanted.places.real(path)).then(|| path.clone())),
+        };
+        let line = |it: &String| format!("{} is new, and may now be included", it.escape_debug());
+        differences.extend(new.iter().map(line));
+    }
+    differences.extend(origin.unrecorded.iter().map(|name| {
+        format!(
+            "{} came from outside the project, and cannot be compared; add its folder to `include`",
+            name.escape_debug()
+        )
+    }));
     differences
+}
+
+/// The files below `folder` that the bundle's build did not see. Hidden ones, which editors and
+/// file managers leave, do not count.
+fn new_files(folder: &str, origin: &Origin, wanted: &Area, env: &Env) -> Vec<String> {
+    let real = wanted.places.real(folder);
+    match real.is_dir() {
+        true => env.watch(&real),
+        false => env.watch_absent(&real),
+    }
+    let names = rustc::names_below(&real).into_iter();
+    let shown = names.filter(|name| !name.starts_with('.') && !name.contains("/."));
+    shown
+        .map(|name| format!("{}{name}", folder.trim_start_matches("./")))
+        .filter(|path| !origin.inputs.contains_key(path) && !origin.absent.contains(path))
+        .collect()
 }
 
 fn setting_differences(area: &format::Area, wanted: &Area, project: &Project) -> Vec<String> {

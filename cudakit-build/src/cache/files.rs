@@ -91,6 +91,13 @@ impl Files {
         thread::sleep(CLOCK_LAG.saturating_sub(self.opened.elapsed().unwrap_or_default()));
     }
 
+    /// Whether the file is known to have changed since this view was opened.
+    pub fn has_changed(&self, path: &Path) -> bool {
+        let changed = fs::metadata(path).ok().as_ref().and_then(changed);
+        // A time that is yet to come only shows that a file server's clock is ahead.
+        changed.is_some_and(|time| self.opened < time && time <= SystemTime::now())
+    }
+
     /// Whether the file has not changed since this view was opened, so that a compiler read
     /// the same bytes as we did.
     pub fn is_settled(&self, path: &Path) -> bool {

@@ -10,7 +10,12 @@ use cudakit::format::Manifest;
 use serde::Serialize;
 
 use super::{Context, Shell, shell};
-use crate::{bundle::replace::Destination, error::Result, report::Report, words};
+use crate::{
+    bundle::{origin::ON_CPATH, replace::Destination},
+    error::Result,
+    report::Report,
+    words,
+};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Arguments {
@@ -66,7 +71,7 @@ impl Arguments {
             .for_each(|warning| shell.warn(warning));
         Manifest::parse(&product.manifest)
             .iter()
-            .for_each(|it| warn_of_unrecorded(shell, it));
+            .for_each(|it| warn_of_outsiders(shell, it));
         if let (Some(requested), None) = (&project.archs.requested, &project.archs.written) {
             shell.warn(format_args!(
                 "a variable limits this bundle to {}, and with no `archs` in cudakit.toml, \
@@ -79,18 +84,22 @@ impl Arguments {
     }
 }
 
-pub(super) fn warn_of_unrecorded(shell: &Shell, manifest: &Manifest) {
-    for area in manifest
-        .areas
-        .iter()
-        .filter(|area| !area.origin.unrecorded.is_empty())
-    {
-        shell.warn(format_args!(
-            "the area `{}` uses headers from outside the project, and a change to them will not make \
-             the bundle stale: {}. Add their folder to `include`",
-            area.name,
-            shell::plain(&words::list(area.origin.unrecorded.iter().take(5)))
-        ));
+pub(super) fn warn_of_outsiders(shell: &Shell, manifest: &Manifest) {
+    for area in &manifest.areas {
+        let on_cpath = area
+            .origin
+            .inputs
+            .keys()
+            .filter(|it| it.starts_with(ON_CPATH));
+        let headers = words::list(area.origin.unrecorded.iter().chain(on_cpath).take(5));
+        if !headers.is_empty() {
+            shell.warn(format_args!(
+                "the area `{}` uses headers from outside the project, and a build that cannot \
+                 compare them takes the bundle for stale: {}. Copy them into a folder of `include`",
+                area.name,
+                shell::plain(&headers)
+            ));
+        }
     }
 }
 

@@ -56,7 +56,7 @@ impl Context {
                 .into(),
         };
         let root: PathBuf = root.components().collect();
-        let cache = Cache::open(&root, &std::env::temp_dir())?;
+        let cache = Cache::open(&root, &root.join("target"))?;
         Ok(Self {
             root,
             is_named: manifest_path.is_some(),

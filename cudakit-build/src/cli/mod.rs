@@ -58,7 +58,7 @@ struct Arguments {
         help_heading = "Common options"
     )]
     color: ColorChoice,
-    /// Never fetch a toolkit
+    /// Fetch neither a toolkit nor the dependencies of Rust kernels
     #[arg(long, global = true, help_heading = "Common options")]
     offline: bool,
 }

@@ -9,7 +9,7 @@ use clap::{
     ColorChoice,
     builder::styling::{AnsiColor, Style, Styles},
 };
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use crate::{
@@ -124,13 +124,9 @@ pub(super) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// `12.3 KiB`.
+/// `12.30 KiB`.
 pub(super) fn size(bytes: u64) -> String {
-    let mut units = [("GiB", 30), ("MiB", 20), ("KiB", 10)].into_iter();
-    match units.find(|(_, shift)| bytes >> shift > 0) {
-        Some((unit, shift)) => format!("{:.1} {unit}", bytes as f64 / f64::from(1 << shift)),
-        None => format!("{bytes} B"),
-    }
+    HumanBytes(bytes).to_string()
 }
 
 /// A bundle's text, without the control characters that a terminal would obey.

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Context, Shell, context::FOLDER, shell};
 use crate::{
-    bundle::{Prebuilt, PrebuiltError},
+    bundle::{Bundle, PrebuiltError, prebuilt},
     error::Result,
 };
 
@@ -80,16 +80,18 @@ impl Arguments {
         if !with_sources {
             return Ok(());
         }
-        super::build::warn_of_unrecorded(shell, folder.manifest());
+        super::build::warn_of_outsiders(shell, folder.manifest());
         let project = context.project()?;
-        let mut differences =
-            match Prebuilt::examine(&self.bundle, &project, &context.env, &context.cache)? {
+        let mut differences = match prebuilt::wanted_part(folder.manifest(), &project, &context.env)
+        {
+            Ok(manifest) => {
                 // What a build script would do next must work too.
-                Prebuilt::Matches(bundle) => bundle
-                    .into_product(&project, FOLDER, Vec::new())
-                    .map(|_| Vec::new())?,
-                Prebuilt::Stale(differences) => differences,
-            };
+                let files = Default::default();
+                Bundle { manifest, files }.into_product(&project, FOLDER, Vec::new())?;
+                Vec::new()
+            }
+            Err(differences) => differences,
+        };
         let areas = folder.manifest().areas.iter();
         let gone = areas.filter(|area| project.areas.iter().all(|it| it.name != area.name));
         differences

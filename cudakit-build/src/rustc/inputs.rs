@@ -113,10 +113,6 @@ impl<'a> Inputs<'a> {
     }
 
     fn portable(&self, path: &Path) -> String {
-        let spell = |path: &Path| {
-            path.to_string_lossy()
-                .replace(std::path::MAIN_SEPARATOR, "/")
-        };
         let (path, root) = (normal(path), self.places.root());
         let portable = self.places.portable(&spell(&path));
         if !Path::new(&portable).is_absolute() || self.fixed.iter().any(|it| path.starts_with(it)) {
@@ -189,8 +185,22 @@ pub(super) fn variables(target: &Path) -> Vec<String> {
     names.into_iter().collect()
 }
 
+/// The paths from `folder` to the files below it, in order.
+pub(crate) fn names_below(folder: &Path) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    walk(folder, &mut |file| {
+        names.extend(file.strip_prefix(folder).map(spell))
+    });
+    names
+}
+
+fn spell(path: &Path) -> String {
+    path.to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/")
+}
+
 /// Visits the files below `folder`, short of hidden folders and of build output.
-pub(crate) fn walk(folder: &Path, visit: &mut dyn FnMut(PathBuf)) {
+fn walk(folder: &Path, visit: &mut dyn FnMut(PathBuf)) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let path = entry.path();
         if !entry.file_type().is_ok_and(|it| it.is_dir()) {

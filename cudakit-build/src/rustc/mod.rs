@@ -19,7 +19,7 @@ use std::{
 
 use cudakit::{Arch, ComputeCapability};
 
-pub(crate) use inputs::walk;
+pub(crate) use inputs::names_below;
 pub(crate) use toolchain::Toolchain;
 
 use crate::{
@@ -81,7 +81,7 @@ impl Workshop {
 
     /// Builds the crate whose manifest is the unit's source. An area's builds must take turns:
     /// they share a target folder, so that macros and build scripts are compiled once.
-    pub fn build(&self, unit: Unit, settings: &Crate) -> Result<Built> {
+    pub fn build(&self, unit: Unit, settings: &Crate, is_offline: bool) -> Result<Built> {
         let folder = self.folder.path().join("areas").join(unit.name);
         let (root, manifest) = (unit.places.root(), unit.places.real(unit.source));
         let lock = package::write(&folder, &manifest, &settings.features)?;
@@ -100,7 +100,7 @@ impl Workshop {
             "--message-format=json-render-diagnostics",
             "--config=profile.release.lto='fat'",
         ]);
-        cargo.args(toolkit::offline_reason(root).map(|_| "--offline"));
+        cargo.args((is_offline || toolkit::offline_reason(root).is_some()).then_some("--offline"));
         cargo.arg("--manifest-path").arg(folder.join("Cargo.toml"));
         cargo.args(["--", &format!("--emit=asm={}.ptx", unit.arch)]);
         let target = folder.join("target");

@@ -6,14 +6,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use cudakit::{
-    ArtifactKind, PtxTier,
+    ArtifactKind,
     format::{self, Artifact, Interface, Manifest, Origin},
 };
 
-use super::{Session, compile::Compiled, packed::Packed, plan::Plan};
+use super::{Session, compile::Compiled, packed::Packed, plan::Plan, translate::Tier};
 use crate::{
     Error, ErrorKind,
-    bundle::{self, Bundle, Product},
+    bundle::{Bundle, Product, Slot, origin},
     cache::{Digest, Key, State},
     error::Result,
     nvcc::split_diagnostics,
@@ -120,28 +120,24 @@ impl Session<'_> {
         };
         origin
             .settings
-            .extend(bundle::environment_setting(&self.compilers(area)));
-        let paths: BTreeSet<_> = plan
-            .scans
-            .values()
-            .flat_map(|scan| &scan.project.paths)
-            .chain([&area.source])
-            .collect();
-        for path in paths
-            .into_iter()
-            .filter(|path| is_of_project(path) && !path.ends_with('/'))
-        {
-            let real = plan.subject.places.real(path);
+            .extend(origin::environment_setting(&self.compilers(area)));
+        let mut paths = BTreeSet::new();
+        paths.insert(&area.source);
+        paths.extend(plan.scans.values().flat_map(|scan| &scan.project.paths));
+        for path in paths.into_iter().filter(|path| is_of_project(path)) {
+            let real = origin::locate(path, &plan.subject.places, self.env);
             if let Some(name) = path.strip_prefix(OUTSIDE) {
                 origin.unrecorded.insert(name.into());
             } else if let State::File(digest) = self.files.state(&real) {
+                // Of a file that changed, the compiler may have read either version.
                 let hash = self
                     .source_hashes
-                    .get(digest, || bundle::hash_source(&real, Some(digest)));
+                    .get(digest, || origin::hash_source(&real, Some(digest)))
+                    .filter(|_| !self.files.has_changed(&real));
                 *is_settled &= hash.is_some();
                 origin
                     .inputs
-                    .insert(path.clone(), hash.unwrap_or(bundle::UNKNOWN_SOURCE));
+                    .insert(path.clone(), hash.unwrap_or(origin::UNKNOWN_SOURCE));
             } else {
                 origin.absent.insert(path.clone());
             }
@@ -165,7 +161,7 @@ impl Session<'_> {
     fn artifacts(
         &self,
         plan: &Plan,
-        compiled: Compiled,
+        mut compiled: Compiled,
         files: &mut BTreeMap<String, Vec<u8>>,
     ) -> Vec<Artifact> {
         let compress = self.project.compress;
@@ -188,38 +184,34 @@ impl Session<'_> {
                 usage,
             }
         };
-        let mut artifacts = Vec::new();
-        for (arch, cubin) in compiled.cubins {
-            let tier: PtxTier = plan.tiers[&arch];
-            artifacts.push(Artifact {
-                parent_tier: Some(tier),
-                parent: Some(compiled.tiers[&tier].ptx.hash),
-                usage: cubin.usage,
-                ..describe(
-                    ArtifactKind::Cubin,
-                    arch,
-                    self.toolkit.cubin_driver(),
-                    cubin.image,
-                )
-            });
-        }
-        for (tier, _) in plan
-            .work()
-            .into_iter()
-            .filter(|(_, archs)| archs.iter().any(|it| it.1.ptx))
-        {
-            let compiled = &compiled.tiers[&tier];
-            artifacts.push(Artifact {
-                isa: Some(compiled.isa),
-                ..describe(
-                    ArtifactKind::Ptx,
-                    tier.arch(),
-                    compiled.isa.min_driver(),
-                    compiled.ptx.clone(),
-                )
-            });
-        }
-        artifacts
+        let artifact = |slot| match slot {
+            Slot::Cubin(arch) => {
+                let cubin = compiled
+                    .cubins
+                    .remove(&arch)
+                    .expect("all that is wanted is built");
+                let (tier, driver) = (plan.tiers[&arch], self.toolkit.cubin_driver());
+                Artifact {
+                    parent_tier: Some(tier),
+                    parent: Some(compiled.tiers[&tier].ptx.hash),
+                    usage: cubin.usage,
+                    ..describe(ArtifactKind::Cubin, arch, driver, cubin.image)
+                }
+            }
+            Slot::Ptx(tier) => {
+                let Tier { ptx, isa, .. } = &*compiled.tiers[&tier];
+                Artifact {
+                    isa: Some(*isa),
+                    ..describe(
+                        ArtifactKind::Ptx,
+                        tier.arch(),
+                        isa.min_driver(),
+                        ptx.clone(),
+                    )
+                }
+            }
+        };
+        plan.slots().into_iter().map(artifact).collect()
     }
 }
 

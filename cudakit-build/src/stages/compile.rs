@@ -28,7 +28,7 @@ type Failure = (usize, Arch, Error);
 impl Session<'_> {
     pub(super) fn compile(&self, plans: &[Plan]) -> Result<Vec<Compiled>> {
         let results: Vec<Shared<Compiled>> = plans.iter().map(|_| Shared::default()).collect();
-        let mut first = Vec::new();
+        let (mut first, mut count) = (Vec::new(), 0);
         for (index, plan) in plans.iter().enumerate() {
             for (tier, archs) in plan.work() {
                 let weight = plan.lead(tier).1.weight as u64;
@@ -37,10 +37,10 @@ impl Session<'_> {
                     weight,
                     unit: Reverse((index, tier.arch())),
                 });
-                self.report
-                    .expect(1 + archs.iter().filter(|it| it.1.cubin).count());
+                count += 1 + archs.len();
             }
         }
+        self.report.expect(count);
         let failures = jobs::run(first, &|job| {
             let Reverse((index, arch)) = job.unit;
             let (plan, result) = (&plans[index], &results[index]);
@@ -65,8 +65,7 @@ impl Session<'_> {
         tier: PtxTier,
         result: &Shared<Compiled>,
     ) -> Result<Vec<Job>> {
-        let work = plan.work().remove(&tier).unwrap_or_default();
-        let mut archs: Vec<_> = work.iter().filter(|it| it.1.cubin).map(|it| it.0).collect();
+        let mut archs = plan.work().remove(&tier).unwrap_or_default();
         let (lead, scan) = plan.lead(tier);
         let first = archs.first().copied().unwrap_or(lead);
         let (compiled, cubin) = self.tier(&plan.subject, lead, scan, first)?;

@@ -1,17 +1,24 @@
 //! Scans every unit, and works out what each area needs compiled.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use cudakit::{Arch, PtxTier};
 
 use super::{Session, Subject, front::Scan, tiers};
 use crate::{
+    bundle::Slot,
     config::{ArchList, Outputs},
     error::Result,
     jobs,
     project::{Area, Front, Targets},
     sync::Shared,
 };
+
+/// The index of an area and the architectures to scan it for, which run in ascending order.
+type ScanJob = Reverse<(usize, Vec<Arch>)>;
 
 /// What to compile for one area.
 pub(super) struct Plan<'a> {
@@ -22,16 +29,22 @@ pub(super) struct Plan<'a> {
 }
 
 impl Plan<'_> {
-    /// Each tier to compile, with the architectures built from it.
+    /// The artifacts that go into the bundle.
+    pub fn slots(&self) -> BTreeSet<Slot> {
+        Slot::wanted(&self.built, &self.tiers)
+    }
+
+    /// Each tier to compile, with the architectures whose cubins are assembled from it.
     ///
     /// An area that is built for none still compiles its lowest tier. Nothing of that is
     /// embedded, but its launchers exist, and loading them is an error that the program can handle.
-    pub fn work(&self) -> BTreeMap<PtxTier, Vec<(Arch, Outputs)>> {
+    pub fn work(&self) -> BTreeMap<PtxTier, Vec<Arch>> {
         let mut work = BTreeMap::<_, Vec<_>>::new();
-        for (arch, outputs) in self.built.iter() {
-            work.entry(self.tiers[&arch])
-                .or_default()
-                .push((arch, outputs));
+        for slot in self.slots() {
+            match slot {
+                Slot::Cubin(arch) => work.entry(self.tiers[&arch]).or_default().push(arch),
+                Slot::Ptx(tier) => _ = work.entry(tier).or_default(),
+            }
         }
         if work.is_empty() {
             work.extend(self.tiers.values().next().map(|&tier| (tier, Vec::new())));
@@ -50,7 +63,7 @@ impl Plan<'_> {
 impl<'a> Session<'a> {
     pub(super) fn plan(&self) -> Result<Vec<Plan<'a>>> {
         let mut plans = Vec::new();
-        let mut missing = Vec::new();
+        let (mut missing, mut jobs_at_most) = (Vec::new(), 0);
         for (index, area) in self.project.areas.iter().enumerate() {
             let Targets { planned, built } = self.targets(area)?;
             let (subject, mut scans) = (self.subject(area), BTreeMap::new());
@@ -61,7 +74,8 @@ impl<'a> Session<'a> {
                     None => archs.push(arch),
                 }
             }
-            self.report.expect(archs.len());
+            // Until the tiers are known, each architecture may need one as well as a cubin.
+            jobs_at_most += archs.len() + (2 * built.archs().count()).max(1);
             // The runs of Cargo or of a command share a folder, so they are one job.
             let together = if matches!(area.front, Front::Cuda) {
                 1
@@ -81,11 +95,9 @@ impl<'a> Session<'a> {
             });
         }
 
+        self.report.expect(jobs_at_most);
         let scanned = Shared::<Vec<_>>::default();
-        let failures = jobs::run(missing, &|Reverse((index, archs)): Reverse<(
-            usize,
-            Vec<Arch>,
-        )>| {
+        let failures = jobs::run(missing, &|Reverse((index, archs)): ScanJob| {
             let subject = &plans[index].subject;
             for (turn, arch) in archs.into_iter().enumerate() {
                 // A command that is not told the architecture has run for all of them.

@@ -10,12 +10,13 @@ use std::{
 
 use cudakit::{
     Arch, ArtifactKind, CudaVersion,
-    format::{Area, Artifact, Folder},
+    format::{Area, Folder},
 };
 
 use super::Shell;
 use crate::{
     Error, ErrorKind,
+    bundle::Slot,
     error::{IoContext, Result},
     words,
 };
@@ -91,7 +92,7 @@ fn extract(folder: &Folder, area: &Area, target: &str, out: &Path, shell: &Shell
         .iter()
         .find(|it| it.kind == kind && target.parse() == Ok(it.arch))
     else {
-        let known = words::list(area.artifacts.iter().map(target_name));
+        let known = words::list(area.artifacts.iter().map(Slot::of));
         let error = InspectError::NoArtifact {
             area: area.name.clone(),
             target: target.into(),
@@ -104,13 +105,9 @@ fn extract(folder: &Folder, area: &Area, target: &str, out: &Path, shell: &Shell
         "Extracted",
         format_args!("the {artifact} of {} into {}", area.name, out.display()),
     );
-    Ok(())
-}
-
-/// nvcc's name for what the artifact is: `sm_90` or `compute_80`.
-pub(super) fn target_name(artifact: &Artifact) -> String {
-    match artifact.kind {
-        ArtifactKind::Ptx => artifact.tier().to_string(),
-        _ => artifact.arch.to_string(),
-    }
+    shell.json(&serde_json::json!({
+        "file": out.display().to_string(),
+        "size": artifact.size,
+        "sha256": artifact.sha256,
+    }))
 }

@@ -1,8 +1,9 @@
 //! Footprints: lists of portable paths, and what those hold in this build.
 
-use std::{collections::BTreeSet, path::Path, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
+    bundle::origin,
     cache::{Digest, Key, State},
     project::is_of_project,
     rustc,
@@ -43,10 +44,12 @@ impl Session<'_> {
     pub(super) fn observe(&self, subject: &Subject, id: Digest, list: &str) -> Arc<Observed> {
         let paths: Vec<String> = list.split('\0').map(Into::into).collect();
         let states = paths.iter().map(|path| {
-            let (is_listing, path) = (path.ends_with('/'), subject.places.real(path));
+            let is_listing = path.ends_with('/');
+            let path = origin::locate(path, &subject.places, self.env);
             if is_listing && path.is_dir() {
                 self.env.watch(&path);
-                return State::File(listing(&path));
+                let names = rustc::names_below(&path);
+                return State::File(Key::new("listing").with_all(names).finish());
             }
             let state = self.files.state(&path);
             match state {
@@ -68,17 +71,6 @@ impl Session<'_> {
         };
         of.paths.iter().filter_map(named).collect()
     }
-}
-
-/// The hash of the names of the files below `folder`.
-fn listing(folder: &Path) -> Digest {
-    let mut names = BTreeSet::new();
-    rustc::walk(folder, &mut |file| {
-        names.extend(file.strip_prefix(folder).map(Path::to_owned))
-    });
-    Key::new("listing")
-        .with_all(names.iter().map(|it| it.as_os_str().as_encoded_bytes()))
-        .finish()
 }
 
 pub(super) fn footprint_id(list: &str) -> Digest {

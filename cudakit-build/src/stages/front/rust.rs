@@ -56,7 +56,8 @@ impl Session<'_> {
         })?;
         self.produce(subject, arch, self.crate_settings(settings, arch)?, &|| {
             let options = Default::default();
-            let built = workshop.build(subject.unit(arch, &options), settings)?;
+            let unit = subject.unit(arch, &options);
+            let built = workshop.build(unit, settings, self.project.toolkit.is_offline)?;
             Ok(Produced {
                 ptx: ptx::with_target(&built.ptx, arch),
                 warnings: built.warnings,

@@ -130,7 +130,8 @@ fn inspect_shows_contents_explains_a_choice_and_extracts() {
         &["cubin sm_86", "13.0"],
     );
 
-    report(&project, "inspect b --area a --extract sm_86 --out a.cubin");
+    let extracted = json(&project, "inspect b --area a --extract sm_86 --out a.cubin");
+    assert_eq!(extracted["sha256"], area["artifacts"][1]["sha256"]);
     assert_eq!(
         format!(
             "{:x}",

@@ -1,10 +1,10 @@
 //! Building from a bundle, with no toolkit.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{env, fs, os::unix::fs::symlink};
 
 use cudakit_e2e::{Project, kernel, toolkit};
 
-use crate::{LIBRARY_SETTINGS, assert_says, library, project, refusal, report};
+use crate::{LIBRARY_SETTINGS, assert_says, library, project, project_with, refusal, report};
 
 /// The library with its bundle, on a machine with no toolkit and an empty cache.
 fn shipped() -> Project {
@@ -192,4 +192,60 @@ fn uncompressed_ptx_survives_a_crlf_checkout() {
         .write(file, built.ptx("a", "sm_80").replace('\n', "\r\n"))
         .build()
         .assert_same(&built);
+}
+
+#[test]
+fn a_header_from_cpath_is_compared_and_one_that_cannot_be_makes_the_bundle_stale() {
+    let mut project = project_with(&format!("#include <lib/v.h>\n{}", kernel("a", "V")));
+    let [first, second] = ["first", "second"].map(|name| project.outside(name));
+    let header = second.join("lib/v.h");
+    project
+        .set("CPATH", env::join_paths([&first, &second]).unwrap())
+        .set("CUDAKIT_PREBUILT", "prebuilt")
+        .write("Cargo.toml", "")
+        .write(&header, "#define V 1001");
+    report(&project, "build --out prebuilt");
+    assert!(
+        project
+            .set("CUDAKIT_TOOLKIT", "none")
+            .build()
+            .stores("a", 1001)
+    );
+
+    for changed in [first.join("lib/v.h"), header.clone()] {
+        let said = project.write(&changed, "#define V 1002").fail();
+        assert_says(&said, &["$CPATH/lib/v.h has changed"]);
+        fs::remove_file(changed).unwrap();
+    }
+    assert_says(&project.unset("CPATH").fail(), &["$CPATH/lib/v.h is gone"]);
+
+    project
+        .set("CUDAKIT_TOOLKIT", toolkit())
+        .set("NVCC_APPEND_FLAGS", format!("-I{}", second.display()))
+        .write(&header, "#define V 1001");
+    report(&project, "build --out prebuilt");
+    assert_says(
+        &refusal(&project, "verify prebuilt"),
+        &["v.h came from outside"],
+    );
+    assert!(
+        project
+            .write(&header, "#define V 1002")
+            .build()
+            .stores("a", 1002)
+    );
+}
+
+#[test]
+fn a_bundle_does_not_vouch_for_a_source_that_was_saved_while_it_was_read() {
+    let mut project = project();
+    let edit = format!("echo '{}' >kernels/a.cu", kernel("a", "1002"));
+    let gcc = format!("gcc \"$@\" && case $* in *kernels/a.cu*) {edit};; esac");
+    let gcc = project.write_script(project.outside("bin/g++"), &gcc);
+    project.set("NVCC_CCBIN", gcc).write("Cargo.toml", "");
+    report(&project, "build --out prebuilt");
+    assert_says(
+        &refusal(&project, "verify prebuilt"),
+        &["kernels/a.cu has changed"],
+    );
 }

@@ -144,7 +144,7 @@ fn exactly_a_change_to_an_input_runs_cargo_again() {
 fn a_new_file_in_a_folder_that_a_build_script_reads_is_noticed() {
     // A script that names no input has the whole package for one.
     for directive in ["", "cargo::rerun-if-changed=tables"] {
-        let project = project("package");
+        let mut project = project("package");
         let script = format!(
             "fn main() {{ println!({directive:?}); let n = std::fs::read_dir(\"tables\").unwrap().count(); \
              std::fs::write(std::env::var(\"OUT_DIR\").unwrap() + \"/n.rs\", format!(\"1000 + {{n}}\")).unwrap() }}"
@@ -160,12 +160,16 @@ fn a_new_file_in_a_folder_that_a_build_script_reads_is_noticed() {
                 .stores("a", 1001)
         );
         assert!(project.build().runs().is_empty());
-        assert!(
-            project
-                .write("gpu/tables/b.csv", "")
-                .build()
-                .stores("a", 1002)
-        );
+
+        fs::rename(project.out_dir().join("cudakit"), project.path("prebuilt")).unwrap();
+        project
+            .set("CUDAKIT_PREBUILT", "prebuilt")
+            .set("CUDAKIT_TOOLKIT", "none");
+        assert_says(&project.build().directives, &["changed=gpu"]);
+        let said = project.write("gpu/tables/b.csv", "").fail();
+        assert_says(&said, &["gpu/tables/b.csv is new"]);
+        let rebuilt = project.set("CUDAKIT_TOOLKIT", toolkit()).build();
+        assert!(rebuilt.stores("a", 1002));
     }
 }
 

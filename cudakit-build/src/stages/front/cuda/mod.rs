@@ -24,9 +24,10 @@ use super::{
 };
 use crate::{
     Error, ErrorKind,
+    bundle::origin,
     cache::{Digest, Key, State},
     error::Result,
-    project::{OUTSIDE, is_of_project},
+    project::is_of_project,
     report::Stage,
     stages::{Session, Subject},
     sync::{Memo, Shared},
@@ -102,11 +103,8 @@ impl Session<'_> {
             directives,
         };
         let (mut paths, is_complete) = tracer.of_project(&own);
-        paths.extend(
-            text.outside
-                .iter()
-                .map(|path| format!("{OUTSIDE}{}", path.rsplit('/').next().unwrap_or(path))),
-        );
+        let outside = text.outside.iter();
+        paths.extend(outside.map(|path| origin::name_outsider(path.as_ref(), places, self.env)));
         let project = self.record_footprint(subject, paths);
         let shared = Key::new("system")
             .with(subject.layout)
