@@ -156,8 +156,8 @@ impl GreenContext {
 
     /// A `Gpu` with a new stream, whose kernels run here.
     ///
-    /// The stream may outlive this value. It is destroyed when any green context is next made or
-    /// dropped, once nothing refers to it.
+    /// The stream may outlive this value. Once nothing refers to it, it is destroyed when any
+    /// green context is next made, asked for a stream or dropped.
     ///
     /// # Errors
     /// The driver refuses.

@@ -121,7 +121,10 @@ fn callbacks_run_in_stream_order_and_keep_their_panics() -> Result {
 fn an_explicit_graph_follows_its_edges_and_says_why_it_was_rebuilt() -> Result {
     let (gpu, (sender, seen)) = (gpu(), mpsc::channel());
     let probes = Probes::load(&gpu)?;
-    let [mut a, mut b] = [(); 2].map(|()| DeviceTensor::<i32>::zeros(&gpu, [4]).unwrap());
+    // Not from a pool: once this graph forks, compute-sanitizer takes such memory to be unallocated,
+    // even if the host has waited for it.
+    let unpooled = |()| DeviceTensor::<i32>::shareable_zeros(&gpu, [4]).unwrap().0;
+    let [mut a, mut b] = [(); 2].map(unpooled);
     let child = gpu.capture(|it| add(&probes, it, &mut b, 10))?;
     let mut builder = GraphBuilder::new(&gpu);
     let copy = builder.node(&[], |it| b.copy_from(it, &a))?;
