@@ -24,9 +24,10 @@ exports! {
         state, to: usize, _to_context: usize, from: usize, _from_context: usize, bytes: usize,
         stream: usize,
     ) {
+        state.enqueue(stream, None)?;
         let from = state.device(from, bytes)?.to_vec();
         state.device(to, bytes)?.copy_from_slice(&from);
-        state.enqueue(stream, None)
+        Ok(())
     }
 
     fn cuMemPoolSetAccess(state, pool: usize, grant: *const [u32; 3], _count: usize) {
