@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     Result,
-    measure::{self, Time},
+    measure::{self, Cost, Time},
 };
 
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
@@ -54,9 +54,8 @@ pub struct Run {
     pub whole: Time,
     /// The tool's own call, and the compilers that it started.
     pub step: Time,
-    /// The CPU time and the peak memory of the build script alone.
-    pub own_cpu: f64,
-    pub own_megabytes: f64,
+    /// The build script alone.
+    pub own: Cost,
     pub out_dir: PathBuf,
 }
 
@@ -171,7 +170,7 @@ impl Consumer {
         let peak = status
             .iter()
             .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
-        let own_megabytes = peak.ok_or("no peak memory")?.parse::<f64>()? / 1024.0;
+        let megabytes = peak.ok_or("no peak memory")?.parse::<f64>()? / 1024.0;
         let step = Time {
             wall: wall.parse()?,
             cpu: own_cpu + children,
@@ -179,8 +178,10 @@ impl Consumer {
         Ok(Some(Run {
             whole,
             step,
-            own_cpu,
-            own_megabytes,
+            own: Cost {
+                cpu: own_cpu,
+                megabytes,
+            },
             out_dir: out_dir.into(),
         }))
     }
@@ -189,15 +190,11 @@ impl Consumer {
     pub fn build(&self, what: &str, cargo: &mut Command) -> Result<Run> {
         let run = self.time(cargo)?.ok_or("the build script did not run")?;
         let Run {
-            step,
-            whole,
-            own_cpu,
-            own_megabytes,
-            ..
+            step, whole, own, ..
         } = &run;
         print!(
-            "{:?}, {what}: step {step} (own {own_cpu:.2} CPU s, {own_megabytes:.0} MB); cargo {whole}",
-            self.tool
+            "{:?}, {what}: step {step} (own {:.2} CPU s, {:.0} MB); cargo {whole}",
+            self.tool, own.cpu, own.megabytes
         );
         match self.tool {
             Tool::Cudakit => println!("; {} compiler runs", run.compiler_runs()?),

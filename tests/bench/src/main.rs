@@ -9,18 +9,28 @@ mod machine_code;
 mod measure;
 mod scale;
 
-use std::path::Path;
+use std::{path::Path, process::ExitCode};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-fn main() -> Result {
+fn main() -> Result<ExitCode> {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    // `scale` starts this program again, as each of the two that it measures.
+    match &arguments[..] {
+        [first, ..] if first == "cudakit" => return Ok(cudakit_build::cli::main()),
+        [first, folder] if first == "--open" => _ = cudakit::Bundle::open(folder)?,
+        chosen => run(chosen)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn run(chosen: &[String]) -> Result {
     type Part = fn(&Path) -> Result;
     let parts: [(&str, Part); 3] = [
         ("corpus", corpus::run),
         ("dependencies", dependencies::run),
         ("scale", scale::run),
     ];
-    let chosen: Vec<_> = std::env::args().skip(1).collect();
     if let Some(unknown) = chosen
         .iter()
         .find(|name| parts.iter().all(|part| part.0 != *name))

@@ -1,6 +1,10 @@
 //! Runs commands, and counts their time.
 
-use std::{fmt, fs, process::Command, time::Instant};
+use std::{
+    fmt, fs,
+    process::{Command, Stdio},
+    time::Instant,
+};
 
 use crate::Result;
 
@@ -16,6 +20,35 @@ impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.3} s, {:.2} CPU s", self.wall, self.cpu)
     }
+}
+
+/// What a process takes.
+#[derive(Debug, Clone, Copy)]
+pub struct Cost {
+    /// User and system time, in seconds.
+    pub cpu: f64,
+    /// The most memory that it held.
+    pub megabytes: f64,
+}
+
+/// Runs `command`, which must succeed. The processes that it starts count too.
+pub fn cost(command: &mut Command) -> Result<Cost> {
+    let child = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
+    // SAFETY: `rusage` holds only integers.
+    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed() });
+    // SAFETY: both pointers are to locals, and nothing else waits for this child.
+    let waited = unsafe { libc::wait4(child.id().cast_signed(), &mut status, 0, &mut usage) };
+    if waited < 0 || status != 0 {
+        return Err(format!("{command:?} failed").into());
+    }
+    let seconds = |it: libc::timeval| it.tv_sec as f64 + it.tv_usec as f64 / 1e6;
+    Ok(Cost {
+        cpu: seconds(usage.ru_utime) + seconds(usage.ru_stime),
+        megabytes: usage.ru_maxrss as f64 / 1024.0,
+    })
 }
 
 /// Runs `command`, which must succeed, and returns what it printed.

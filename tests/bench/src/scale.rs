@@ -1,61 +1,103 @@
-//! How our own work grows with the number of files.
+//! How our own work grows with the number of files, and of kernels.
 
-use std::{fs, path::Path};
+use std::{env, fs, path::Path, process::Command};
 
 use crate::{
     Result,
-    consumer::{Consumer, Run, Tool},
+    consumer::{Consumer, Tool},
+    measure::{self, Cost},
     verdict,
 };
 
+const HEADER: &str = "
+enum class Mode : char { Add, Mul };
+#define STRUCT(S) struct S { float by[2]; long long count; Mode mode; };
+#define KERNEL(name, S) __global__ void name(const float* x, float* y, S s, Mode mode, int n) { y[n] = *x * s.by[1]; }
+";
+
+const STEPS: [&str; 6] = [
+    "the build script, cold",
+    "the build script, from the cache",
+    "rustc on the generated code",
+    "Bundle::open",
+    "cargo cudakit inspect",
+    "cargo cudakit verify",
+];
+
 pub fn run(shared: &Path) -> Result {
-    let (few, many) = (build(shared, 20)?, build(shared, 200)?);
-    let [(few_cold, few_warm), (many_cold, many_warm)] = [few, many];
-    verdict(
-        "cold, our own CPU time",
-        many_cold.own_cpu / few_cold.own_cpu,
-        ..=11.0,
-    );
-    verdict(
-        "cold, our own memory",
-        many_cold.own_megabytes / few_cold.own_megabytes,
-        ..=11.0,
-    );
-    verdict(
-        "from the cache, time",
-        many_warm.step.wall / few_warm.step.wall,
-        ..=11.0,
-    );
-    verdict(
-        "from the cache, memory",
-        many_warm.own_megabytes / few_warm.own_megabytes,
-        ..=11.0,
-    );
+    for (what, few, many) in [
+        ("50 and 500 files", (50, 4), (500, 4)),
+        // On one file of 10,000, ptxas alone would take minutes.
+        ("1,000 and 10,000 kernels", (10, 100), (10, 1_000)),
+    ] {
+        let (few, many) = (costs(shared, few)?, costs(shared, many)?);
+        println!(
+            "\n| {what} | CPU s | | Ratio | Peak MB | | Ratio |\n|---|---|---|---|---|---|---|"
+        );
+        let (mut time, mut memory) = (0.0_f64, 0.0_f64);
+        for ((step, few), many) in STEPS.iter().zip(few).zip(many) {
+            let ratios = (many.cpu / few.cpu, many.megabytes / few.megabytes);
+            println!(
+                "| {step} | {:.3} | {:.3} | {:.1} | {:.0} | {:.0} | {:.1} |",
+                few.cpu, many.cpu, ratios.0, few.megabytes, many.megabytes, ratios.1
+            );
+            (time, memory) = (time.max(ratios.0), memory.max(ratios.1));
+        }
+        // Ten times the work, with room for sorting it and for noise.
+        verdict("the highest ratio of CPU time", time, ..=13.0);
+        verdict("the highest ratio of memory", memory, ..=11.0);
+        println!();
+    }
     Ok(())
 }
 
-/// Builds that many files of four kernels each, cold and then from the cache.
-fn build(shared: &Path, files: usize) -> Result<(Run, Run)> {
-    let consumer = Consumer::new(shared, &format!("files-{files}"), Tool::Cudakit)?;
-    let header = "#define KERNEL(name, by) extern \"C\" __global__ void name(float* x, int n) { x[n] *= by; }\n";
-    fs::write(consumer.root.join("kernels/common.cuh"), header)?;
+/// What each of [`STEPS`] takes for `files` of `kernels` each, without NVIDIA's compilers.
+fn costs(shared: &Path, (files, kernels): (usize, usize)) -> Result<[Cost; STEPS.len()]> {
+    let name = format!("{files}x{kernels}");
+    let consumer = Consumer::new(shared, &name, Tool::Cudakit)?;
+    fs::write(consumer.root.join("kernels/common.cuh"), HEADER)?;
     for file in 0..files {
-        let kernels: String = (0..4)
-            .map(|at| format!("KERNEL(k{at}, {files}.{file}f)\n"))
-            .collect();
+        // No two files or projects have the same code, and ten kernels share a struct.
+        let id = format!("{name}_{file}");
+        let structs = (0..kernels.div_ceil(10)).map(|at| format!("STRUCT(S{id}_{at})\n"));
+        let each = (0..kernels).map(|at| format!("KERNEL(k{at}, S{id}_{})\n", at / 10));
+        let code = String::from_iter(structs.chain(each));
         fs::write(
-            consumer.root.join(format!("kernels/f{files}_{file}.cu")),
-            format!("#include \"common.cuh\"\n{kernels}"),
+            consumer.root.join(format!("kernels/f{file}.cu")),
+            format!("#include \"common.cuh\"\n{code}"),
         )?;
     }
     consumer.prepare(&[])?;
-    let build = |what| {
-        consumer.build(
-            &format!("{files} files, {what}"),
-            consumer.cargo("build").env("CUDAKIT_ARCHS", "90"),
-        )
+    let cargo = || {
+        let mut cargo = consumer.cargo("build");
+        cargo.envs([("CUDAKIT_ARCHS", "90"), ("CARGO_INCREMENTAL", "0")]);
+        cargo
     };
-    let cold = build("cold")?;
+    // The generated code is left out until rustc is timed.
+    let library = consumer.root.join("src/lib.rs");
+    let with_kernels = fs::read(&library)?;
+    fs::write(&library, "")?;
+    let cold = consumer.build(&format!("{name}, cold"), &mut cargo())?;
     consumer.clean()?;
-    Ok((cold, build("from the cache")?))
+    let cached = consumer.build(&format!("{name}, from the cache"), &mut cargo())?;
+    fs::write(&library, with_kernels)?;
+    let rustc = measure::cost(&mut cargo())?;
+
+    let bundle = cached.out_dir.join("cudakit");
+    let as_program = |arguments: &[&str]| {
+        let mut command = Command::new(env::current_exe()?);
+        command.args(arguments).arg(&bundle);
+        command
+            .env("CUDAKIT_CACHE_DIR", shared.join("cache"))
+            .env("CUDAKIT_ARCHS", "90");
+        measure::cost(command.current_dir(&consumer.root))
+    };
+    Ok([
+        cold.own,
+        cached.own,
+        rustc,
+        as_program(&["--open"])?,
+        as_program(&["cudakit", "inspect"])?,
+        as_program(&["cudakit", "verify"])?,
+    ])
 }
