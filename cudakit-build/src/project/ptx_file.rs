@@ -37,16 +37,15 @@ pub(crate) fn read_ptx(path: &Path, name: &str) -> Result<(Digest, Arch, String)
 /// and without the NUL that NVRTC ends it with. Other letters can only be in comments and paths.
 pub(crate) fn ptx_text(bytes: &[u8], name: &str) -> Result<(Arch, String)> {
     let text = String::from_utf8_lossy(bytes);
-    let mut text = text
-        .trim_start_matches('\u{feff}')
-        .trim_end_matches('\0')
-        .to_owned();
-    if text.contains('\0') {
+    // An editor may have added a line end after the NUL.
+    let (text, rest) = text.split_once('\0').unwrap_or((&text, ""));
+    if rest.contains(|it| !matches!(it, '\0' | '\r' | '\n')) {
         return Err(unreadable(
             name,
             &"it is binary or UTF-16; PTX is plain text, so save it as UTF-8",
         ));
     }
+    let mut text = text.trim_start_matches('\u{feff}').to_owned();
     if text.contains('\r') {
         text = text.replace("\r\n", "\n").replace('\r', "\n");
     }
@@ -65,4 +64,16 @@ pub(crate) fn unreadable(name: &str, reason: &dyn Display) -> Error {
         ErrorKind::Compile,
         format!("cannot read the PTX of {name}: {reason}"),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn nvrtcs_output_reads_the_same_after_an_editor_has_saved_it() {
+        let read = |text: &str| super::ptx_text(text.as_bytes(), "a.ptx").unwrap();
+        assert_eq!(
+            read(".version 7.0\r\n.target sm_80\r\n\0\r\n"),
+            read(".version 7.0\n.target sm_80\n")
+        );
+    }
 }
