@@ -105,6 +105,26 @@ fn a_typedef_is_laid_out_once_however_often_it_is_used() {
     assert!(params(&interface)[1].starts_with("q: *mut opaque"));
 }
 
+#[test]
+fn a_type_that_nests_past_a_limit_is_untyped() {
+    let chain = (1..=5000).map(|at| format!("struct s{at} {{struct s{} m;}};\n", at - 1));
+    let device = format!(
+        "struct s0 {{int m;}};\n{}{DEVICE}",
+        String::from_iter(chain)
+    );
+    let interface = extract(
+        &ptx(12, ".f32"),
+        STUB,
+        &device.replace("int a;", "struct s5000 a;"),
+        "",
+    );
+    assert!(params(&interface.unwrap())[0].ends_with("it nests too deeply}"));
+
+    let stars = DEVICE.replace("*q", &format!("{}q", "*".repeat(33)));
+    let interface = extract(&ptx(12, ".f32"), STUB, &stars, "").unwrap();
+    assert!(params(&interface)[1].contains("opaque(8,8)"));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: prop::test_runner::RngSeed::Fixed(1),

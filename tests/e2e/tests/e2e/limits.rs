@@ -16,10 +16,16 @@ use crate::{assert_says, project, report};
 /// The last is a guard against work without end, not a measurement.
 #[track_caller]
 fn assert_refused(project: &Project, words: &[&str]) {
-    let capped = r#"ulimit -v 1048576 && ulimit -t 60 && exec timeout 600 "$0""#;
+    assert_refused_within(1, project, words);
+}
+
+#[track_caller]
+fn assert_refused_within(gibibytes: u32, project: &Project, words: &[&str]) {
+    let space = gibibytes << 20;
+    let capped = format!(r#"ulimit -v {space} && ulimit -t 60 && exec timeout 600 "$0""#);
     let mut shell = project.command("sh");
     let script = env!("CARGO_BIN_EXE_build-script");
-    let output = shell.args(["-c", capped, script]).output().unwrap();
+    let output = shell.args(["-c", &capped, script]).output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr);
     assert_eq!(output.status.code(), Some(1), "{said}");
     assert_says(&said, words);
@@ -78,6 +84,17 @@ fn a_macro_that_runs_away_is_cut_off() {
 }
 
 #[test]
+fn a_command_that_prints_for_ever_is_cut_off() {
+    let project = project();
+    project.write(
+        "cudakit.toml",
+        "area.a = { command = 'yes', inputs = 'kernels' }",
+    );
+    // The buffer doubles as it grows past the limit.
+    assert_refused_within(3, &project, &["limit of 1 GiB"]);
+}
+
+#[test]
 fn a_header_that_includes_itself_is_refused_by_the_preprocessor() {
     let project = project();
     project.write("kernels/a.cu", "#include \"a.cu\"\n");
@@ -85,7 +102,7 @@ fn a_header_that_includes_itself_is_refused_by_the_preprocessor() {
 }
 
 #[test]
-fn areas_and_kernels_are_counted() {
+fn areas_kernels_names_and_parameters_are_bounded() {
     let project = project();
     let areas = (0..10_000).map(|at| format!("area.b{at}.source = 'kernels/a.cu'\n"));
     project.write("cudakit.toml", String::from_iter(areas));
@@ -96,6 +113,14 @@ fn areas_and_kernels_are_counted() {
         .write("cudakit.toml", "sources = 'b.ptx'")
         .write("b.ptx", format!(".version 7.0\n.target sm_80\n{kernels}"));
     assert_refused(&project, &["b.ptx", "limit of 100000 kernels"]);
+    let wide = ".version 7.0 .target sm_80 .entry k(.param .b8 p[1048577]) {}";
+    assert_refused(
+        project.write("b.ptx", wide),
+        &["far larger than any GPU takes"],
+    );
+
+    project.write(format!("kernels/{}.cu", "n".repeat(201)), "");
+    assert_refused(project.write("cudakit.toml", ""), &["up to 200 letters"]);
 }
 
 #[test]
