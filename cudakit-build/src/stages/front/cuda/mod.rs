@@ -6,6 +6,7 @@
 
 mod directives;
 mod footprint;
+mod held;
 mod positions;
 mod text;
 
@@ -15,6 +16,7 @@ use cudakit::Arch;
 
 pub(crate) use directives::Directives;
 use footprint::Tracer;
+use held::Held;
 pub(crate) use positions::Positions;
 pub(crate) use text::Text;
 
@@ -48,15 +50,12 @@ const VARIABLES: [&str; 8] = [
 /// Parts of the flags that can put positions into the code.
 const POSITION_FLAGS: [&str; 7] = ["-G", "-g", "line", "debug", "cicc", "sanitize", "in-ptx"];
 
-/// How much text is held for the next stage. The rest is preprocessed again when it is needed.
-const HELD_BYTES: usize = 256 << 20;
-
 /// What the units of one build share.
 #[derive(Default)]
 pub(super) struct Scratchpad {
     system: Memo<Digest, Arc<Observed>>,
     directives: Memo<PathBuf, Arc<Directives>>,
-    texts: Shared<(usize, Vec<Arc<Text>>)>,
+    texts: Shared<Held>,
 }
 
 impl Session<'_> {
@@ -166,11 +165,8 @@ impl Session<'_> {
             warnings,
             project,
         };
-        let (bytes, texts) = &mut *self.scratchpad.cuda.texts.lock();
-        if *bytes < HELD_BYTES && texts.iter().all(|held| held.exact != text.exact) {
-            *bytes += text.bytes.len();
-            texts.push(Arc::new(text));
-        }
+        let texts = &self.scratchpad.cuda.texts;
+        texts.lock().insert(text.exact, &text.bytes);
         Ok(scan)
     }
 
@@ -186,13 +182,13 @@ impl Session<'_> {
         let options = subject.area.options(arch);
         let unit = subject.unit(arch, &options);
         let text = self.text(subject, arch, scan)?;
-        let output = self.nvcc.translate(unit, &text.bytes)?;
+        let output = self.nvcc.translate(unit, &text)?;
 
-        let source = String::from_utf8_lossy(&text.bytes);
+        let source = String::from_utf8_lossy(&text);
         let kept = [&*output.stub, &output.lowered, &source];
         let mut translation = Translation::new(unit.source, output.ptx, kept)?;
         if !output.warnings.is_empty() {
-            translation.warnings = Positions::of(&text.bytes).detach(&output.warnings);
+            translation.warnings = Positions::of(&text).detach(&output.warnings);
         }
         self.log(Stage::Ptx, subject, arch, started, inputs);
         Ok(translation)
@@ -206,26 +202,17 @@ impl Session<'_> {
         scan: &Scan,
         warnings: &str,
     ) -> Result<String> {
-        Ok(Positions::of(&self.text(subject, arch, scan)?.bytes).attach(warnings))
+        Ok(Positions::of(&self.text(subject, arch, scan)?).attach(warnings))
     }
 
     /// The very text that `scan` describes.
-    fn text(&self, subject: &Subject, arch: Arch, scan: &Scan) -> Result<Arc<Text>> {
-        let held = self
-            .scratchpad
-            .cuda
-            .texts
-            .lock()
-            .1
-            .iter()
-            .find(|it| it.exact == scan.exact)
-            .cloned();
-        if let Some(text) = held {
+    fn text(&self, subject: &Subject, arch: Arch, scan: &Scan) -> Result<Vec<u8>> {
+        if let Some(text) = self.scratchpad.cuda.texts.lock().get(scan.exact) {
             return Ok(text);
         }
         let (text, ..) = self.preprocess(subject, arch)?;
         if text.exact == scan.exact {
-            return Ok(Arc::new(text));
+            return Ok(text.bytes);
         }
         // The record may be what is out of date, as when the code uses `__TIME__`.
         self.cache.put(self.scan_key(subject, arch).finish(), &[]);
