@@ -104,8 +104,11 @@ fn a_current_context_that_another_thread_destroyed_does_no_harm() -> Result {
     let gone = CudaContext::new_non_primary(0, 0)?;
     let handle = gone.cu_ctx();
     thread::spawn(|| drop(gone)).join().unwrap();
+    // They are kept, since cudarc makes a context current when it drops it.
+    let mut opened = Vec::new();
     for _ in 0..5 {
-        Gpu::open(0)?.synchronize()?;
+        opened.push(Gpu::open(0)?);
+        gpu.synchronize()?;
         // If the driver has freed what is left of the context, this writes over it.
         let _litter = Vec::from_iter((1..3000).map(|size| vec![0xa5_u8; size * 16]));
         assert_eq!(ctx::get_current()?, Some(handle));
