@@ -74,14 +74,17 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, folder: &str) {
                 interface.variable_signature(forms)
             )
         });
-    emit!(out, "    __cudakit::AreaPtx::new(");
+    emit!(
+        out,
+        "    // SAFETY: the images and the tables are of one checked bundle.\n    unsafe {{ __cudakit::AreaPtx::new("
+    );
     emit!(out, "        {:?},", area.name);
     slice(out, tiers.iter().copied().map(tier).collect());
     slice(out, cubins);
     slice(out, ptx);
     slice(out, kernels.collect());
     slice(out, variables.collect());
-    emit!(out, "    )\n}};");
+    emit!(out, "    ) }}\n}};");
 }
 
 fn slice(out: &mut String, items: Vec<String>) {

@@ -72,7 +72,7 @@ fn write_enum(out: &mut String, cpp: &str, name: &str, repr: Scalar, values: &[(
         emit!(out, "    /// The enumerator {}.", span(enumerator));
         emit!(out, "    pub const {constant}: Self = Self({value});");
     }
-    emit!(out, "}}\n\n__cudakit::__private::value!({name});");
+    emit!(out, "}}\n\n__cudakit::__private::value!(unsafe {name});");
 }
 
 fn write_struct(out: &mut String, scope: &Scope<'_>, cpp: &str, layout: Layout, fields: &[Field]) {
@@ -93,7 +93,7 @@ fn write_struct(out: &mut String, scope: &Scope<'_>, cpp: &str, layout: Layout, 
     );
     emit!(
         out,
-        "\n__cudakit::__private::value!({name});\n\nconst _: () = {{"
+        "\n__cudakit::__private::value!(unsafe {name});\n\nconst _: () = {{"
     );
     emit!(
         out,

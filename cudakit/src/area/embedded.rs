@@ -44,8 +44,12 @@ pub struct AreaPtx {
 
 impl AreaPtx {
     /// For generated code. `kernels` and `variables` are sorted by their PTX names.
+    ///
+    /// # Safety
+    /// The driver is given no length, so each image that unpacks must be a whole cubin or PTX text,
+    /// as its list says. Launches are checked against the tables, which must describe that code.
     #[doc(hidden)]
-    pub const fn new(
+    pub const unsafe fn new(
         name: &'static str,
         tiers: &'static [PtxTier],
         cubins: &'static [EmbeddedCubin],

@@ -26,7 +26,7 @@ macro_rules! floats {
             }
         }
 
-        __cudakit_value!($name);
+        __cudakit_value!(unsafe $name);
 
         // Were the type its only pointee, element types would be inferred until some crate turned
         // the feature on.

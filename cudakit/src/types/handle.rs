@@ -20,7 +20,7 @@ pub struct TensorMapObject(pub [u64; 16]);
 
 macro_rules! handles {
     ($($name:ident),*) => {
-        crate::__cudakit_value!($($name),*);
+        crate::__cudakit_value!(unsafe $($name),*);
         $(impl Names<Self> for $name {})*
         pub(super) const KNOWN: &[Known] = &[$(Known::one::<$name>(stringify!($name))),*];
     };

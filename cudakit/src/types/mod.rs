@@ -6,11 +6,13 @@
 
 /// Makes each type passable by value, and lets cudarc allocate and copy it.
 ///
-/// Each must be `#[repr(C)]` or transparent, and valid when all its bytes are zero.
+/// # Safety
+/// Each must be `#[repr(C)]` or transparent, hold no host pointer, and be valid when all its bytes
+/// are zero.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __cudakit_value {
-    ($($type:ty),*) => {$(
+    (unsafe $($type:ty),*) => {$(
         // SAFETY: the type has a C layout, and holds no host pointer.
         unsafe impl $crate::Value for $type {}
         // SAFETY: the device sees the same layout.

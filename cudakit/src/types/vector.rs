@@ -20,7 +20,7 @@ macro_rules! vectors {
                 }
             }
 
-            __cudakit_value!($name);
+            __cudakit_value!(unsafe $name);
         )*
 
         pub(super) const KNOWN: &[Known] = &[$(Known::one::<$name>(stringify!($name))),*];

@@ -130,7 +130,8 @@ fn ptx_that_the_driver_refuses_comes_back_with_its_log() {
         ArtifactHash::from_bytes([0; 32]),
         Image::ptx(TEXT),
     )];
-    static BROKEN: AreaPtx = AreaPtx::new("broken", &[TIER], &[], &PTX, &[], &[]);
+    // SAFETY: the image is text, and the tables are empty.
+    static BROKEN: AreaPtx = unsafe { AreaPtx::new("broken", &[TIER], &[], &PTX, &[], &[]) };
 
     let error = load_artifact(&gpu(), &BROKEN).unwrap_err();
     let ArtifactLoadError::Refused { log, .. } = &error else {

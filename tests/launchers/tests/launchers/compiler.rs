@@ -35,14 +35,11 @@ fn check(compiler: &str, edition: &str, file: &str, format: &str) -> String {
     diagnostics
 }
 
-#[test]
-fn each_misuse_is_refused_and_nothing_else_is() {
-    const FILE: &str = "rustc/misuse.rs";
-
-    let diagnostics = check("rustc", "2024", FILE, "short");
-    let source = include_str!("../../rustc/misuse.rs");
+/// Asserts that just the marked lines of `file` fail, each as its comment says.
+fn assert_refusals(file: &str, source: &str) {
+    let diagnostics = check("rustc", "2024", file, "short");
     for (line, number) in source.lines().zip(1..) {
-        let place = format!("{FILE}:{number}:");
+        let place = format!("{file}:{number}:");
         let found = diagnostics.lines().find(|it| it.starts_with(&place));
         match line.split_once("//~ ") {
             Some((_, expected)) => assert!(
@@ -52,6 +49,16 @@ fn each_misuse_is_refused_and_nothing_else_is() {
             None => assert_eq!(found, None),
         }
     }
+}
+
+#[test]
+fn each_misuse_is_refused_and_nothing_else_is() {
+    assert_refusals("rustc/misuse.rs", include_str!("../../rustc/misuse.rs"));
+}
+
+#[test]
+fn safe_code_can_forge_no_argument_queue_or_area() {
+    assert_refusals("rustc/sealed.rs", include_str!("../../rustc/sealed.rs"));
 }
 
 #[test]

@@ -50,68 +50,72 @@ pub const fn ptx(arch: Arch, number: u8, image: Image) -> EmbeddedPtx {
 }
 
 /// Built by CUDA 13.0 for most GPUs.
-pub static MATH: AreaPtx = AreaPtx::new(
-    "math",
-    &[
-        PtxTier::new(SM_75),
-        PtxTier::new(SM_80),
-        PtxTier::new(SM_90),
-        PtxTier::new(SM_100F),
-    ],
-    &[
-        cubin!(SM_75 from SM_75, 1, b"cubin 75\0"),
-        cubin!(SM_80 from SM_80, 2, b"cubin 80\0"),
-        cubin!(SM_89 from SM_80, 3, b"cubin 89\0"),
-        cubin!(SM_90 from SM_90, 4, b"cubin 90\0"),
-        cubin!(SM_100F from SM_100F, 5, b"cubin 100f\0"),
-        cubin!(SM_120 from SM_90, 6, b"cubin 120\0"),
-    ],
-    &[
-        ptx(SM_75, 7, Image::ptx("ptx 75\0")),
-        ptx(SM_80, 8, Image::ptx("ptx 80\0")),
-        ptx(SM_90, 9, Image::ptx("ptx 90\0")),
-    ],
-    &[
-        KernelInfo::new(c"_Z4fillPd", "fill", !0, "*mut f64"),
-        KernelInfo::new(c"_Z4fillPf", "fill", !0, "*mut f32"),
-        KernelInfo::new(
-            c"_ZN2nn7softmaxIfEEvPT_",
-            "nn::softmax<float>",
-            !0,
-            "*mut f32",
-        ),
-        KernelInfo::new(c"axpy", "axpy", !0, "f32,*const f32,*mut f32,i32"),
-        KernelInfo::new(c"fixed", "fixed", !0, "").with_bounds(&[Bounds::new(
-            0b100,
-            [32, 4, 1],
-            4,
-            false,
-        )]),
-        KernelInfo::new(c"hungry", "hungry", !0, ""),
-        KernelInfo::new(c"opaque", "opaque", !0, "?8,u64"),
-        KernelInfo::new(c"paired", "paired", 0b100, ""),
-    ],
-    &[
-        VariableInfo::new(c"late", "late", 0b100, "u32"),
-        VariableInfo::new(c"taps", "taps", !0, "{16}"),
-    ],
-);
+pub static MATH: AreaPtx = unsafe {
+    AreaPtx::new(
+        "math",
+        &[
+            PtxTier::new(SM_75),
+            PtxTier::new(SM_80),
+            PtxTier::new(SM_90),
+            PtxTier::new(SM_100F),
+        ],
+        &[
+            cubin!(SM_75 from SM_75, 1, b"cubin 75\0"),
+            cubin!(SM_80 from SM_80, 2, b"cubin 80\0"),
+            cubin!(SM_89 from SM_80, 3, b"cubin 89\0"),
+            cubin!(SM_90 from SM_90, 4, b"cubin 90\0"),
+            cubin!(SM_100F from SM_100F, 5, b"cubin 100f\0"),
+            cubin!(SM_120 from SM_90, 6, b"cubin 120\0"),
+        ],
+        &[
+            ptx(SM_75, 7, Image::ptx("ptx 75\0")),
+            ptx(SM_80, 8, Image::ptx("ptx 80\0")),
+            ptx(SM_90, 9, Image::ptx("ptx 90\0")),
+        ],
+        &[
+            KernelInfo::new(c"_Z4fillPd", "fill", !0, "*mut f64"),
+            KernelInfo::new(c"_Z4fillPf", "fill", !0, "*mut f32"),
+            KernelInfo::new(
+                c"_ZN2nn7softmaxIfEEvPT_",
+                "nn::softmax<float>",
+                !0,
+                "*mut f32",
+            ),
+            KernelInfo::new(c"axpy", "axpy", !0, "f32,*const f32,*mut f32,i32"),
+            KernelInfo::new(c"fixed", "fixed", !0, "").with_bounds(&[Bounds::new(
+                0b100,
+                [32, 4, 1],
+                4,
+                false,
+            )]),
+            KernelInfo::new(c"hungry", "hungry", !0, ""),
+            KernelInfo::new(c"opaque", "opaque", !0, "?8,u64"),
+            KernelInfo::new(c"paired", "paired", 0b100, ""),
+        ],
+        &[
+            VariableInfo::new(c"late", "late", 0b100, "u32"),
+            VariableInfo::new(c"taps", "taps", !0, "{16}"),
+        ],
+    )
+};
 
 /// Has a path for Hopper alone, and needs at least 8.9.
-pub static ATTENTION: AreaPtx = AreaPtx::new(
-    "attention",
-    &[PtxTier::new(SM_89), PtxTier::new(SM_90A)],
-    &[
-        cubin!(SM_89 from SM_89, 1, b"cubin 89\0"),
-        cubin!(SM_90A from SM_90A, 2, b"cubin 90a\0"),
-    ],
-    &[
-        ptx(SM_89, 3, Image::ptx("ptx 89\0")),
-        ptx(SM_90A, 4, Image::ptx("ptx 90a\0")),
-    ],
-    &[],
-    &[],
-);
+pub static ATTENTION: AreaPtx = unsafe {
+    AreaPtx::new(
+        "attention",
+        &[PtxTier::new(SM_89), PtxTier::new(SM_90A)],
+        &[
+            cubin!(SM_89 from SM_89, 1, b"cubin 89\0"),
+            cubin!(SM_90A from SM_90A, 2, b"cubin 90a\0"),
+        ],
+        &[
+            ptx(SM_89, 3, Image::ptx("ptx 89\0")),
+            ptx(SM_90A, 4, Image::ptx("ptx 90a\0")),
+        ],
+        &[],
+        &[],
+    )
+};
 
 /// What the generator would write for the two areas.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

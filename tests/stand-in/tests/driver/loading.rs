@@ -26,7 +26,7 @@ fn compressed(frame: &[u8], size: usize) -> &'static AreaPtx {
     const ARCH: Arch = Arch::new(8, 0);
     const TIERS: &[PtxTier] = &[PtxTier::new(ARCH)];
     let ptx = areas::ptx(ARCH, 1, Image::zstd(frame.to_vec().leak(), size));
-    let area = AreaPtx::new("packed", TIERS, &[], vec![ptx].leak(), &[], &[]);
+    let area = unsafe { AreaPtx::new("packed", TIERS, &[], vec![ptx].leak(), &[], &[]) };
     Box::leak(Box::new(area))
 }
 

@@ -60,7 +60,7 @@ fn launchers_refuse_a_module_whose_variable_has_another_type_of_its_size() {
 
     static VARIABLES: [VariableInfo; 1] = [VariableInfo::new(c"late", "late", 0, "f32")];
     static EARLIER: cudakit::AreaPtx =
-        cudakit::AreaPtx::new("math", &[], &[], &[], &[], &VARIABLES);
+        unsafe { cudakit::AreaPtx::new("math", &[], &[], &[], &[], &VARIABLES) };
     Machine::new().run(|driver| {
         let module = cudakit::Module::clone(&areas::open(driver).1);
         let error = Launchers::adopt(module, &EARLIER).unwrap_err().to_string();
