@@ -30,9 +30,9 @@ use crate::{
 const BLOCK: usize = 512 << 10;
 /// From this many runs in a block, a kernel beats the copy engine.
 const MANY_RUNS: usize = 4;
-/// Packing this much takes twice as long as starting a thread.
-const LEAST_SHARE: usize = 1 << 20;
-const MAX_THREADS: usize = 4;
+/// From this many bytes, several threads pack. Below, starting them costs what they save.
+const LEAST_SHARED: usize = 3 << 20;
+const THREADS: usize = 4;
 
 /// The bytes of `count` values of `T` from index `start`, which must lie among `len`.
 pub(crate) fn byte_range<T>(start: usize, count: usize, len: usize) -> Result<Range<usize>, Error> {
@@ -143,14 +143,15 @@ impl Ranged<'_> {
             Ok::<_, Error>(())
         };
         // The per-thread stream would be another stream on each of the threads.
-        let most = if is_per_thread(stream) {
-            1
+        let is_shared = packing.bytes >= LEAST_SHARED && !is_per_thread(stream);
+        let count = if is_shared {
+            threads::up_to(THREADS)
         } else {
-            MAX_THREADS
+            1
         };
         thread::scope(|scope| {
-            let helpers = (1..threads::count(packing.bytes, LEAST_SHARE, most))
-                .map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok());
+            let helpers =
+                (1..count).map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok());
             threads::finish(work, helpers.collect())
         })?;
         let counters = self.pools.counters();

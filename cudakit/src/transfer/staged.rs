@@ -38,7 +38,7 @@ const MAX_THREADS: usize = 12;
 pub(super) fn threads_for(bytes: usize) -> usize {
     match bytes {
         ..LEAST => 1,
-        _ => threads::count(bytes, LEAST_SHARE, MAX_THREADS),
+        _ => threads::up_to((bytes / LEAST_SHARE).min(MAX_THREADS)),
     }
 }
 

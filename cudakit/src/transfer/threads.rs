@@ -2,15 +2,12 @@
 
 use std::{panic, sync::LazyLock, thread};
 
-/// How many threads should copy `bytes`, with at least `share` for each. It is from 1 to `most`.
-pub(super) fn count(bytes: usize, share: usize, most: usize) -> usize {
+/// `wanted`, or the number of cores if that is less.
+pub(super) fn up_to(wanted: usize) -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
-    match bytes / share {
-        ..2 => 1,
-        shares => shares.min(most).min(*CORES),
-    }
+    wanted.min(*CORES)
 }
 
 /// Does this thread's own `work`, waits for `helpers`, and returns the first failure.

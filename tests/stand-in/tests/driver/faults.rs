@@ -114,7 +114,7 @@ fn no_failure_in_a_staged_copy_leaks_frees_twice_or_gives_wrong_data() {
 #[test]
 fn no_failure_of_one_packing_thread_leaks_or_goes_unreported() {
     Machine::new().run(|driver| {
-        let (data, half) = (pattern(2 << 20), 1 << 20);
+        let (data, half) = (pattern(4 << 20), 2 << 20);
         sweep(driver, &[999], |first, _| {
             let mut x = DeviceTensor::zeros(first, [data.len()])?;
             x.write_ranges(first, &[(half, &data[half..]), (0, &data[..half])])?;
