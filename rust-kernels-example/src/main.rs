@@ -51,8 +51,6 @@ fn run(gpu: &Gpu) -> Result {
     let input = Vec::from_iter((0..n).map(|i| (i * 7919 % 1021) as f32 / 256.0));
     let x = gpu.stream().clone_htod(&input)?;
 
-    // SAFETY, of all six launches: each has the shape that its kernel asks for, and the C++ kernels
-    // are given the true lengths. The Rust kernels check those themselves.
     let launch = Launch::linear(n);
     let expected = Vec::from_iter(input.iter().map(|x| 2.0 * x + 1.0));
     compare(
@@ -60,7 +58,9 @@ fn run(gpu: &Gpu) -> Result {
         "axpy",
         &expected,
         [
+            // SAFETY: the launch has one dimension, and the kernel checks its indices.
             &|y| unsafe { rust.axpy(gpu, launch, 2.0, &x, y) },
+            // SAFETY: both buffers have `n` elements.
             &|y| unsafe { cpp.axpy(gpu, launch, 2.0, &x, y, n) },
         ],
     )?;
@@ -72,7 +72,9 @@ fn run(gpu: &Gpu) -> Result {
         "sum",
         &[expected as f32],
         [
+            // SAFETY: a block has `BLOCK` threads, and the kernel checks its indices.
             &|total| unsafe { rust.sum(gpu, launch, &x, total) },
+            // SAFETY: a block has `BLOCK` threads, `x` has `n` elements, and `total` has one.
             &|total| unsafe { cpp.sum(gpu, launch, &x, n, total) },
         ],
     )?;
@@ -84,7 +86,9 @@ fn run(gpu: &Gpu) -> Result {
         "softmax",
         &expected,
         [
+            // SAFETY: a block has `BLOCK` threads, and the kernel checks its indices.
             &|y| unsafe { rust.softmax(gpu, launch, &x, y, COLUMNS) },
+            // SAFETY: a block has `BLOCK` threads, and both buffers have a row for each block.
             &|y| unsafe { cpp.softmax(gpu, launch, &x, y, COLUMNS) },
         ],
     )
