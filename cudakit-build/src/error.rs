@@ -105,7 +105,7 @@ counts_as! {
     PrebuiltError => Bundle,
     ProjectError => Config,
     ToolkitError => Toolkit,
-    cudakit::format::BundleError => Bundle,
+    cudakit::BundleError => Bundle,
 }
 
 #[derive(Debug, thiserror::Error)]

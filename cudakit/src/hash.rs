@@ -78,6 +78,9 @@ impl FromStr for ArtifactHash {
     }
 }
 
+#[cfg(feature = "serde")]
+crate::parse::stored_as_text!(ArtifactHash: hash => format_args!("{hash:x}"));
+
 #[cfg(test)]
 mod tests {
     use super::*;

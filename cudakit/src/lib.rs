@@ -49,6 +49,8 @@ mod parse;
 mod target;
 
 #[cfg(feature = "bundle")]
+mod bundle_error;
+#[cfg(feature = "bundle")]
 #[doc(hidden)]
 pub mod format;
 mod select;
@@ -113,12 +115,12 @@ pub mod texture;
 
 #[cfg(all(feature = "driver", feature = "bundle"))]
 pub use area::Bundle;
+#[cfg(feature = "bundle")]
+pub use bundle_error::{BundleError, BundleErrorKind};
 #[cfg(feature = "driver")]
 pub use cudarc;
 #[cfg(feature = "test-support")]
 pub use device::DeviceAttributesBuilder;
-#[cfg(feature = "bundle")]
-pub use format::{BundleError, BundleErrorKind};
 pub use hash::ArtifactHash;
 #[cfg(feature = "libraries")]
 pub use libraries::{BlasGuard, CudaSource, Libraries, LibraryVersions, dnn};

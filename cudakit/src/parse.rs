@@ -29,3 +29,28 @@ pub(crate) fn dotted(text: &str) -> Option<(u32, u32)> {
     let (major, minor) = text.split_once('.')?;
     Some((digits::<u8>(major)?.into(), digits::<u8>(minor)?.into()))
 }
+
+/// Implements serde's traits with `FromStr`, and with `Display` or the text after `=>`.
+#[cfg(feature = "serde")]
+macro_rules! stored_as_text {
+    ($($type:ty),*) => {$(
+        $crate::parse::stored_as_text!($type: value => value);
+    )*};
+    ($type:ty: $value:ident => $text:expr) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                let $value = self;
+                serializer.collect_str(&$text)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let text = <String as serde::Deserialize>::deserialize(deserializer)?;
+                text.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+#[cfg(feature = "serde")]
+pub(crate) use stored_as_text;

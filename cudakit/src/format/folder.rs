@@ -1,80 +1,18 @@
 //! A bundle on disk, read as untrusted input.
 
 use std::{
-    fmt, fs, io,
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use super::{
-    Artifact, FORMAT, Manifest,
+    Artifact, Manifest,
     limits::{MAX_ARTIFACT, MAX_MANIFEST, Size},
 };
-use crate::ArtifactHash;
+use crate::{ArtifactHash, BundleError, BundleErrorKind};
 
 /// The name of a bundle's manifest.
 pub const MANIFEST_FILE: &str = "manifest.toml";
-
-/// A bundle that could not be read.
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {kind}", path.display())]
-pub struct BundleError {
-    path: PathBuf,
-    kind: BundleErrorKind,
-}
-
-impl BundleError {
-    /// The file at fault.
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// What is wrong with it.
-    pub fn kind(&self) -> &BundleErrorKind {
-        &self.kind
-    }
-}
-
-/// Why a bundle could not be read.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum BundleErrorKind {
-    /// A file of the bundle is missing or unreadable.
-    #[error("cannot read this file of the bundle: {0}")]
-    Io(io::Error),
-    /// A later version of cudakit wrote the bundle.
-    #[error(
-        "the bundle has format {found}, which is newer than this cudakit reads (up to {FORMAT}); \
-         update cudakit, or build the bundle again with this version"
-    )]
-    #[non_exhaustive]
-    NewerFormat {
-        /// The bundle's format.
-        found: u32,
-    },
-    /// The manifest is malformed, or past a limit.
-    #[error("not a valid bundle manifest; restore or rebuild the bundle: {reason}")]
-    #[non_exhaustive]
-    Invalid {
-        /// What is wrong.
-        reason: String,
-    },
-    /// A file does not hold what the manifest says.
-    #[error("the bundle is damaged: {reason}; restore or rebuild it")]
-    #[non_exhaustive]
-    Damaged {
-        /// What is wrong.
-        reason: &'static str,
-    },
-}
-
-impl BundleErrorKind {
-    /// `reason` may quote the manifest, so it is cut short and rid of control characters.
-    pub(crate) fn invalid(reason: impl fmt::Display) -> Self {
-        let plain = |it: char| if it.is_control() { ' ' } else { it };
-        let reason = reason.to_string().chars().take(2000).map(plain).collect();
-        Self::Invalid { reason }
-    }
-}
 
 /// A bundle's folder, with its checked manifest.
 #[derive(Debug, Clone)]

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use toml::de::{DeTable, DeValue};
 
 use super::{
-    BundleErrorKind, Interface, Usage,
+    Interface, Usage,
     limits::{
         MAX_AREAS, MAX_ARTIFACT, MAX_BUNDLE, MAX_MANIFEST, MAX_NAME_BYTES, MAX_NESTING, MAX_TIERS,
     },
 };
-use crate::{Arch, ArtifactHash, ArtifactKind, CudaVersion, PtxIsa, PtxTier};
+use crate::{Arch, ArtifactHash, ArtifactKind, BundleErrorKind, CudaVersion, PtxIsa, PtxTier};
 
 /// The format that this version writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
@@ -200,7 +200,10 @@ impl Manifest {
             u32::from_str_radix(number.as_str(), number.radix()).ok()
         });
         if let Some(found) = format.filter(|&format| format > FORMAT) {
-            return Err(BundleErrorKind::NewerFormat { found });
+            return Err(BundleErrorKind::NewerFormat {
+                found,
+                supported: FORMAT,
+            });
         }
         let parsed = Self::deserialize(toml::Deserializer::from(table)).map_err(malformed)?;
         if parsed.format != FORMAT {
@@ -316,7 +319,7 @@ mod tests {
         let newer = Manifest::parse(&text.replace("format = 1", "format = 2"));
         assert!(matches!(
             newer,
-            Err(BundleErrorKind::NewerFormat { found: 2 })
+            Err(BundleErrorKind::NewerFormat { found: 2, .. })
         ));
     }
 

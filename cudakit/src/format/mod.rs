@@ -8,13 +8,14 @@ mod interface;
 pub mod limits;
 mod manifest;
 pub mod ptx;
-mod text;
 mod usage;
 
-pub use folder::{BundleError, BundleErrorKind, Folder, MANIFEST_FILE};
+pub use folder::{Folder, MANIFEST_FILE};
 pub use interface::{
     Bounds, Definition, Field, Handle, Interface, Kernel, Layout, Mismatch, Param, Scalar, Shape,
     Space, Type, Variable,
 };
 pub use manifest::{Area, Artifact, FORMAT, Manifest, Origin, Unstorable, is_area_name};
 pub use usage::Usage;
+
+crate::parse::stored_as_text!(Bounds, Shape, Space, Type, Usage);

@@ -11,3 +11,8 @@ pub use capability::ComputeCapability;
 pub use kind::ArtifactKind;
 pub use tier::{PtxTier, TierSet};
 pub use version::{CudaVersion, PtxIsa};
+
+#[cfg(feature = "serde")]
+crate::parse::stored_as_text!(Arch, ComputeCapability, CudaVersion, PtxIsa);
+#[cfg(feature = "serde")]
+crate::parse::stored_as_text!(PtxTier: tier => tier.arch());

@@ -72,6 +72,9 @@ impl FromStr for PtxTier {
 ///
 /// let tiers = TierSet::from_iter([Arch::new(9, 0), Arch::new(7, 5)].map(PtxTier::new));
 /// assert_eq!(tiers.to_string(), "compute_75, compute_90");
+/// for tier in &tiers {
+///     assert!(tiers.contains(tier));
+/// }
 /// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct TierSet(BTreeSet<PtxTier>);
@@ -111,6 +114,15 @@ impl TierSet {
 impl FromIterator<PtxTier> for TierSet {
     fn from_iter<I: IntoIterator<Item = PtxTier>>(tiers: I) -> Self {
         Self(tiers.into_iter().collect())
+    }
+}
+
+impl IntoIterator for &TierSet {
+    type Item = PtxTier;
+    type IntoIter = std::vec::IntoIter<PtxTier>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        Vec::from_iter(self.iter()).into_iter()
     }
 }
 

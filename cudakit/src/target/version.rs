@@ -98,6 +98,7 @@ impl PtxIsa {
 
     /// The version that introduced `arch` as a target, or a lower bound on it for a target newer
     /// than this crate.
+    #[doc(hidden)]
     pub const fn first_for(arch: Arch) -> Self {
         let capability = arch.capability();
         let (major, minor) = match (capability.major(), capability.minor(), arch.variant()) {
