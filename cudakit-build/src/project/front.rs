@@ -303,12 +303,25 @@ fn matching(pattern: &Location, places: &mut Places, env: &Env) -> Result<Vec<St
 
 /// Whether `file` is the command's `output`, for any architecture.
 fn is_output(file: &str, output: Option<&str>) -> bool {
-    output.is_some_and(
-        |output| match (output.split_once('{'), output.rsplit_once('}')) {
-            (Some((before, _)), Some((_, after))) => {
-                file.starts_with(before) && file.ends_with(after)
-            }
-            _ => file == output,
-        },
-    )
+    let Some(output) = output else {
+        return false;
+    };
+    // An architecture starts where the first placeholder does, and is as long as `sm_100f` at most.
+    let start = output.find('{').unwrap_or_default();
+    let mut archs = (2..=7).filter_map(|len| file.get(start..start + len)?.parse().ok());
+    file == output || archs.any(|arch| Recipe::expand(output, arch) == file)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_output;
+
+    #[test]
+    fn an_input_beside_a_commands_output_is_not_taken_for_it() {
+        for output in ["ptx/{sm}.ptx", "ptx/{arch}.ptx"] {
+            let own = output.replace("{sm}", "100f").replace("{arch}", "sm_100f");
+            assert!(is_output(&own, Some(output)));
+            assert!(!is_output("ptx/source.ptx", Some(output)));
+        }
+    }
 }
