@@ -1,6 +1,7 @@
 //! Builds that are killed, or whose disk fills, leave nothing wrong behind.
 
 use std::{
+    collections::HashSet,
     env,
     fs::{self, File},
     io::Write,
@@ -25,8 +26,8 @@ use crate::{assert_says, project_with};
 const LIMIT_FILES: &str = "trap '' XFSZ; ulimit -f \"$blocks\"";
 
 /// Its struct is known only from the files that the front end writes beside the PTX.
-fn source(value: u8) -> String {
-    format!("struct P {{ int a; }};\n__global__ void a(P* p) {{ p->a = 100{value}; }}\n")
+fn source(value: usize) -> String {
+    format!("struct P {{ int a; }};\n__global__ void a(P* p) {{ p->a = {value}; }}\n")
 }
 
 /// Asserts that a build whose compilers run through `wrapper` fails with `said`, and keeps nothing
@@ -67,8 +68,8 @@ fn a_passing_failure_of_ptxas_is_not_taken_for_the_need_of_a_newer_isa() {
 #[derive(Debug, Clone, Copy)]
 enum Fault {
     None,
-    /// SIGKILL after so many milliseconds.
-    Kill(Victim, u64),
+    /// SIGKILL, once so many processes of the build have been seen.
+    Kill(Victim, usize),
     /// The front end and the assembler can write so many blocks to a file.
     CompilersLackSpace(u32),
     /// The same for the whole build.
@@ -84,36 +85,37 @@ enum Victim {
     Compiler,
 }
 
-/// One build: what its kernel stores, whether it evicts nearly all, and what befalls it.
-fn turn() -> impl Strategy<Value = (u8, bool, Fault)> {
+/// One build: which of two sources it has, whether it evicts nearly all, and what befalls it.
+fn turn() -> impl Strategy<Value = (usize, bool, Fault)> {
     use Victim::*;
     let victim = prop::sample::select(vec![Group, Script, Compiler, Compiler]);
     let fault = prop_oneof![
         1 => Just(Fault::None),
-        4 => (victim, 0..2500u64).prop_map(|(victim, time)| Fault::Kill(victim, time)),
+        4 => (victim, 1..9usize).prop_map(|(victim, seen)| Fault::Kill(victim, seen)),
         3 => (0..12u32).prop_map(Fault::CompilersLackSpace),
         1 => (0..100u32).prop_map(Fault::AllLackSpace),
     ];
-    (0..3u8, prop::bool::weighted(0.3), fault)
+    (0..2usize, prop::bool::weighted(0.3), fault)
 }
 
 /// The youngest process in the group of `leader`.
-fn youngest(leader: u32) -> Option<u32> {
-    let member = |entry: fs::DirEntry| {
-        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
-        let fields = Vec::from_iter(stat.rsplit_once(") ")?.1.split(' '));
-        let (started, id) = (fields[19].parse::<u64>(), entry.file_name());
-        (fields[2].parse() == Ok(leader)).then_some((started.ok()?, id.to_str()?.parse().ok()?))
+fn youngest(leader: u32) -> u32 {
+    let is_member = |id: &u32| {
+        let stat = fs::read_to_string(format!("/proc/{id}/stat")).unwrap_or_default();
+        let group = stat.rsplit(") ").next().and_then(|it| it.split(' ').nth(2));
+        group == Some(&leader.to_string())
     };
-    let members = fs::read_dir("/proc").unwrap().flatten().filter_map(member);
-    members.max().map(|(_, id)| id)
+    let names = fs::read_dir("/proc").unwrap().flatten();
+    let ids = names.filter_map(|it| it.file_name().to_str()?.parse().ok());
+    let members = ids.filter(|&id| id > leader).filter(is_member);
+    members.max().unwrap_or(leader)
 }
 
 fn kill(victim: Victim, leader: u32) {
     let target = match victim {
         Victim::Group => format!("-{leader}"),
         Victim::Script => leader.to_string(),
-        Victim::Compiler => youngest(leader).unwrap_or(leader).to_string(),
+        Victim::Compiler => youngest(leader).to_string(),
     };
     let script = format!("kill -s KILL -- {target}");
     Command::new("sh").args(["-c", &script]).output().unwrap();
@@ -139,22 +141,23 @@ fn suffer(project: &Project, fault: Fault) -> Option<Outcome> {
     let command = command.stderr(File::create(&said).unwrap());
     let mut build = command.process_group(0).spawn().unwrap();
 
-    let (started, mut pending) = (Instant::now(), fault);
+    let (started, mut seen) = (Instant::now(), HashSet::new());
     let status = loop {
         if let Some(status) = build.try_wait().unwrap() {
             break status;
         }
-        if let Fault::Kill(victim, time) = pending
-            && started.elapsed() >= Duration::from_millis(time)
+        if let Fault::Kill(victim, count) = fault
+            && seen.len() < count
+            && seen.insert(youngest(build.id()))
+            && seen.len() == count
         {
             kill(victim, build.id());
-            pending = Fault::None;
         }
         if started.elapsed() > Duration::from_secs(600) {
             kill(Victim::Group, build.id());
             panic!("a build hangs after {fault:?}");
         }
-        thread::sleep(Duration::from_millis(10));
+        thread::sleep(Duration::from_millis(20));
     };
     let [directives, said] = [directives, said].map(|path| fs::read_to_string(path).unwrap());
     assert!(matches!(status.code(), None | Some(0 | 1)), "{said}");
@@ -187,7 +190,7 @@ fn eight_builds_that_are_killed_and_starved_on_one_cache_never_give_a_wrong_bund
     let rounds = env::var("CUDAKIT_TEST_ROUNDS").map_or(3, |it| it.parse().unwrap());
     let small_disk = env::var_os("CUDAKIT_TEST_SMALL_DISK").map(PathBuf::from);
     let disk = tempfile::tempdir_in(small_disk.clone().unwrap_or_else(env::temp_dir)).unwrap();
-    let expected = [0, 1, 2].map(|value| project_with(&source(value)).build());
+    let unharmed = project_with("");
     let mut projects = std::array::from_fn::<_, 8, _>(|index| {
         let (mut project, out) = (project_with(""), disk.path().join(index.to_string()));
         fs::create_dir(&out).unwrap();
@@ -204,12 +207,17 @@ fn eight_builds_that_are_killed_and_starved_on_one_cache_never_give_a_wrong_bund
         ..Config::default()
     });
     for round in 0..rounds {
+        // They are new, so that the builds have work to do.
+        let sources = [0, 1].map(|which| source(2 * round + which));
+        let expected = sources
+            .each_ref()
+            .map(|it| unharmed.write("kernels/a.cu", it).build());
         let turns = projects.each_mut().map(|project| {
-            let (value, evicts, fault) = turn().new_tree(&mut runner).unwrap().current();
+            let (which, evicts, fault) = turn().new_tree(&mut runner).unwrap().current();
             project
                 .set("CUDAKIT_CACHE_SIZE", if evicts { "5kB" } else { "1GB" })
-                .write("kernels/a.cu", source(value));
-            (&*project, &expected[usize::from(value)], fault)
+                .write("kernels/a.cu", &sources[which]);
+            (&*project, &expected[which], fault)
         });
         let survivors = thread::scope(|scope| {
             let builds =
