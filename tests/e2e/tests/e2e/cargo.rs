@@ -6,7 +6,7 @@ use cudakit_e2e::{Project, kernel, toolkit};
 
 use crate::{assert_says, project_in, report};
 
-const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 /// The README's code block that starts with `first_line`.
 fn from_readme(first_line: &str) -> String {
@@ -17,7 +17,7 @@ fn from_readme(first_line: &str) -> String {
     readme[start..].split("```").next().unwrap().into()
 }
 
-fn succeed(command: &mut Command) -> String {
+pub fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
     let said = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
     let news = Vec::from_iter(said.lines().filter(|line| !line.contains("Running `")));
@@ -76,7 +76,7 @@ fn cargo(project: &Project) -> Command {
     cargo_with(project, "build")
 }
 
-fn cargo_with(project: &Project, subcommand: &str) -> Command {
+pub fn cargo_with(project: &Project, subcommand: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo
         .current_dir(project.path(""))

@@ -7,6 +7,7 @@ mod configuration;
 mod diagnostics;
 mod faults;
 mod fetch;
+mod format_1;
 mod limits;
 mod made;
 mod model;
