@@ -3,7 +3,7 @@
 //! The symbol of a `static` or anonymous item holds the name of the file's first public one, which
 //! `#if` can change. So one kernel or variable may have several symbols, each in its own tiers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 use cudakit::{
     PtxTier,
@@ -50,7 +50,7 @@ impl<'a> Subject<'a> {
 /// The kernels, then the variables. A variable with no one type over all tiers is left out.
 pub(super) fn list(interface: &Interface) -> Vec<Method<'_>> {
     let mut methods = Vec::new();
-    let mut known = BTreeMap::new();
+    let mut known = HashMap::new();
     for (index, kernel) in interface.kernels.iter().enumerate() {
         let types = Vec::from_iter(kernel.params.iter().map(|it| &it.ty));
         let at = *known.entry((&kernel.name, types)).or_insert(methods.len());
@@ -63,19 +63,18 @@ pub(super) fn list(interface: &Interface) -> Vec<Method<'_>> {
         );
     }
 
-    let mut types: BTreeMap<&str, BTreeSet<&Type>> = BTreeMap::new();
-    for variable in &interface.variables {
-        types
-            .entry(&variable.name)
-            .or_default()
-            .insert(&variable.ty);
+    // The type of each name, unless it has several.
+    let mut types: HashMap<&str, Option<&Type>> = HashMap::new();
+    for Variable { name, ty, .. } in &interface.variables {
+        let known = types.entry(name).or_insert(Some(ty));
+        *known = known.filter(|it| *it == ty);
     }
-    let mut known = BTreeMap::new();
+    let mut known = HashMap::new();
     let symbols = interface.variables.chunk_by(|a, b| a.symbol == b.symbol);
     for (index, forms) in symbols.enumerate() {
         let variable = &forms[0];
         let has_one_type =
-            types[variable.name.as_str()].len() == 1 && forms.iter().all(|it| it.ty == variable.ty);
+            types[variable.name.as_str()].is_some() && forms.iter().all(|it| it.ty == variable.ty);
         if has_one_type && interface.layout(&variable.ty).is_some() {
             let tiers = forms
                 .iter()

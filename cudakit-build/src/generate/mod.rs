@@ -17,7 +17,7 @@ mod table;
 mod tests;
 mod types;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 use cudakit::format::Manifest;
 
@@ -52,7 +52,7 @@ pub(crate) fn rust(manifest: &Manifest, folder: &str) -> Result<String, Error> {
 }
 
 fn check_clashes(scopes: &[Scope<'_>]) -> Result<(), Error> {
-    let mut seen = BTreeMap::new();
+    let mut seen = HashMap::new();
     for scope in scopes {
         for name in [&scope.launchers, &scope.module] {
             if let Some(first) = seen.insert(name, scope) {

@@ -1,6 +1,6 @@
 //! Which areas have one and the same type, as when they include one header.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use cudakit::format::{Shape, Type};
 
@@ -10,14 +10,14 @@ use super::scope::Scope;
 ///
 /// That is the first area where the type, and all that it holds or points to, is the same. So a
 /// buffer of structs that one area's kernel fills can go to another's.
-pub(super) fn owners<'a>(scopes: &[Scope<'a>]) -> Vec<BTreeMap<&'a str, usize>> {
-    let mut definers = BTreeMap::<_, Vec<usize>>::new();
-    let mut all: Vec<BTreeMap<&str, usize>> = Vec::new();
+pub(super) fn owners<'a>(scopes: &[Scope<'a>]) -> Vec<HashMap<&'a str, usize>> {
+    let mut definers = HashMap::<_, Vec<usize>>::new();
+    let mut all: Vec<HashMap<&str, usize>> = Vec::new();
     for (index, scope) in scopes.iter().enumerate() {
         // Types may point to each other, so start from every definition of the same shape, and drop
         // those whose members differ. No two definitions are the same, so at most one is left.
-        let mut candidates = BTreeMap::<&str, Vec<usize>>::new();
-        let mut users = BTreeMap::<&str, Vec<&str>>::new();
+        let mut candidates = HashMap::<&str, Vec<usize>>::new();
+        let mut users = HashMap::<&str, Vec<&str>>::new();
         for (&name, &(_, shape)) in &scope.types {
             candidates.insert(name, definers.entry((name, shape)).or_default().clone());
             members(shape).for_each(|member| users.entry(member).or_default().push(name));
@@ -38,7 +38,7 @@ pub(super) fn owners<'a>(scopes: &[Scope<'a>]) -> Vec<BTreeMap<&'a str, usize>> 
                 pending.extend(users.get(name).into_iter().flatten());
             }
         }
-        let mut owners = BTreeMap::new();
+        let mut owners = HashMap::new();
         for (&name, &(_, shape)) in &scope.types {
             let earlier = candidates[name].first().copied();
             if earlier.is_none() {

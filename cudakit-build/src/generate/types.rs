@@ -1,6 +1,6 @@
 //! An area's module: the structs and enums that its kernels and variables use.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use cudakit::format::{Field, Layout, Scalar, Shape, Type};
 
@@ -16,7 +16,7 @@ pub(super) fn write(
     out: &mut String,
     scopes: &[Scope<'_>],
     index: usize,
-    owners: &BTreeMap<&str, usize>,
+    owners: &HashMap<&str, usize>,
 ) {
     let scope = &scopes[index];
     if scope.types.is_empty() {

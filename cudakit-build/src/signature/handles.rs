@@ -1,12 +1,12 @@
 //! Parameters that are texture or surface objects. nvcc lowers both to integers, so only the
 //! preprocessed source shows them, and only where it uses CUDA's own typedefs.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use cudakit::format::Handle;
 
 /// By the kernel's own name, and the parameter's.
-pub(super) type Handles<'a> = BTreeMap<(&'a str, &'a str), Handle>;
+pub(super) type Handles<'a> = HashMap<(&'a str, &'a str), Handle>;
 
 pub(super) fn is_mark(it: char) -> bool {
     !it.is_alphanumeric() && it != '_'

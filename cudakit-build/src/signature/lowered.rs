@@ -3,7 +3,7 @@
 //! The file has megabytes of function bodies, so only its type definitions are read line by line,
 //! and each of those is taken apart only when a kernel turns out to need it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 use super::declaration::{Attributes, Declaration, Record, Tokens, is_word};
 
@@ -15,14 +15,14 @@ pub(super) struct Lowered<'a> {
     /// Those of every struct, union and enum, defined or only declared.
     pub(super) tags: BTreeSet<&'a str>,
     /// By name.
-    pub(super) typedefs: BTreeMap<&'a str, Declaration<'a>>,
+    pub(super) typedefs: HashMap<&'a str, Declaration<'a>>,
     /// By tag: the text after the `{`, the keyword, and the `#pragma pack` in force.
-    records: BTreeMap<&'a str, (&'a str, &'a str, Option<u64>)>,
+    records: HashMap<&'a str, (&'a str, &'a str, Option<u64>)>,
     /// By tag: the text after the `{`.
-    enums: BTreeMap<&'a str, &'a str>,
+    enums: HashMap<&'a str, &'a str>,
     /// By entry name: the text after the `(`. A definition replaces an earlier declaration.
-    kernels: BTreeMap<&'a str, &'a str>,
-    pub(super) variables: BTreeMap<&'a str, Declaration<'a>>,
+    kernels: HashMap<&'a str, &'a str>,
+    pub(super) variables: HashMap<&'a str, Declaration<'a>>,
 }
 
 /// The definition of an enum.

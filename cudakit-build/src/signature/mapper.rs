@@ -1,6 +1,6 @@
 //! From lowered C types to those of the interface.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use cudakit::format::{Handle, Layout, Scalar, Shape, Type};
 
@@ -25,11 +25,11 @@ pub(super) struct Mapper<'a> {
     /// The structs whose size, as worked out here, is not the one in the PTX.
     pub(super) rejected: BTreeSet<String>,
     /// What each definition maps to, by its tag, or by the typedef that names one without.
-    mapped: BTreeMap<&'a str, Mapped>,
+    mapped: HashMap<&'a str, Mapped>,
     /// The tags of structs met behind pointers, which may not be mapped yet.
     pub(super) pending: Vec<&'a str>,
     /// The tag for each C++ name, or `None` where several read alike, as `Tag<1>` and `Tag<1L>` do.
-    tags: BTreeMap<String, Option<&'a str>>,
+    tags: HashMap<String, Option<&'a str>>,
     /// The words of the statements that mention a 128-bit integer, once they are needed.
     wide_words: Option<BTreeSet<&'a str>>,
     /// The parameters that are texture or surface objects, once they are needed.
@@ -114,7 +114,7 @@ impl<'a> Mapper<'a> {
         source: &'a str,
         rejected: BTreeSet<String>,
     ) -> Self {
-        let mut tags = BTreeMap::new();
+        let mut tags = HashMap::new();
         for &tag in &lowered.tags {
             if let Some(name) = demangle::exact(tag) {
                 tags.entry(name)
@@ -127,7 +127,7 @@ impl<'a> Mapper<'a> {
             source,
             rejected,
             shapes: BTreeMap::new(),
-            mapped: BTreeMap::new(),
+            mapped: HashMap::new(),
             pending: Vec::new(),
             tags,
             wide_words: None,

@@ -15,7 +15,7 @@ pub(crate) mod rust;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use cudakit::{
     PtxTier,
@@ -72,7 +72,7 @@ pub(crate) fn extract(
 
 fn describe(
     module: &ptx::Module,
-    symbols: &BTreeMap<&str, Symbol>,
+    symbols: &HashMap<&str, Symbol>,
     mapper: &mut Mapper<'_>,
 ) -> Interface {
     let tiers = BTreeSet::from([PtxTier::new(module.target())]);
@@ -107,7 +107,7 @@ fn describe(
 }
 
 /// Each kernel's C++ symbol, by entry name. The stub has one even for an `extern "C"` kernel.
-fn symbols<'a>(module: &'a ptx::Module, stub: &str) -> BTreeMap<&'a str, Symbol> {
+fn symbols<'a>(module: &'a ptx::Module, stub: &str) -> HashMap<&'a str, Symbol> {
     const PREFIX: &str = "void __device_stub_";
 
     let entries = BTreeSet::from_iter(module.entries().iter().map(|it| it.name.as_str()));

@@ -2,7 +2,7 @@
 //!
 //! Each is a line of parameters and a line `PATH=SHAPE` for each struct, in the manifest's syntax.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use cudakit::format::{Definition, Field, Interface, Param, Shape, Type};
 
@@ -37,7 +37,7 @@ impl<'a> Signature<'a> {
 pub(crate) fn apply(signatures: &[Signature], module: &ptx::Module, interface: &mut Interface) {
     let definitions = BTreeMap::from_iter(signatures.iter().flat_map(Signature::definitions));
     // A struct goes by its own name, unless two have it.
-    let mut uses = BTreeMap::<_, usize>::new();
+    let mut uses = HashMap::<_, usize>::new();
     for path in definitions.keys() {
         *uses.entry(own_name(path)).or_default() += 1;
     }
@@ -65,7 +65,8 @@ pub(crate) fn apply(signatures: &[Signature], module: &ptx::Module, interface: &
     }
     interface.types.sort();
 
-    let entries = BTreeMap::from_iter(module.entries().iter().map(|it| (it.name.as_str(), it)));
+    let entries =
+        HashMap::<_, _>::from_iter(module.entries().iter().map(|it| (it.name.as_str(), it)));
     for Signature { entry, text } in signatures {
         let at = interface
             .kernels

@@ -1,7 +1,7 @@
 //! The types of parameters, fields and variables.
 
 /// A size and an alignment, in bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Layout {
     size: u64,
     align: u64,
@@ -36,7 +36,7 @@ impl Layout {
 }
 
 /// A type, free of the language that declared it.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Type {
     /// `f32`.
     Scalar(Scalar),
@@ -102,7 +102,7 @@ impl Type {
 }
 
 /// A parameter through which a kernel reaches memory without a pointer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Handle {
     /// A `cudaTextureObject_t`.
     Texture,
@@ -128,7 +128,7 @@ impl Handle {
 macro_rules! scalars {
     ($($variant:ident $name:literal $size:literal,)*) => {
         /// A number, or `bool`. Each is aligned to its size.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Scalar {
             $(#[doc = concat!("`", $name, "`.")] $variant,)*
         }
@@ -190,7 +190,7 @@ impl Scalar {
 }
 
 /// What a [`Type::Named`] stands for.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Shape {
     /// `struct(8,4) 0 x: f32; 4 n: i32`.
     Struct {
@@ -211,7 +211,7 @@ pub enum Shape {
 }
 
 /// One member of a struct.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Field {
     /// Bytes from the start of the struct.
     pub offset: u64,
