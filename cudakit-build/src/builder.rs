@@ -356,3 +356,15 @@ impl Area {
 
     common_settings!();
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_source_of_an_area_adds_a_tier() {
+        let area = Area::new("a").source("80.ptx").source("90.ptx");
+        let files = ["80.ptx", "90.ptx"].map(Location::literal);
+        assert_eq!(area.config.source, Some(Source::Files(files.into())));
+    }
+}

@@ -198,3 +198,27 @@ fn artifact_conflict(a: &Area, b: &Area) -> Option<String> {
         }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_one_shard_read_and_the_other_lacked_in_its_folder_is_a_conflict() {
+        let origin = |files: &[&str]| {
+            let input = |&it: &&str| (it.into(), cudakit::ArtifactHash::of(b""));
+            Origin {
+                inputs: files.iter().map(input).collect(),
+                absent: ["tables/".into()].into(),
+                ..Origin::default()
+            }
+        };
+        let old = origin(&["tables/a"]);
+        assert_eq!(
+            origin_conflict(&old, &origin(&["tables/a", "sm_90.rs"])),
+            None
+        );
+        let conflict = origin_conflict(&old, &origin(&["tables/a", "tables/more/b"]));
+        assert_eq!(conflict.unwrap(), "tables/more/b differs");
+    }
+}

@@ -19,7 +19,7 @@ use proptest::{
     test_runner::{Config, RngSeed, TestRunner},
 };
 
-use crate::{assert_says, project_with};
+use crate::{assert_says, cargo, project_with};
 
 /// Has the rest of a script write no file past `$blocks` of 512 bytes. As on a full disk, the
 /// write that gets there is cut short and the next one fails.
@@ -63,6 +63,30 @@ fn a_passing_failure_of_ptxas_is_not_taken_for_the_need_of_a_newer_isa() {
     let wrapper = "case $1 in *ptxas) mkdir \"$0.once\" 2>/dev/null && \
                    echo 'ptxas fatal   : Memory allocation failure' >&2 && exit 255;; esac; exec \"$@\"";
     assert_recovers(wrapper, "Memory allocation failure");
+}
+
+#[test]
+fn what_a_killed_build_left_is_cleared_before_the_compilers_need_the_space() {
+    let mut project = project_with(&source(1));
+    let left = project.out_dir().join("cudakit.scratch/unit.cup");
+    let wrapper = format!("[ ! -e {left:?} ] && exec \"$@\"");
+    let wrapper = project.write_script(project.outside("wrapper"), &wrapper);
+    project
+        .set("CUDAKIT_WRAPPER", wrapper)
+        .write(left, "")
+        .build();
+}
+
+#[test]
+fn a_host_compiler_that_was_killed_is_asked_again_for_its_worker() {
+    let mut project = project_with(&source(1));
+    let gcc =
+        "case $1 in -print-prog-name*) mkdir \"$0.once\" && kill -9 $$;; esac; exec gcc \"$@\"";
+    let gcc = project.write_script(project.outside("bin/g++"), gcc);
+    project.set("NVCC_CCBIN", gcc).build();
+    let worker = cargo::succeed(project.command("gcc").arg("-print-prog-name=cc1plus"));
+    let watched = format!("rerun-if-changed={}\n", worker.rsplit_once('/').unwrap().0);
+    assert_says(&project.build().directives, &[&watched]);
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -9,7 +9,7 @@ use std::{
 
 use cudakit_e2e::{Project, toolkit, variable};
 
-use crate::{assert_says, project_in};
+use crate::{assert_says, project_in, refusal};
 
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const CONFIG: &str = "rust.bootstrap = true\n[area.a]\ncrate = 'gpu'\n";
@@ -204,6 +204,23 @@ fn two_checkouts_give_the_same_bytes_and_one_uses_the_others_bundle() {
     fs::remove_dir_all(second.path("gpu")).unwrap();
     assert_says(&second.fail(), &["is not a file"]);
     assert_eq!(second.write("Cargo.toml.orig", "").build().rust, built.rust);
+}
+
+#[test]
+fn the_commands_offline_flag_reaches_the_kernels_cargo() {
+    let project = project("package");
+    let dependency = format!(
+        "[dependencies]\nfar.git = 'file://{}'",
+        project.outside("far").display()
+    );
+    project
+        .write("Cargo.toml", manifest("package", ""))
+        .write("src/lib.rs", "")
+        .write("gpu/Cargo.toml", manifest("gpu", &dependency));
+    assert_says(
+        &refusal(&project, "build --out b --offline"),
+        &["offline mode"],
+    );
 }
 
 #[test]
