@@ -190,8 +190,8 @@ pub mod __private {
 #[macro_export]
 macro_rules! include_kernels {
     ($($name:literal)?) => {
-        // Generated code cannot know what the dependency is called.
-        use $crate as __cudakit;
+        // Generated code cannot know what the dependency is called. Rust 1.89 needs the braces.
+        use $crate::{self as __cudakit};
 
         ::core::include!(::core::concat!(
             ::core::env!("OUT_DIR", "call `cudakit_build::build()` from this package's build.rs"),
