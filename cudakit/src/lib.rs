@@ -19,6 +19,23 @@
 //! unsafe { math.axpy(&gpu, cudakit::Launch::linear(1024), 2.0, &x, &mut y, 1024) }?;
 //! ```
 //!
+//! # Where to look
+//!
+//! A first program needs only [`include_kernels!`], [`Gpu`] and [`Launch`].
+//!
+//! | To | Start at |
+//! |---|---|
+//! | see what a build embedded | [`KernelArea`], [`AreaPtx`] |
+//! | load an area, and know which artifact it got | [`load_artifact`], [`Module`], [`LoadedArtifact`] |
+//! | steer or explain that choice | [`Policy`], [`ModuleRequest`], [`Selection`] |
+//! | load each area once, for all threads | [`Runtime`] |
+//! | launch a kernel by name, or reach a variable | [`Kernel`], [`Variable`] |
+//! | learn what a parameter takes | [`Ptr`], [`PtrMut`], [`Value`], [`Null`], [`Aliased`], [`types`] |
+//! | hold data on the device | [`DeviceTensor`], [`Pools`] |
+//! | record work and replay it | [`Gpu::capture`], [`Graph`] |
+//! | describe a product or a convolution | [`Sgemm`], [`Conv2d`], [`LibraryPolicy`] |
+//! | handle a failure | [`Error`], into which those of loading, launching and the driver convert |
+//!
 //! # Features
 //!
 //! | Feature | Gives |
@@ -33,7 +50,7 @@
 //! | `interop` | `storage`, and sharing with other processes, Vulkan and OpenGL |
 //! | `bundle` | `Bundle`, which opens a bundle on disk |
 //! | `f16`, `f8` | the types of the crates `half` and `float8` as arguments |
-//! | `serde` | serialising an `identity::Identity` |
+//! | `serde` | serialising architectures, tiers, versions, hashes and identities |
 //! | `tracing` | events with the target `cudakit` |
 //! | `test-support` | `DeviceAttributesBuilder`, for tests with no GPU |
 //!
@@ -42,6 +59,7 @@
 
 // With neither feature, only the vocabulary is left, and nothing makes a selection.
 #![cfg_attr(not(any(feature = "driver", feature = "bundle")), allow(dead_code))]
+#![cfg_attr(not(feature = "driver"), allow(rustdoc::broken_intra_doc_links))]
 
 // The layers, from the bottom up.
 mod hash;
