@@ -36,9 +36,9 @@ impl Gpu {
     /// As for that.
     ///
     /// # Safety
-    /// Destructors wait for the device before they free what it uses, and a stricter mode refuses
-    /// the wait. So a thread that the mode covers must drop nothing of cudakit's or cudarc's that
-    /// has work in flight, and start no transfer, until this returns.
+    /// A stricter mode refuses waits, and cudarc then goes on as if the work were over. So until
+    /// this returns, a thread that the mode covers must start none of cudarc's copies, and drop
+    /// nothing of cudarc's that has work in flight.
     pub unsafe fn capture_in(
         &self,
         mode: CaptureMode,

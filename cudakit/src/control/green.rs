@@ -159,6 +159,9 @@ impl GreenContext {
     /// The stream may outlive this value. Once nothing refers to it, it is destroyed when any
     /// green context is next made, asked for a stream or dropped.
     ///
+    /// It calls cudarc's `new_stream`, which waits for the whole context if it has no other stream.
+    /// That makes an open [capture](Gpu::capture) fail.
+    ///
     /// # Errors
     /// The driver refuses.
     pub fn gpu(&self) -> Result<Gpu, DriverError> {

@@ -9,7 +9,7 @@ use std::{
 
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{DriverError, context::Current, graph::RawGraph};
+use super::{DriverError, code, context::Current, graph::RawGraph};
 use crate::sync::lock;
 
 entry_points! {
@@ -162,13 +162,27 @@ pub(crate) fn outside_capture(device: usize, work: impl FnOnce() + Send + 'stati
     Captures::of(device).run_or_defer(Box::new(work));
 }
 
-/// Waits for all work in the context or, if that might ruin a capture, for the work on `stream`.
-pub(crate) fn drain(current: &Current, stream: &CudaStream) -> Result<(), DriverError> {
-    let captures = Captures::of(stream.context().ordinal());
+/// Waits for all work in the context. While a capture is open it fails as the driver would, but
+/// leaves the capture whole.
+pub(crate) fn drain_context(current: &Current, context: &CudaContext) -> Result<(), DriverError> {
+    let captures = Captures::of(context.ordinal());
     let _gate = captures.gate.read();
     let open = lock(&captures.state).0;
     match open {
         0 => current.synchronize(),
-        _ => current.synchronize_stream(stream),
+        _ => Err(DriverError::from_code(
+            "cuCtxSynchronize",
+            code::STREAM_CAPTURE_UNSUPPORTED,
+        )),
+    }
+}
+
+/// The same or, while a capture is open, waits for the work on `stream`.
+pub(crate) fn drain(current: &Current, stream: &CudaStream) -> Result<(), DriverError> {
+    match drain_context(current, stream.context()) {
+        Err(error) if error.is(code::STREAM_CAPTURE_UNSUPPORTED) => {
+            current.synchronize_stream(stream)
+        }
+        other => other,
     }
 }

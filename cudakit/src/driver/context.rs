@@ -10,7 +10,7 @@ use std::{
 
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{DriverError, capture::RELAXED, device::Device, library};
+use super::{DriverError, capture::RELAXED, code, device::Device, library};
 
 entry_points! {
     fn cuCtxGetCurrent(context: *mut *mut c_void);
@@ -73,8 +73,8 @@ fn current() -> Result<*mut c_void, DriverError> {
 /// refuses to wait for a stream that the application is capturing, or for its context.
 #[must_use = "what the work uses must be leaked if it may still be running"]
 pub(crate) fn insist(mut wait: impl FnMut() -> Result<(), DriverError>) -> bool {
-    // From CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED to CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD.
-    let is_of_capture = |error: DriverError| (900..=908).any(|code| error.is(code));
+    let mut of_capture = code::STREAM_CAPTURE_UNSUPPORTED..=code::STREAM_CAPTURE_WRONG_THREAD;
+    let is_of_capture = |error: DriverError| of_capture.any(|code| error.is(code));
     let _relaxed = Relaxed::new();
     !wait().or_else(|_| wait()).is_err_and(is_of_capture)
 }

@@ -88,5 +88,7 @@ pub(crate) mod code {
     pub(crate) const UNSUPPORTED_PTX_VERSION: u32 = 222;
     pub(crate) const NOT_READY: u32 = 600;
     pub(crate) const NOT_SUPPORTED: u32 = 801;
+    pub(crate) const STREAM_CAPTURE_UNSUPPORTED: u32 = 900;
+    pub(crate) const STREAM_CAPTURE_WRONG_THREAD: u32 = 908;
     pub(crate) const GRAPH_EXEC_UPDATE_FAILURE: u32 = 910;
 }

@@ -74,6 +74,9 @@ impl Libraries {
 
     /// Lends a cuBLAS handle that enqueues on `queue`, for the calls that cudakit does not wrap.
     ///
+    /// Those calls need the context, so it takes the place of any other that this thread has
+    /// current, and stays after the guard is dropped.
+    ///
     /// # Errors
     /// [`Error::Library`] if cuBLAS cannot be loaded or cannot make a handle, or the queue is of
     /// another context.

@@ -331,11 +331,11 @@ impl Ledger {
     fn former_streams(
         &self,
         current: &Current,
-        context: &Arc<CudaContext>,
+        context: &CudaContext,
     ) -> Result<Vec<Arc<CudaStream>>, DriverError> {
         let left = Vec::from_iter(self.former.iter().flat_map(Weak::upgrade));
         if self.has_lost_former || left.len() != self.former.len() {
-            capture::drain(current, &context.default_stream())?;
+            capture::drain_context(current, context)?;
         }
         Ok(left)
     }

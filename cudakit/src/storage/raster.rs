@@ -15,6 +15,7 @@ use crate::{
     },
     memory::Access,
     tensor::Region,
+    transfer::check_not_captured,
 };
 
 /// Elements on the device with one, two or three axes: a tensor or its view, a
@@ -143,10 +144,7 @@ impl Place<'_> {
             Access::Read => (host, self.end(part)),
         };
         self.region.touch(target, access, |current, stream| {
-            if crate::driver::capture::is_capturing(current, stream)? {
-                let reason = "it is being captured, and a graph cannot borrow host memory";
-                return Err(Error::invalid("the stream", reason));
-            }
+            check_not_captured(current, stream)?;
             // SAFETY: the part lies within both ends, and the host's is borrowed until the wait.
             let copied = unsafe { copy(current, stream, to, from, extent) };
             copied.and(current.settle(stream).map_err(Error::from))

@@ -9,7 +9,7 @@ use crate::{
     check_len,
     memory::Access,
     transfer::{
-        Host, bytes_of, bytes_of_mut,
+        Host, bytes_of, bytes_of_mut, check_not_captured,
         ranges::{Ranged, Way, byte_range},
     },
 };
@@ -31,6 +31,7 @@ impl Region<'_> {
         assert!(!target.is_recording() && ranges.iter().all(|it| it.end <= self.bytes));
         let (pools, address) = (self.pools(), self.address);
         self.touch(target, access, |current, stream| {
+            check_not_captured(current, stream)?;
             work(Ranged {
                 current,
                 stream,
@@ -99,7 +100,7 @@ macro_rules! readable {
             /// are fetched once, and many small ones together.
             ///
             /// # Errors
-            /// [`Error::OutOfRange`], before anything is read; or as for
+            /// [`Error::OutOfRange`], before anything is read; [`Error::OutOfPinnedMemory`]; or as for
             /// [`download`](Self::download).
             pub fn read_ranges(
                 &self,
@@ -167,7 +168,8 @@ macro_rules! writable {
             /// ```
             ///
             /// # Errors
-            /// [`Error::OutOfRange`], before anything is written; or as for [`upload`](Self::upload).
+            /// [`Error::OutOfRange`], before anything is written. After [`Error::OutOfPinnedMemory`], or
+            /// an error of [`upload`](Self::upload), some ranges may have been written.
             pub fn write_ranges(
                 &mut self,
                 queue: &impl DirectQueue,

@@ -12,6 +12,7 @@ use super::staged;
 use crate::{
     Error, Pools,
     driver::{
+        capture,
         context::Current,
         copy::{self, Segment},
         host,
@@ -84,6 +85,16 @@ impl Host<'_> {
     }
 }
 
+/// Refuses a stream that the application is capturing. The graph would refer to host memory that is
+/// only borrowed, or is the pool's, whose event could then never be asked about again.
+pub(crate) fn check_not_captured(current: &Current, stream: &CudaStream) -> Result<(), Error> {
+    if capture::is_capturing(current, stream)? {
+        let reason = "it is being captured, and a graph cannot borrow host memory";
+        return Err(Error::invalid("the stream", reason));
+    }
+    Ok(())
+}
+
 /// Copies between `host` and the memory at `device`, after the work on `stream`. When it returns,
 /// the device is done with `host`.
 ///
@@ -104,6 +115,7 @@ pub(crate) unsafe fn exchange(
     }
     let threads = staged::threads_for(segment.bytes);
     if threads > 1 {
+        check_not_captured(current, stream)?;
         // SAFETY: the caller vouches for `device`.
         match unsafe { staged::exchange(current, stream, pools, device, host.reborrow(), threads) }
         {

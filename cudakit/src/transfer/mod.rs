@@ -5,6 +5,8 @@ mod staged;
 mod threads;
 mod uncached;
 
+#[cfg(any(feature = "storage", feature = "transfers"))]
+pub(crate) use host::check_not_captured;
 pub(crate) use host::{Host, bytes_of, bytes_of_mut, exchange, exchange_pinned};
 
 #[cfg(feature = "transfers")]

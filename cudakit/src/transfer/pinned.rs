@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use cudarc::driver::{CudaContext, CudaStream, SyncOnDrop};
+use cudarc::driver::CudaContext;
 
 use crate::{
     DriverError, Element, Error, Gpu, check_len,
@@ -20,9 +20,8 @@ use crate::{
 /// A vector of fixed capacity in pinned host memory.
 ///
 /// A tensor copies it directly: `upload_pinned` and `download_pinned` borrow it, and `upload_async`
-/// and `download_async` take it by value. cudarc's copies take it too. Its memory is from the
-/// context's [`Pools`](crate::Pools), or is a vector of your own that was
-/// [registered](Self::register).
+/// and `download_async` take it by value. Its memory is from the context's
+/// [`Pools`](crate::Pools), or is a vector of your own that was [registered](Self::register).
 ///
 /// ```no_run
 /// # let gpu = cudakit::Gpu::open(0)?;
@@ -36,7 +35,7 @@ use crate::{
 /// # Why it is not a slice
 /// cudarc's safe copies take any slice to be pageable, and return without waiting. On pinned memory
 /// the device would go on after the borrow had ended, so [lending a slice](Self::as_slice) is
-/// `unsafe`.
+/// `unsafe`. Nor is it cudarc's `HostSlice`, whose wait is skipped after any earlier error.
 ///
 /// ```compile_fail,E0608
 /// # fn f(gpu: cudakit::Gpu, x: cudakit::DeviceTensor<u8>, mut batch: cudakit::PinnedBuffer<u8>) {
@@ -238,30 +237,6 @@ impl<T> PinnedBuffer<T> {
     /// `len` must be within the capacity, and as many elements valid when they are next read.
     pub(super) unsafe fn set_len(&mut self, len: usize) {
         self.len = len;
-    }
-}
-
-/// cudarc's copies wait for their stream, so the buffer is idle whenever the host can reach it.
-impl<T> cudarc::driver::HostSlice<T> for PinnedBuffer<T> {
-    fn len(&self) -> usize {
-        self.len
-    }
-
-    unsafe fn stream_synced_slice<'a>(
-        &'a self,
-        stream: &'a CudaStream,
-    ) -> (&'a [T], SyncOnDrop<'a>) {
-        // SAFETY: the guard waits for the copy.
-        (unsafe { self.as_slice() }, SyncOnDrop::sync_stream(stream))
-    }
-
-    unsafe fn stream_synced_mut_slice<'a>(
-        &'a mut self,
-        stream: &'a CudaStream,
-    ) -> (&'a mut [T], SyncOnDrop<'a>) {
-        // SAFETY: the guard waits for the copy.
-        let values = unsafe { self.as_mut_slice() };
-        (values, SyncOnDrop::sync_stream(stream))
     }
 }
 

@@ -136,7 +136,7 @@ fn device_memory_is_leaked_if_the_wait_is_refused() {
 fn memory_is_freed_after_a_read_that_a_replay_on_another_stream_overtook() {
     Machine::new().run(|driver| {
         let gpu = Gpu::open(0).unwrap();
-        for is_stream_kept in [true, false] {
+        for (is_stream_kept, is_capturing) in [(true, false), (false, false), (false, true)] {
             let (reader, away) = (another_stream(&gpu), another_stream(&gpu));
             let mut x = DeviceTensor::<u8>::zeros(&gpu, [1]).unwrap();
             x.zero(&reader).unwrap();
@@ -150,8 +150,31 @@ fn memory_is_freed_after_a_read_that_a_replay_on_another_stream_overtook() {
             drop(guard);
 
             let _reader = is_stream_kept.then_some(reader);
-            drop((graph, x));
-            assert_eq!(memory(driver), (0, 0));
+            drop(graph);
+            let free = || {
+                drop(x);
+                Ok(())
+            };
+            match is_capturing {
+                true => drop(gpu.capture(|_| free()).unwrap()),
+                false => free().unwrap(),
+            }
+            // Only the whole context stands for a lost stream, and a capture forbids that wait.
+            assert_eq!(memory(driver), (usize::from(is_capturing), 0));
         }
+    });
+}
+
+#[test]
+fn a_copy_through_the_pinned_pool_is_refused_on_a_stream_that_is_being_captured() {
+    Machine::new().run(|driver| {
+        let queue = another_stream(&Gpu::open(0).unwrap());
+        let mut x = DeviceTensor::<u8>::zeros(&queue, [3]).unwrap();
+        let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        queue.stream().begin_capture(mode).unwrap();
+        let error = x.write_ranges(&queue, &[(0, &[1]), (2, &[2])]).unwrap_err();
+        assert!(error.to_string().contains("being captured"), "{error}");
+        assert_eq!(memory(driver), (1, 0));
+        unsafe { result::stream::end_capture(queue.stream().cu_stream()) }.unwrap();
     });
 }

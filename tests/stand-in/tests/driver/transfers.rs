@@ -278,7 +278,7 @@ fn a_host_call_checks_its_arguments_even_when_a_graph_of_its_sizes_is_cached() {
 }
 
 #[test]
-fn a_download_and_cudarcs_copies_of_a_pinned_buffer_are_over_when_they_return() {
+fn a_download_and_the_copies_of_a_pinned_buffer_are_over_when_they_return() {
     Machine::new().run(|driver| {
         let gpu = Gpu::open(0).unwrap();
         for queue in [&gpu, &another_stream(&gpu)] {
@@ -287,9 +287,9 @@ fn a_download_and_cudarcs_copies_of_a_pinned_buffer_are_over_when_they_return() 
             assert!(driver.state().is_idle());
 
             let mut pinned = PinnedBuffer::from_slice(queue, &[3, 4]).unwrap();
-            queue.stream().memcpy_htod(&pinned, &mut x).unwrap();
+            x.upload_pinned(queue, &pinned).unwrap();
             pinned.as_cells().iter().for_each(|it| it.set(0));
-            queue.stream().memcpy_dtoh(&x, &mut pinned).unwrap();
+            x.download_pinned(queue, &mut pinned).unwrap();
             assert_eq!(pinned.to_vec(), [3, 4]);
         }
     });
