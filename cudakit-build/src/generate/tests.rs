@@ -57,6 +57,20 @@ fn types_are_shared_only_if_all_that_they_hold_is() {
 }
 
 #[test]
+fn a_made_up_field_name_yields_to_the_sources_own() {
+    let shape = "struct(16,4) 0 self: u8; 8 _pad1: i32; 12 self_: f32";
+    let text = generate([area("a", &definition("S", shape))]).unwrap();
+    for field in [
+        "self__2: u8",
+        "_pad1_2: [u8; 7]",
+        "_pad1: i32",
+        "self_: f32",
+    ] {
+        assert!(text.contains(&format!("pub {field},")), "{text}");
+    }
+}
+
+#[test]
 fn no_text_of_a_manifest_becomes_code() {
     for payload in [
         "x\nEVIL\n",

@@ -151,9 +151,16 @@ impl Plan {
             });
 
         let mut members = Vec::new();
+        // The source's names are taken first, so that none is lost to one that is made up.
         let mut taken = Taken::default();
-        let mut add = |name: &str, ty, offset, doc| {
-            let name = taken.add(names::identifier(name, &[]));
+        let mut names = Vec::from_iter(sized.iter().map(|it| names::identifier(&it.0.name, &[])));
+        let mut named = Vec::from_iter(sized.iter().map(|it| &it.0.name).zip(&mut names));
+        named.retain(|(source, _)| !source.is_empty());
+        named.sort_by_key(|(source, name)| name.trim_start_matches("r#") != *source);
+        for (_, name) in named {
+            *name = taken.add(name.clone());
+        }
+        let mut add = |name, ty, offset, doc| {
             members.push(Member {
                 name,
                 ty,
@@ -163,7 +170,7 @@ impl Plan {
         };
         let padding = "Padding, which kernels do not read.";
         let (mut end, mut reached) = (0_u64, 1);
-        for (field, layout) in sized {
+        for ((field, layout), own) in sized.into_iter().zip(names) {
             let Field { offset, name, ty } = field;
             if *offset < end || offset + layout.size() > whole.size() {
                 continue;
@@ -183,24 +190,22 @@ impl Plan {
             }
             if end.next_multiple_of(align) < *offset {
                 add(
-                    &format!("_pad{end}"),
+                    taken.add(format!("_pad{end}")),
                     format!("[u8; {}]", offset - end),
                     end,
                     padding.into(),
                 );
             }
-            let anonymous = format!("anonymous{offset}");
-            add(
-                if name.is_empty() { &anonymous } else { name },
-                spelled,
-                *offset,
-                doc + ".",
-            );
+            let name = match name.is_empty() {
+                true => taken.add(format!("anonymous{offset}")),
+                false => own,
+            };
+            add(name, spelled, *offset, doc + ".");
             (end, reached) = (offset + layout.size(), reached.max(align));
         }
         if end.next_multiple_of(whole.align()) < whole.size() {
             add(
-                &format!("_pad{end}"),
+                taken.add(format!("_pad{end}")),
                 format!("[u8; {}]", whole.size() - end),
                 end,
                 padding.into(),

@@ -1,5 +1,7 @@
 //! The layout of structs and unions, by the rules of C.
 
+use std::collections::{HashMap, HashSet};
+
 use cudakit::format::{Field, Layout, Scalar, Shape, Type};
 
 use super::{
@@ -105,7 +107,7 @@ impl<'a> Mapper<'a> {
             if !padded {
                 fields.push(Field {
                     offset,
-                    name: member_name(member.name),
+                    name: member.name.into(),
                     ty,
                 });
             }
@@ -121,7 +123,7 @@ impl<'a> Mapper<'a> {
         let layout = Layout::new(size, align).ok_or_else(unreadable)?;
         match record.is_union {
             true => Err(("is a union".into(), Some(layout))),
-            false => Ok((layout, fields)),
+            false => Ok((layout, with_source_names(fields))),
         }
     }
 
@@ -135,7 +137,7 @@ impl<'a> Mapper<'a> {
         let mapped = self.map(member, None);
         let is_in_doubt = matches!(mapped.ty.leaf(), Type::Scalar(Scalar::I64 | Scalar::U64))
             && demangle::readable(owner).contains("__int128");
-        let name = member_name(member.name);
+        let (name, _) = member_name(member.name);
         match (mapped.ty, mapped.layout) {
             _ if is_in_doubt => Err("holds a 128-bit integer, which nvcc does not show".into()),
             (ty, Some(layout)) => Ok((ty, layout)),
@@ -168,14 +170,41 @@ fn wide_vector(lane: Scalar) -> Option<Result<(Layout, Vec<Field>), Unmapped>> {
     Some(Ok((Layout::new(32, 32)?, fields)))
 }
 
+/// A member's name in the source, and its rank among those of that name: the lowest hides the rest.
+///
 /// A base class is lowered to the member `__b_4Base`, or each of its members to `__b_4Base_x`.
-fn member_name(lowered: &str) -> String {
-    let mut name = lowered;
+fn member_name(lowered: &str) -> (&str, usize) {
+    let (mut name, mut depth) = (lowered, 0);
     while let Some(base) = name.strip_prefix("__b_") {
-        let rest = demangle::after_name(base);
-        name = rest.and_then(|it| it.strip_prefix('_')).unwrap_or("base");
+        match demangle::after_name(base).and_then(|it| it.strip_prefix('_')) {
+            Some(rest) => (name, depth) = (rest, depth + 1),
+            None => return ("base", usize::MAX),
+        }
     }
-    name.to_owned()
+    (name, depth)
+}
+
+/// Gives each name to the member that it means in C++. Hidden members and bases get a number.
+fn with_source_names(mut fields: Vec<Field>) -> Vec<Field> {
+    let mut ranked = Vec::from_iter(fields.iter_mut().filter(|it| !it.name.is_empty()));
+    ranked.sort_by_cached_key(|it| member_name(&it.name).1);
+    let mut taken = HashSet::new();
+    ranked.retain_mut(|field| {
+        field.name = member_name(&field.name).0.into();
+        !taken.insert(field.name.clone())
+    });
+    let mut numbers = HashMap::new();
+    for field in ranked {
+        let (name, number) = (
+            field.name.clone(),
+            numbers.entry(field.name.clone()).or_insert(1),
+        );
+        while !taken.insert(field.name.clone()) {
+            *number += 1;
+            field.name = format!("{name}_{number}");
+        }
+    }
+    fields
 }
 
 #[cfg(test)]
@@ -183,8 +212,8 @@ mod tests {
     #[test]
     fn a_member_keeps_its_name_whatever_its_base_is_called() {
         for base in ["4Base", "N2nn4BaseE", "4BaseIfE", "3Mid___b_4Base"] {
-            assert_eq!(super::member_name(&format!("__b_{base}_x")), "x");
-            assert_eq!(super::member_name(&format!("__b_{base}")), "base");
+            assert_eq!(super::member_name(&format!("__b_{base}_x")).0, "x");
+            assert_eq!(super::member_name(&format!("__b_{base}")).0, "base");
         }
     }
 }

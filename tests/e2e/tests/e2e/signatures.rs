@@ -48,3 +48,24 @@ fn a_tier_may_leave_a_kernel_empty_and_change_its_bounds() {
         "struct(4,4) 0 x: f32"
     );
 }
+
+#[test]
+fn a_field_name_means_the_member_that_it_means_in_the_source() {
+    let project = crate::project_with(
+        "struct Plain { int x; };\n\
+         struct Whole : Plain { float base; float base_2; };\n\
+         struct Padded { int x; char c; Padded() {} };\n\
+         struct Flat : Padded { char x; };\n\
+         __global__ void k(Whole w, Flat f, float* out) { *out = w.base + f.x; }\n",
+    );
+    crate::assert_says(
+        &project.build().rust,
+        &[
+            "offset_of!(Whole, base_3) == 0",
+            "offset_of!(Whole, base) == 4",
+            "offset_of!(Whole, base_2) == 8",
+            "offset_of!(Flat, x_2) == 0",
+            "offset_of!(Flat, x) == 5",
+        ],
+    );
+}
