@@ -165,7 +165,8 @@ impl Build {
     }
 
     /// Sets the architectures that are built whatever `CUDAKIT_ARCHS` says, so that kernels which
-    /// exist only there keep their launchers.
+    /// exist only there keep their launchers. Each must be among [`archs`](Self::archs), or the
+    /// defaults.
     pub fn keep_archs(mut self, archs: impl IntoIterator<Item = impl Display>) -> Self {
         self.config.keep_archs = self.check(ArchList::parse(&crate::words::list(archs)));
         self
@@ -280,8 +281,9 @@ impl Area {
         area
     }
 
-    /// Builds the area from a file: CUDA C++, or PTX if its name ends in `.ptx`. Each further call
-    /// adds a `.ptx` file, as another tier.
+    /// Builds the area from a file: CUDA C++, or PTX if its name ends in `.ptx`. A `.ptx` file is
+    /// added to the area's other `.ptx` files, as one more tier. Any other source that
+    /// `cudakit.toml` gives the area is replaced.
     pub fn source(mut self, file: impl AsRef<Path>) -> Self {
         let file = Location::literal(file.as_ref());
         match &mut self.config.source {
@@ -366,5 +368,18 @@ mod tests {
         let area = Area::new("a").source("80.ptx").source("90.ptx");
         let files = ["80.ptx", "90.ptx"].map(Location::literal);
         assert_eq!(area.config.source, Some(Source::Files(files.into())));
+    }
+
+    #[test]
+    fn a_tier_is_added_to_those_of_the_file_and_any_other_source_replaces() {
+        let overlaid = |file, code| {
+            let mut config = Area::new("a").source(file).config;
+            config.overlay(Area::new("a").source(code).config);
+            config.source.unwrap()
+        };
+        let files = |names: &[&str]| Source::Files(names.iter().map(Location::literal).collect());
+        assert_eq!(overlaid("80.ptx", "90.ptx"), files(&["80.ptx", "90.ptx"]));
+        assert_eq!(overlaid("80.ptx", "a.cu"), files(&["a.cu"]));
+        assert_eq!(overlaid("a.cu", "80.ptx"), files(&["80.ptx"]));
     }
 }

@@ -243,7 +243,19 @@ impl Config {
 
 impl AreaConfig {
     pub fn overlay(&mut self, over: Self) {
-        replace(&mut self.source, over.source);
+        let are_tiers = |files: &[Location]| {
+            files
+                .iter()
+                .all(|it| crate::project::is_ptx(&it.path.to_string_lossy()))
+        };
+        match (&mut self.source, over.source) {
+            (Some(Source::Files(files)), Some(Source::Files(more)))
+                if are_tiers(files) && are_tiers(&more) =>
+            {
+                files.extend(more)
+            }
+            (source, over) => replace(source, over),
+        }
         self.features.extend(over.features);
         self.rustflags.extend(over.rustflags);
         self.inputs.extend(over.inputs);
