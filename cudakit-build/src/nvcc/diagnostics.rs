@@ -50,6 +50,11 @@ pub(super) fn with_ptx_file(output: &str, source: &str) -> String {
     output.split_inclusive('\n').map(locate).collect()
 }
 
+/// Whether it was ptxas that refused.
+pub(super) fn blames_ptx(output: &str) -> bool {
+    output.lines().any(|line| at_ptx_line(line).is_some()) || output.contains("ptxas error")
+}
+
 fn at_ptx_line(line: &str) -> Option<(&str, &str)> {
     line.strip_prefix("ptxas unit.ptx, line ")?.split_once("; ")
 }

@@ -66,7 +66,7 @@ impl CompileError {
             area: unit.name.into(),
             arch: unit.arch,
             compiles_from: None,
-            blames_ptx: output.contains("ptxas unit.ptx, line ") || output.contains("ptxas error"),
+            blames_ptx: diagnostics::blames_ptx(output),
             source,
             messages,
             status,
