@@ -253,6 +253,8 @@ fn eight_builds_that_are_killed_and_starved_on_one_cache_never_give_a_wrong_bund
         });
         for ((_, expected, fault), built) in turns.iter().zip(survivors) {
             println!("round {round}: {fault:?}, built: {}", built.is_some());
+            let may_fail = small_disk.is_some() || !matches!(fault, Fault::None);
+            assert!(built.is_some() || may_fail, "a build failed with no fault");
             built.inspect(|it| it.assert_same(expected));
         }
         thread::scope(|scope| {
