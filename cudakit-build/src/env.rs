@@ -27,11 +27,17 @@ pub(crate) struct Inputs {
 impl Env {
     /// A variable that can change the result. An empty one counts as unset.
     pub fn var_os(&self, name: &str) -> Option<OsString> {
-        self.inputs.lock().variables.insert(name.into());
-        Self::untracked(name)
+        self.verbatim(name).filter(|value| !value.is_empty())
     }
 
-    /// The same as text, trimmed.
+    /// A variable that the user's code reads, which can tell an empty one from none.
+    #[expect(clippy::disallowed_methods, reason = "it is tracked here")]
+    pub fn verbatim(&self, name: &str) -> Option<OsString> {
+        self.inputs.lock().variables.insert(name.into());
+        std::env::var_os(name)
+    }
+
+    /// A variable that can change the result, as trimmed text.
     pub fn var(&self, name: &str) -> Option<String> {
         let value = self.var_os(name)?.to_string_lossy().trim().to_owned();
         (!value.is_empty()).then_some(value)
@@ -43,7 +49,7 @@ impl Env {
     }
 
     /// A variable that Cargo sets and tracks by itself, or one that cannot change the result.
-    #[expect(clippy::disallowed_methods, reason = "this is the one place")]
+    #[expect(clippy::disallowed_methods, reason = "it needs no tracking")]
     pub fn untracked(name: &str) -> Option<OsString> {
         std::env::var_os(name).filter(|value| !value.is_empty())
     }

@@ -96,6 +96,7 @@ fn add(whole: &mut Area, part: &Area) -> Result<()> {
     whole.artifacts.extend(new);
     whole.origin.tiers.extend(part.origin.tiers.clone());
     whole.origin.inputs.extend(part.origin.inputs.clone());
+    whole.origin.variables.extend(part.origin.variables.clone());
     whole.origin.absent.extend(part.origin.absent.clone());
     whole
         .origin
@@ -145,6 +146,12 @@ fn origin_conflict(a: &Origin, b: &Origin) -> Option<String> {
             "`{}` is {a:?} in one and {b:?} in the other",
             key.escape_debug()
         ));
+    }
+    let mut variables = a.variables.iter();
+    if let Some((name, _)) =
+        variables.find(|(name, hash)| b.variables.get(*name).is_some_and(|it| it != *hash))
+    {
+        return Some(format!("the variable {} differs", name.escape_debug()));
     }
     let differs = |one: &Origin, other: &Origin| {
         let mut inputs = one.inputs.iter();
@@ -220,5 +227,22 @@ mod tests {
         );
         let conflict = origin_conflict(&old, &origin(&["tables/a", "tables/more/b"]));
         assert_eq!(conflict.unwrap(), "tables/more/b differs");
+    }
+
+    #[test]
+    fn shards_must_agree_on_the_variables_that_both_read() {
+        let with = |name: &str, value: &[u8]| Origin {
+            variables: [(name.into(), cudakit::ArtifactHash::of(value))].into(),
+            ..Origin::default()
+        };
+        let conflict = |other| origin_conflict(&with("TILE", b"64"), &other);
+        assert_eq!(
+            conflict(with("TILE", b"128")).unwrap(),
+            "the variable TILE differs"
+        );
+        assert_eq!(
+            conflict(with("TILE", b"64")).or(conflict(with("STEP", b""))),
+            None
+        );
     }
 }

@@ -8,13 +8,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cudakit::ArtifactHash;
+use cudakit::{ArtifactHash, format::MANIFEST_FILE};
 
 use crate::{
     cache::Digest,
     env::Env,
     limits::MAX_INPUT,
     project::{OUTSIDE, Places},
+    rustc,
 };
 
 /// Comes before the name of a header that the first folder of `CPATH` to have one gives.
@@ -43,6 +44,43 @@ pub(crate) fn hash_source(path: &Path, expected: Option<Digest>) -> Option<Artif
         .split(|&byte| byte == b'\n')
         .map(|line| line.strip_suffix(b"\r").unwrap_or(line));
     Some(ArtifactHash::of(&lines.collect::<Vec<_>>().join(&b'\n')))
+}
+
+/// The hash of a variable as it is now.
+pub(super) fn hash_variable(name: &str, env: &Env) -> ArtifactHash {
+    let text = match env.verbatim(name) {
+        Some(value) => format!("{name}={}", value.display()),
+        None => name.into(),
+    };
+    ArtifactHash::of(text.as_bytes())
+}
+
+/// The record of a variable that a crate read. There is none for those that describe the machine:
+/// Cargo's and rustup's own, and those that hold an absolute path.
+pub(crate) fn record_variable(name: &str, env: &Env) -> Option<(String, ArtifactHash)> {
+    const OF_CARGO: [&str; 3] = ["CARGO", "NUM_JOBS", "RUST_RECURSION_COUNT"];
+    const PREFIXES: [&str; 4] = ["CARGO_", "RUSTUP_", "LD_LIBRARY_PATH", "DYLD_"];
+
+    let is_of_machine = OF_CARGO.contains(&name)
+        || PREFIXES.iter().any(|it| name.starts_with(it))
+        || !env.folders(name).is_empty();
+    (!is_of_machine).then(|| (name.into(), hash_variable(name, env)))
+}
+
+/// The paths from `folder` to the files below it, less the hidden ones, which editors and file
+/// managers leave.
+pub(super) fn shown_below(folder: &Path) -> Vec<String> {
+    let names = rustc::names_below(folder).into_iter();
+    Vec::from_iter(names.filter(|name| !name.starts_with('.') && !name.contains("/.")))
+}
+
+/// Those of them that could be headers. A bundle's files cannot, or it would be its own input.
+pub(crate) fn headers_below(folder: &Path) -> Vec<String> {
+    const OF_BUNDLES: [&str; 4] = [MANIFEST_FILE, ".cubin", ".ptx", ".zst"];
+
+    let mut names = shown_below(folder);
+    names.retain(|name| !OF_BUNDLES.iter().any(|it| name.ends_with(it)));
+    names
 }
 
 /// The file that a recorded path stands for on this machine.

@@ -13,16 +13,18 @@ use cudakit::{
 
 use super::{
     Bundle, Slot,
-    origin::{ENVIRONMENT, differing_settings, hash_source, locate},
+    origin::{
+        ENVIRONMENT, differing_settings, hash_source, hash_variable, headers_below, locate,
+        shown_below,
+    },
 };
 use crate::{
     Error,
     cache::{Cache, Digest, Key},
-    config::ArchList,
     env::Env,
     error::Result,
     project::{Area, Front, Project},
-    rustc, words,
+    words,
 };
 
 /// A bundle does not match, and cannot be built anew.
@@ -147,12 +149,13 @@ fn part_of(
 ) -> Result<format::Area, Vec<String>> {
     let mut differences = source_differences(area, wanted, env);
     differences.extend(setting_differences(area, wanted, project));
+    differences.extend(variable_differences(&area.origin, env));
 
     let mut part = area.clone();
     let archs = &project.archs;
     // Where no architectures are named, the author's toolkit decided, and all of them are wanted.
     if archs.requested.is_some() || archs.written.is_some() || wanted.own_archs.is_some() {
-        let built = project.targets(wanted, &ArchList::default()).built;
+        let built = project.wanted_of_bundle(wanted);
         let mut lacking = Slot::wanted(&built, &area.origin.tiers);
         part.artifacts.retain(|it| lacking.remove(&Slot::of(it)));
         if !lacking.is_empty() {
@@ -217,19 +220,29 @@ fn source_differences(area: &format::Area, wanted: &Area, env: &Env) -> Vec<Stri
     differences
 }
 
-/// The files below `folder` that the bundle's build did not see. Hidden ones, which editors and
-/// file managers leave, do not count.
+/// The files below `folder` that the bundle's build did not see.
 fn new_files(folder: &str, origin: &Origin, wanted: &Area, env: &Env) -> Vec<String> {
     let real = wanted.places.real(folder);
     match real.is_dir() {
         true => env.watch(&real),
         false => env.watch_absent(&real),
     }
-    let names = rustc::names_below(&real).into_iter();
-    let shown = names.filter(|name| !name.starts_with('.') && !name.contains("/."));
-    shown
+    let names = match wanted.front {
+        Front::Cuda => headers_below(&real),
+        _ => shown_below(&real),
+    };
+    names
+        .into_iter()
         .map(|name| format!("{}{name}", folder.trim_start_matches("./")))
         .filter(|path| !origin.inputs.contains_key(path) && !origin.absent.contains(path))
+        .collect()
+}
+
+fn variable_differences(origin: &Origin, env: &Env) -> Vec<String> {
+    let variables = origin.variables.iter();
+    variables
+        .filter(|(name, recorded)| hash_variable(name, env) != **recorded)
+        .map(|(name, _)| format!("the variable {} has changed", name.escape_debug()))
         .collect()
 }
 

@@ -89,6 +89,7 @@ impl Context {
         }
         let mut project = Project::resolve(&self.root, self.config()?, &self.env, &|_| true)?;
         project.archs.is_shard = true;
+        project.is_shipped = true;
         Ok(project)
     }
 

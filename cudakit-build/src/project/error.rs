@@ -61,4 +61,8 @@ pub(crate) enum ProjectError {
         "cannot build for `native`: {0}\nName the architectures instead, as in CUDAKIT_ARCHS=sm_89."
     )]
     Native(String),
+    #[error(
+        "`keep-archs` has {strays}, which the project's list ({all}) lacks; add that to `archs`"
+    )]
+    KeptStrays { strays: String, all: String },
 }

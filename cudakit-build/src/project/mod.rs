@@ -44,6 +44,8 @@ pub(crate) struct Project {
     pub areas: Vec<Area>,
     pub compress: bool,
     pub prebuilt: Option<PathBuf>,
+    /// Whether the bundle is built for later builds to use, and so has to match its sources.
+    pub is_shipped: bool,
     pub toolkit: ToolkitConfig,
     pub rust: RustConfig,
 }
@@ -93,22 +95,25 @@ impl Project {
                 areas.push(Area::resolve(root, name, area, &config, env)?);
             }
         }
+        let archs = Archs {
+            written: config.archs,
+            requested: requested_archs(env)?,
+            kept: config.keep_archs.unwrap_or_default(),
+            of_areas_only,
+            is_shard: false,
+        };
+        archs.check_kept()?;
         Ok(Self {
             root: root.into(),
             package: package_name(root).unwrap_or_default(),
-            archs: Archs {
-                written: config.archs,
-                requested: requested_archs(env)?,
-                kept: config.keep_archs.unwrap_or_default(),
-                of_areas_only,
-                is_shard: false,
-            },
+            archs,
             areas,
             compress: config.compress.unwrap_or(true),
             prebuilt: env
                 .path("CUDAKIT_PREBUILT")
                 .or(config.prebuilt)
                 .map(|it| root.join(it)),
+            is_shipped: false,
             toolkit: config.toolkit,
             rust: config.rust,
         })
@@ -116,19 +121,30 @@ impl Project {
 
     /// The architectures of `area`, given those to build where none are named.
     pub fn targets(&self, area: &Area, defaults: &ArchList) -> Targets {
-        let all = self
-            .archs
-            .targets(area.own_archs.as_ref(), area.min_arch, defaults);
+        area.targets(&self.archs, defaults)
+    }
+
+    /// What a prebuilt bundle must hold of `area`. It has every launcher without `keep-archs`.
+    pub fn wanted_of_bundle(&self, area: &Area) -> ArchList {
+        let archs = Archs {
+            kept: ArchList::default(),
+            ..self.archs.clone()
+        };
+        area.targets(&archs, &ArchList::default()).built
+    }
+}
+
+impl Area {
+    fn targets(&self, archs: &Archs, defaults: &ArchList) -> Targets {
+        let all = archs.targets(self.own_archs.as_ref(), self.min_arch, defaults);
         let is_served =
-            |arch| !matches!(area.front, Front::Ready(_)) || area.file_for(arch).is_some();
+            |arch| !matches!(self.front, Front::Ready(_)) || self.file_for(arch).is_some();
         Targets {
             planned: all.planned.filtered(is_served),
             built: all.built.filtered(is_served),
         }
     }
-}
 
-impl Area {
     fn resolve(
         root: &Path,
         name: String,

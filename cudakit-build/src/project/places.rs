@@ -7,8 +7,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
-/// Comes before the bare name of a header that no setting leads to, such as one found through
-/// `CPATH`. No file is there: it only lets a bundle say that it cannot vouch for that header.
+/// Comes before the bare name of a header that neither a setting nor `CPATH` leads to, such as one
+/// found through `-I` in `NVCC_APPEND_FLAGS`. No file is there: it only lets a bundle say that it
+/// cannot vouch for that header.
 pub(crate) const OUTSIDE: &str = "$outside/";
 const TOOLKIT: &str = "$toolkit/";
 

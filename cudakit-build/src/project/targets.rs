@@ -2,7 +2,8 @@
 
 use cudakit::{Arch, PtxTier};
 
-use crate::config::ArchList;
+use super::ProjectError;
+use crate::{config::ArchList, words};
 
 /// The project's lists of architectures.
 #[derive(Debug, Clone, Default)]
@@ -30,6 +31,20 @@ pub(crate) struct Targets {
 }
 
 impl Archs {
+    /// Refuses to keep what a build with no variable set would not have.
+    pub fn check_kept(&self) -> Result<(), ProjectError> {
+        let all = self.written.clone().unwrap_or_else(ArchList::common);
+        let adds = |&entry: &_| ArchList::from_iter(all.iter().chain([entry])) != all;
+        let strays = ArchList::from_iter(self.kept.iter().filter(adds));
+        match strays.is_empty() {
+            true => Ok(()),
+            false => Err(ProjectError::KeptStrays {
+                strays: words::list(strays.names()),
+                all: words::list(all.names()),
+            }),
+        }
+    }
+
     /// The targets of an area with this `archs` and `min-arch`. `defaults` applies where nothing
     /// was written or requested.
     ///
@@ -133,5 +148,29 @@ mod tests {
         assert_eq!(targets("80 90", "90", "90a", ""), "90a / 90a");
         assert_eq!(targets("80 90", "80", "90a", ""), "90a / ");
         assert_eq!(targets("", "120", "75 80 90a", ""), "75 80 90a / 80");
+    }
+
+    #[test]
+    fn only_what_the_written_or_default_list_builds_can_be_kept() {
+        let check = |written, kept| {
+            let archs = Archs {
+                written: ArchList::parse(written).ok(),
+                kept: ArchList::parse(kept).unwrap(),
+                ..Archs::default()
+            };
+            archs.check_kept().map_err(|it| it.to_string())
+        };
+        assert_eq!(check("80 90", "90-virtual").and(check("", "90")), Ok(()));
+        for (written, kept) in [
+            ("80", "sm_90"),
+            ("90-real", "sm_90-virtual"),
+            ("", "sm_90a"),
+        ] {
+            let error = check(written, kept).unwrap_err();
+            assert!(
+                error.starts_with(&format!("`keep-archs` has {kept},")),
+                "{error}"
+            );
+        }
     }
 }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use cudakit::{
-    ArtifactKind,
+    ArtifactHash, ArtifactKind,
     format::{self, Artifact, Interface, Manifest, Origin},
 };
 
@@ -15,7 +15,8 @@ use crate::{
     Error, ErrorKind,
     bundle::{Bundle, Product, Slot, origin},
     cache::{Digest, Key, State},
-    error::Result,
+    error::{IoContext, Result},
+    limits::MAX_INPUT,
     nvcc::split_diagnostics,
     project::{Area, Front, OUTSIDE, is_of_project},
     words,
@@ -27,6 +28,13 @@ struct Inconsistent {
     file: String,
     reason: format::Mismatch,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{0} keeps being written during the build, so a bundle cannot vouch for it; build again once \
+     it is saved, and let no `command` or build script write to its own inputs"
+)]
+struct Unsettled(String);
 
 impl Session<'_> {
     pub(super) fn product_key(&self, plans: &[Plan], folder: &str) -> Digest {
@@ -45,6 +53,7 @@ impl Session<'_> {
                     "{:?}",
                     (area.check_shared_addresses, self.compilers(area))
                 ))
+                .with_all(self.variables(plan).values().map(|it| it.to_string()))
                 .with_all(plan.built.names())
                 .with_all(plan.scans.keys().map(|arch| arch.to_string()))
                 .with_all(
@@ -91,7 +100,7 @@ impl Session<'_> {
         for (plan, compiled) in plans.iter().zip(compiled) {
             areas.push(format::Area {
                 name: plan.subject.area.name.clone(),
-                origin: self.origin(plan, &mut is_settled),
+                origin: self.origin(plan, &mut is_settled)?,
                 interface: interface(plan, &compiled)?,
                 artifacts: self.artifacts(plan, compiled, &mut files),
             });
@@ -109,13 +118,14 @@ impl Session<'_> {
         Ok(product)
     }
 
-    fn origin(&self, plan: &Plan, is_settled: &mut bool) -> Origin {
+    fn origin(&self, plan: &Plan, is_settled: &mut bool) -> Result<Origin> {
         let area = plan.subject.area;
         let mut origin = Origin {
             source: area.source.clone(),
             toolkit: self.toolkit.version().into(),
             settings: area.settings(),
             tiers: plan.tiers.clone(),
+            variables: self.variables(plan),
             ..Origin::default()
         };
         origin
@@ -134,6 +144,11 @@ impl Session<'_> {
                     .source_hashes
                     .get(digest, || origin::hash_source(&real, Some(digest)))
                     .filter(|_| !self.files.has_changed(&real));
+                if hash.is_none() && self.project.is_shipped {
+                    MAX_INPUT.check_file(&real).cannot("read", &real)?;
+                    let file = plan.subject.places.spelled(path);
+                    return Err(Error::new(ErrorKind::SourceChanged, Unsettled(file)));
+                }
                 *is_settled &= hash.is_some();
                 origin
                     .inputs
@@ -142,7 +157,14 @@ impl Session<'_> {
                 origin.absent.insert(path.clone());
             }
         }
-        origin
+        Ok(origin)
+    }
+
+    fn variables(&self, plan: &Plan) -> BTreeMap<String, ArtifactHash> {
+        let names = plan.scans.values().flat_map(|scan| &scan.variables);
+        names
+            .filter_map(|name| origin::record_variable(name, self.env))
+            .collect()
     }
 
     /// What shapes the area on this machine, besides the toolkit's version.

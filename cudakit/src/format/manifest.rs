@@ -62,12 +62,16 @@ pub struct Origin {
     pub tiers: BTreeMap<Arch, PtxTier>,
     /// The hash of the source and of each header of the project, with CRLF read as LF.
     pub inputs: BTreeMap<String, ArtifactHash>,
-    /// Paths where a new file would have been included instead of one that was.
+    /// Paths where a new file would have been included instead of one that was. One that ends in
+    /// `/` is a folder, and stands for each file below it that is neither hidden nor among `inputs`.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub absent: BTreeSet<String>,
     /// The names of headers that were found outside the project, and so are not among `inputs`.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub unrecorded: BTreeSet<String>,
+    /// For each variable that a crate read, the hash of `NAME=VALUE`, or of `NAME` if it was unset.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub variables: BTreeMap<String, ArtifactHash>,
 }
 
 /// One image that the driver can load.
@@ -275,6 +279,13 @@ impl Area {
         if !is_area_name(&self.name) {
             return Err("the name is not made of letters, digits and `_`".into());
         }
+        // The names go into Cargo's directives, which are lines.
+        let mut variables = self.origin.variables.keys();
+        if let Some(name) =
+            variables.find(|it| it.is_empty() || it.contains(['\0', '\n', '\r', '=']))
+        {
+            return Err(format!("{name:?} is not the name of a variable"));
+        }
         let same =
             |pair: &&[Artifact]| (pair[0].kind, pair[0].arch) == (pair[1].kind, pair[1].arch);
         if let Some(pair) = self.artifacts.windows(2).find(same) {
@@ -348,6 +359,13 @@ mod tests {
             area.artifacts = (2..67).map(tier).collect();
         });
         assert!(with_tiers.contains("more than 64 tiers"), "{with_tiers}");
+        let with_line = refusal(|area| {
+            area.origin.variables = [("A\nB".into(), ArtifactHash::of(b""))].into();
+        });
+        assert!(
+            with_line.contains("not the name of a variable"),
+            "{with_line}"
+        );
         assert!(refusal(|area| area.artifacts[0].size = 2 << 30).contains("limit of 1 GiB"));
     }
 }

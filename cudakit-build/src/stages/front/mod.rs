@@ -43,6 +43,8 @@ pub(super) struct Scan {
     pub warnings: String,
     /// The paths that decide the code, less those of the toolkit and the system.
     pub project: Arc<Observed>,
+    /// The names of the variables that the code itself reads.
+    pub variables: Vec<String>,
     /// The PTX, where scanning has already made it.
     ptx: Arc<str>,
 }

@@ -37,7 +37,7 @@ impl Session<'_> {
         let project = self.recall_footprint(subject, footprint.parse().ok()?)?;
         let result = key.with(project.state).with(self.values(&variables));
         let [ptx, warnings] = self.cache.get(result.finish())?;
-        Some(scan(ptx, warnings, project))
+        Some(scan(ptx, warnings, project, &variables))
     }
 
     /// Runs a program for the unit, and records the result for the fast path.
@@ -71,7 +71,7 @@ impl Session<'_> {
         settings.push(("a variable".into(), values));
         settings.extend(self.named_files(subject, &project));
         self.log(Stage::Ptx, subject, arch, started, &settings);
-        Ok(scan(made.ptx, made.warnings, project))
+        Ok(scan(made.ptx, made.warnings, project, &variables))
     }
 
     fn produced_key(&self, subject: &Subject, settings: &Settings) -> Key {
@@ -83,13 +83,13 @@ impl Session<'_> {
 
     /// The hash of the variables whose names are between the NULs of `names`.
     fn values(&self, names: &str) -> Digest {
-        let value = |name| format!("{name}={:?}", self.env.var_os(name));
+        let value = |name| format!("{name}={:?}", self.env.verbatim(name));
         let values = names.split_terminator('\0').map(value);
         Key::new("variables").with_all(values).finish()
     }
 }
 
-fn scan(ptx: String, warnings: String, project: Arc<Observed>) -> Scan {
+fn scan(ptx: String, warnings: String, project: Arc<Observed>, variables: &str) -> Scan {
     let code = Digest::of(&ptx);
     // Two architectures have the same code if only their headers differ.
     let body = ptx::with_target(&ptx::with_isa(&ptx, PtxIsa::new(1, 0)), Arch::new(1, 0));
@@ -101,6 +101,7 @@ fn scan(ptx: String, warnings: String, project: Arc<Observed>) -> Scan {
         weight: ptx.len(),
         warnings,
         project,
+        variables: variables.split_terminator('\0').map(Into::into).collect(),
         ptx: ptx.into(),
     }
 }

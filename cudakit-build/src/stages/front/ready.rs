@@ -33,6 +33,7 @@ impl Session<'_> {
             weight: text.len(),
             warnings: String::new(),
             project,
+            variables: Vec::new(),
             ptx: text.into(),
         })
     }

@@ -25,6 +25,7 @@ fn package(name: &str) -> Project {
         .set("CUDAKIT_TOOLKIT", "none")
         .set("CARGO_FEATURE_HUNGRY", "1")
         .set("DEP_VENDOR_INCLUDE", "vendor")
+        .set("FIXTURE_SET", "64")
         .set("CPATH", cpath)
         .write("Cargo.toml", "");
     project
@@ -37,7 +38,7 @@ fn json(project: &Project, line: &str) -> Value {
 #[test]
 fn the_reader_drops_nothing_of_a_bundle_that_nobody_has_rebuilt() {
     for (name, hash, artifacts) in [
-        ("packed", "3437527edf4b155f", 12),
+        ("packed", "6a744d574ec89591", 12),
         ("plain", "c1e587249d6f50c7", 3),
     ] {
         let path = Path::new(FIXTURES).join(name).join("prebuilt");
@@ -54,10 +55,16 @@ fn the_reader_drops_nothing_of_a_bundle_that_nobody_has_rebuilt() {
 /// The cache's keys change with every edit of cudakit-build, and this must not.
 #[test]
 fn the_bundles_still_match_their_sources_and_settings() {
-    let packed = package("packed");
+    let mut packed = package("packed");
     assert!(packed.build().files == bundle_files(&packed.path("prebuilt")));
-    let said = packed.write("gpu/tables/b.csv", "").fail();
-    assert_says(&said, &["gpu/tables/b.csv is new"]);
+    let said = packed
+        .unset("FIXTURE_SET")
+        .write("gpu/tables/b.csv", "")
+        .fail();
+    assert_says(
+        &said,
+        &["gpu/tables/b.csv is new", "FIXTURE_SET has changed"],
+    );
 
     let mut plain = package("plain");
     let built = plain.build();
@@ -123,6 +130,7 @@ fn a_program_that_uses_every_generated_name_still_builds() {
         cargo::cargo_with(&project, "run")
             .env_remove("CUDAKIT_ARCHS")
             .env("CUDAKIT_TOOLKIT", "none")
+            .env("FIXTURE_SET", "64")
             .env("DEP_VENDOR_INCLUDE", "vendor"),
     );
     assert_says(

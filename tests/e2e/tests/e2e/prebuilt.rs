@@ -2,7 +2,7 @@
 
 use std::{env, fs, os::unix::fs::symlink};
 
-use cudakit_e2e::{Project, kernel, toolkit};
+use cudakit_e2e::{Project, bundle_files, kernel, toolkit};
 
 use crate::{LIBRARY_SETTINGS, assert_says, library, project, project_with, refusal, report};
 
@@ -237,15 +237,80 @@ fn a_header_from_cpath_is_compared_and_one_that_cannot_be_makes_the_bundle_stale
 }
 
 #[test]
-fn a_bundle_does_not_vouch_for_a_source_that_was_saved_while_it_was_read() {
+fn a_source_that_keeps_being_saved_is_named_and_leaves_the_old_bundle_in_place() {
     let mut project = project();
+    report(project.write("Cargo.toml", ""), "build --out prebuilt");
+    let before = bundle_files(&project.path("prebuilt"));
+
     let edit = format!("echo '{}' >kernels/a.cu", kernel("a", "1002"));
     let gcc = format!("gcc \"$@\" && case $* in *kernels/a.cu*) {edit};; esac");
     let gcc = project.write_script(project.outside("bin/g++"), &gcc);
-    project.set("NVCC_CCBIN", gcc).write("Cargo.toml", "");
-    report(&project, "build --out prebuilt");
     assert_says(
-        &refusal(&project, "verify prebuilt"),
+        &refusal(project.set("NVCC_CCBIN", gcc), "build --out prebuilt"),
+        &["kernels/a.cu keeps being written"],
+    );
+    assert!(bundle_files(&project.path("prebuilt")) == before);
+
+    // A build script goes on, and its bundle does not vouch for the source.
+    project.build();
+    fs::rename(project.out_dir().join("cudakit"), project.path("own")).unwrap();
+    assert_says(
+        &refusal(&project, "verify own"),
         &["kernels/a.cu has changed"],
     );
+}
+
+#[test]
+fn a_source_that_is_touched_once_during_the_build_gives_a_bundle_that_matches() {
+    let mut project = project();
+    let touch = "[ -e done ] || touch done kernels/a.cu";
+    let gcc = format!("gcc \"$@\" && case $* in *kernels/a.cu*) {touch};; esac");
+    let gcc = project.write_script(project.outside("bin/g++"), &gcc);
+    project.set("NVCC_CCBIN", gcc).write("Cargo.toml", "");
+    report(&project, "build --out prebuilt");
+    assert!(project.path("done").exists());
+    report(&project, "verify prebuilt");
+}
+
+#[test]
+fn any_new_header_makes_a_bundle_stale_only_where_the_project_asks_for_one_by_a_macro() {
+    let ask = "#define NAME \"extra.h\"\n#if __has_include(NAME)\n#endif\n";
+    let mut project = project_with(&format!("{ask}{}", kernel("a", "1")));
+    let system = project.outside("system");
+    project
+        .set("CPLUS_INCLUDE_PATH", &system)
+        .write(system.join("asks.h"), ask)
+        .write(
+            "kernels/b.cu",
+            format!("#include <asks.h>\n{}", kernel("b", "1")),
+        )
+        .write("kernels/unread.h", "")
+        .write("Cargo.toml", "")
+        .write("cudakit.toml", "include = ['.', '../inc']");
+    // The bundle itself lies in a folder of `include`.
+    for _ in 0..2 {
+        report(&project, "build --out prebuilt");
+        report(&project, "verify prebuilt");
+    }
+    for file in ["kernels/extra.h", "extra.h", "../inc/extra.h"] {
+        let said = refusal(project.write(file, ""), "verify prebuilt");
+        assert_says(&said, &[&format!("area `a`: {file} is new")]);
+        assert!(!said.contains("area `b`"), "{said}");
+        fs::remove_file(project.path(file)).unwrap();
+    }
+    fs::remove_file(project.path("kernels/unread.h")).unwrap();
+    assert_says(&refusal(&project, "verify prebuilt"), &["unread.h is gone"]);
+}
+
+#[test]
+fn keep_archs_asks_nothing_of_a_bundle_and_nothing_beyond_archs() {
+    let mut project = shipped();
+    let keep = |archs| format!("keep-archs = '{archs}'\n{LIBRARY_SETTINGS}");
+    project.set("CUDA_COMPUTE_CAP", "80");
+    let part = project.write("cudakit.toml", keep("90")).build();
+    assert_eq!(part.artifacts("a"), "cubin sm_80, ptx sm_80");
+    assert_says(&part.rust, &["fn newer"]);
+
+    let said = project.write("cudakit.toml", keep("100")).fail();
+    assert_says(&said, &["`keep-archs` has sm_100", "add that to `archs`"]);
 }

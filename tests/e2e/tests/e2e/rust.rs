@@ -174,6 +174,37 @@ fn a_new_file_in_a_folder_that_a_build_script_reads_is_noticed() {
 }
 
 #[test]
+fn a_bundle_is_stale_once_a_variable_that_the_crate_read_changes_unless_it_is_the_machines() {
+    let mut project = project("package");
+    let script = "fn main() { for name in [\"FAST\", \"TOOLS\", \"NUM_JOBS\"] { \
+                  println!(\"cargo::rerun-if-env-changed={name}\") } }";
+    project
+        .set("TILE", "32")
+        .set("TOOLS", "/opt/a")
+        .write("gpu/build.rs", script)
+        .write("gpu/src/lib.rs", kernel("env!(\"TILE\").len() as u32"))
+        .build();
+    // The code is the same, and the record must not be.
+    let built = project.set("TILE", "64").build();
+    assert_eq!(
+        Vec::from_iter(built.area("a").origin.variables.keys()),
+        ["FAST", "TILE"]
+    );
+
+    fs::rename(project.out_dir().join("cudakit"), project.path("prebuilt")).unwrap();
+    project
+        .set("CUDAKIT_PREBUILT", "prebuilt")
+        .set("CUDAKIT_TOOLKIT", "none")
+        .set("TOOLS", "/opt/b")
+        .set("NUM_JOBS", "3");
+    assert_says(&project.build().directives, &["rerun-if-env-changed=TILE"]);
+    assert_says(
+        &project.set("TILE", "128").set("FAST", "").fail(),
+        &["variable TILE has changed", "variable FAST has changed"],
+    );
+}
+
+#[test]
 fn two_checkouts_give_the_same_bytes_and_one_uses_the_others_bundle() {
     let [first, mut second] = ["first", "sec ond, é"].map(project);
     // A function that stays has its crate's hash in its symbol.

@@ -7,8 +7,9 @@ use std::{collections::BTreeSet, fs, sync::Arc};
 
 use super::{Paths, directives::Directives};
 use crate::{
+    bundle::origin,
     cache::{Files, State},
-    project::Places,
+    project::{Places, is_of_project},
     sync::Memo,
 };
 
@@ -37,7 +38,25 @@ impl Tracer<'_> {
         for file in read {
             paths.extend(self.rivals(file, &Vec::from_iter(first.iter().copied())));
         }
+        if !is_complete {
+            paths.extend(self.all_in_reach(read));
+        }
         (paths, is_complete)
+    }
+
+    /// The project's folders where a header of any name may be looked for, and their files.
+    fn all_in_reach(&self, read: &Paths) -> Paths {
+        let beside = read.iter().map(|file| folder_of(file));
+        let mut folders = BTreeSet::from_iter(beside.chain(self.search.iter().map(String::as_str)));
+        // This very build is writing to `OUT_DIR`.
+        folders.retain(|it| is_of_project(it) && *it != "$OUT_DIR");
+        let mut paths = Paths::new();
+        for folder in folders {
+            let names = origin::headers_below(&self.places.real(folder));
+            paths.extend(names.iter().map(|name| join(folder, name)));
+            paths.insert(format!("{folder}/"));
+        }
+        paths
     }
 
     /// The footprint of the toolkit's and the host compiler's headers. Most sources share it.
@@ -124,7 +143,7 @@ impl Tracer<'_> {
     }
 }
 
-pub(super) fn folder_of(file: &str) -> &str {
+fn folder_of(file: &str) -> &str {
     file.rsplit_once('/').map_or(".", |(folder, _)| folder)
 }
 

@@ -75,6 +75,7 @@ impl Session<'_> {
             weight: weight.parse().ok()?,
             warnings,
             project,
+            variables: Vec::new(),
         })
     }
 
@@ -112,18 +113,6 @@ impl Session<'_> {
         let system = self.scratchpad.cuda.system.get(shared.finish(), || {
             self.record_footprint(subject, tracer.of_system(&others))
         });
-        if !is_complete {
-            let folders = own
-                .iter()
-                .map(|file| footprint::folder_of(file))
-                .chain(search.iter().map(String::as_str));
-            let folders = folders
-                .filter(|it| is_of_project(it))
-                .map(|it| places.real(it));
-            folders
-                .filter(|it| it.is_dir())
-                .for_each(|it| self.env.watch(&it));
-        }
 
         let key = self.scan_key(subject, arch);
         let is_settled = |file: &String| {
@@ -164,6 +153,7 @@ impl Session<'_> {
             weight: text.weight,
             warnings,
             project,
+            variables: Vec::new(),
         };
         let texts = &self.scratchpad.cuda.texts;
         texts.lock().insert(text.exact, &text.bytes);
