@@ -2,7 +2,7 @@
 
 use std::{collections::btree_map::Entry, io, path::Path};
 
-use toml::de::DeTable;
+use cudakit::format::parse_toml;
 
 use super::{
     ArchList, AreaConfig, Common, Config, ConfigError, Location, Options, Pin, Problem, Resource,
@@ -88,7 +88,7 @@ fn decode(bytes: Vec<u8>) -> std::result::Result<String, Problem> {
 }
 
 fn parse(text: &str) -> Result<Config> {
-    let table = DeTable::parse(text).map_err(|error| {
+    let table = parse_toml(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start));
         let problem = before.and_then(|it| look_alike(text, it.len()));
         problem
@@ -332,6 +332,13 @@ budget = { registers = 128, spills = 0 }
 
     fn error(text: &str) -> String {
         parse(text).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn deep_tables_fit_the_stack_of_a_thread() {
+        let open = format!("{{ {} = ", ["a"; 70].join("."));
+        let error = error(&format!("area = {}1{}", open.repeat(70), "}".repeat(70)));
+        assert!(error.ends_with("nested past the limit of 32"), "{error}");
     }
 
     #[test]

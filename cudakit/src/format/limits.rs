@@ -15,7 +15,7 @@ pub const MAX_KERNELS: usize = 100_000;
 pub const MAX_TIERS: usize = u64::BITS as usize;
 /// The most bytes in an area's name.
 pub const MAX_NAME_BYTES: usize = 200;
-/// The deepest that the tables and lists of a manifest nest.
+/// The deepest that the tables and lists of a manifest or of `cudakit.toml` nest.
 pub const MAX_NESTING: usize = 32;
 /// The largest manifest.
 pub const MAX_MANIFEST: Size = Size(64 << 20);

@@ -6,13 +6,11 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use toml::de::{DeTable, DeValue};
 
 use super::{
     Interface, Usage,
-    limits::{
-        MAX_AREAS, MAX_ARTIFACT, MAX_BUNDLE, MAX_MANIFEST, MAX_NAME_BYTES, MAX_NESTING, MAX_TIERS,
-    },
+    limits::{MAX_AREAS, MAX_ARTIFACT, MAX_BUNDLE, MAX_MANIFEST, MAX_NAME_BYTES, MAX_TIERS},
+    parse_toml,
 };
 use crate::{Arch, ArtifactHash, ArtifactKind, BundleErrorKind, CudaVersion, PtxIsa, PtxTier};
 
@@ -146,32 +144,6 @@ pub fn is_area_name(name: &str) -> bool {
         && name.chars().all(|it| it.is_alphanumeric() || it == '_')
 }
 
-/// Removes what lies below [`MAX_NESTING`], and says whether there was any.
-///
-/// Dotted keys in inline tables get thousands of levels past the parser's own limit. That is too
-/// deep to skip, or even to drop, so the parts are dropped one by one.
-fn cut_deep_values(table: &mut DeTable<'_>) -> bool {
-    fn cut<'a>(value: &mut DeValue<'a>, room: usize, parts: &mut Vec<DeValue<'a>>) {
-        let mut below = |it: &mut toml::Spanned<_>| cut(it.get_mut(), room - 1, parts);
-        match value {
-            _ if room == 0 => parts.push(std::mem::replace(value, DeValue::Boolean(false))),
-            DeValue::Table(table) => table.iter_mut().for_each(|(_, it)| below(it)),
-            DeValue::Array(items) => items.iter_mut().for_each(below),
-            _ => {}
-        }
-    }
-
-    let mut parts = Vec::new();
-    for (_, value) in table.iter_mut() {
-        cut(value.get_mut(), MAX_NESTING, &mut parts);
-    }
-    let is_too_deep = !parts.is_empty();
-    while let Some(mut part) = parts.pop() {
-        cut(&mut part, MAX_NESTING, &mut parts);
-    }
-    is_too_deep
-}
-
 impl Manifest {
     /// A manifest of `areas`, in canonical order.
     pub fn new(mut areas: Vec<Area>) -> Self {
@@ -190,14 +162,10 @@ impl Manifest {
     pub fn parse(text: &str) -> Result<Self, BundleErrorKind> {
         let malformed = |error: toml::de::Error| {
             let before = error.span().and_then(|span| text.get(..span.start));
-            let line = 1 + before.unwrap_or_default().matches('\n').count();
-            BundleErrorKind::invalid(format_args!("line {line}: {}", error.message()))
+            let place = before.map(|it| format!("line {}: ", 1 + it.matches('\n').count()));
+            BundleErrorKind::invalid(place.unwrap_or_default() + error.message())
         };
-        let mut table = DeTable::parse(text).map_err(malformed)?;
-        if cut_deep_values(table.get_mut()) {
-            let reason = format!("it is nested past the limit of {MAX_NESTING}");
-            return Err(BundleErrorKind::invalid(reason));
-        }
+        let table = parse_toml(text).map_err(malformed)?;
         // A newer format need not have the keys of this one, so its number comes first.
         let format = table.get_ref().get("format").and_then(|value| {
             let number = value.get_ref().as_integer()?;

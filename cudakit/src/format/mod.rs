@@ -7,6 +7,7 @@ mod folder;
 mod interface;
 pub mod limits;
 mod manifest;
+mod nesting;
 pub mod ptx;
 mod usage;
 
@@ -16,6 +17,7 @@ pub use interface::{
     Space, Type, Variable,
 };
 pub use manifest::{Area, Artifact, FORMAT, Manifest, Origin, Unstorable, is_area_name};
+pub use nesting::parse_toml;
 pub use usage::Usage;
 
 crate::parse::stored_as_text!(Bounds, Shape, Space, Type, Usage);
