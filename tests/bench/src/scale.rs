@@ -43,8 +43,7 @@ pub fn run(shared: &Path) -> Result {
             );
             (time, memory) = (time.max(ratios.0), memory.max(ratios.1));
         }
-        // Ten times the work, with room for sorting it and for noise.
-        verdict("the highest ratio of CPU time", time, ..=13.0);
+        verdict("the highest ratio of CPU time", time, ..=11.0);
         verdict("the highest ratio of memory", memory, ..=11.0);
         println!();
     }
