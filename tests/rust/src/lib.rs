@@ -46,18 +46,22 @@ fn one() -> Launch {
 #[ignore = "needs a GPU"]
 fn each_front_end_runs_the_tier_of_the_device() -> Result {
     let (gpu, device) = open()?;
+    // SAFETY: one thread writes the slice.
     let found = output(&gpu, 3, |out| unsafe { device.tier(&gpu, one(), out) })?;
     assert_eq!(found, [true; 3]);
 
     let (ready, made, two) = (Ready::load(&gpu)?, Made::load(&gpu)?, Launch::new(1, 2));
+    // SAFETY: `out` has an element for each of the two threads.
     let found = output::<u32>(&gpu, 2, |out| unsafe {
         ready.fill(&gpu, two, out, 1000_u32)
     })?;
     assert_eq!(found, [1090; 2]);
+    // SAFETY: the same.
     let found = output::<u32>(&gpu, 2, |out| unsafe {
         made.fill(&gpu, two, out, 2000_u32)
     })?;
     assert_eq!(found, [2090; 2]);
+    // SAFETY: an integer for the pointer is refused before the launch.
     assert!(unsafe { ready.fill(&gpu, two, 0_u32, 0_u32) }.is_err());
     Ok(())
 }
@@ -68,6 +72,7 @@ fn a_thread_knows_its_place_on_three_axes() -> Result {
     let (gpu, device) = open()?;
     let launch = Launch::new([2, 3, 4], [5, 6, 7]);
     let mut out = gpu.stream().alloc_zeros::<[usize; 3]>(5 * 10 * 18 * 28)?;
+    // SAFETY: each thread writes a run of its own.
     unsafe { device.place(&gpu, launch, &mut out) }?;
     let found = gpu.stream().clone_dtoh(&out)?;
     assert_eq!(
@@ -94,6 +99,7 @@ fn every_kind_of_value_arrives() -> Result {
         .stream()
         .clone_htod(&[pair(true, 3), pair(false, 100), pair(true, 5)])?;
     let (raw, array) = (gpu.stream().clone_htod(&[9_u8])?, [0_u16, 0, 7]);
+    // SAFETY: `raw` has a byte and `out` nine values, for the one thread.
     let found = output::<i64>(&gpu, 9, |out| unsafe {
         device.values(
             &gpu,
@@ -123,6 +129,7 @@ fn a_slice_has_the_length_of_its_view() -> Result {
         (0..0, 0..1, [0, 0, -1]),
     ] {
         let (a, b) = (bytes.slice(a), bytes.slice(b));
+        // SAFETY: one thread writes the slice.
         let found = output::<i64>(&gpu, 3, |out| unsafe {
             device.compare(&gpu, one(), &a, &b, out)
         })?;
@@ -135,6 +142,7 @@ fn a_slice_has_the_length_of_its_view() -> Result {
 #[ignore = "needs a GPU"]
 fn lanes_exchange_numbers_of_any_width() -> Result {
     let (gpu, device) = open()?;
+    // SAFETY: the two warps are whole, and each thread writes a run of its own.
     let found = output::<u64>(&gpu, 64 * 6, |out| unsafe {
         device.lanes(&gpu, Launch::new(1, 64), out)
     })?;
@@ -154,6 +162,7 @@ fn lanes_exchange_numbers_of_any_width() -> Result {
 fn each_shared_array_is_one_and_apart_from_the_others() -> Result {
     let (gpu, device) = open()?;
     let launch = Launch::new(1, 64).shared_memory(8 * 70);
+    // SAFETY: the block has the 64 threads that the kernel's arrays are for.
     let found = output(&gpu, 64 * 4, |out| unsafe {
         device.mirror(&gpu, launch, out)
     })?;
@@ -180,6 +189,7 @@ fn shared_memory_holds_values_of_any_alignment() -> Result {
     });
     let mut bytes = stream.clone_htod(&[[1, 2, 3], [4, 5, 6]])?;
     let (mut pairs, mut nested) = (stream.clone_htod(&pairs)?, stream.clone_htod(&nested)?);
+    // SAFETY: the block has the two threads that swap.
     unsafe { device.swap(&gpu, Launch::new(1, 2), &mut bytes, &mut pairs, &mut nested) }?;
     assert_eq!(stream.clone_dtoh(&bytes)?, [[4, 5, 6], [1, 2, 3]]);
     let (pairs, nested) = (stream.clone_dtoh(&pairs)?, stream.clone_dtoh(&nested)?);
@@ -195,6 +205,7 @@ fn atomics_lose_no_update() -> Result {
     let mut ints = gpu.stream().alloc_zeros(4)?;
     let mut longs = gpu.stream().clone_htod(&[0, 0, u64::MAX])?;
     let launch = Launch::new(64, 128);
+    // SAFETY: the threads share their buffers through atomics alone.
     let floats = output(&gpu, 1, |out| unsafe {
         device.count(&gpu, launch, &mut ints, &mut longs, out)
     })?;
@@ -215,6 +226,7 @@ fn libdevice_agrees_with_std() -> Result {
     let own = [1.0 / x.sqrt(), erf, 1.0 - erf, std::f64::consts::PI.sqrt()];
     let expected = [&own[..], &functions!(x)].concat();
     let mut singles = gpu.stream().alloc_zeros::<f32>(expected.len())?;
+    // SAFETY: one thread writes the slices.
     let doubles = output(&gpu, expected.len(), |out| unsafe {
         device.floats(&gpu, one(), 0.5, x, &mut singles, out)
     })?;
@@ -246,6 +258,7 @@ fn an_index_out_of_bounds_fails_the_launch() -> Result {
     }
     let (gpu, device) = open()?;
     let mut out = gpu.stream().alloc_zeros(3)?;
+    // SAFETY: the kernel checks the index, and traps.
     unsafe { device.tier(&gpu, one(), out.slice_mut(..2)) }?;
     assert!(gpu.stream().synchronize().is_err());
     Ok(())

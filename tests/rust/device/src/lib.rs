@@ -13,6 +13,7 @@ include!("functions.rs");
 /// Writes the thread's own run of `N` elements.
 fn put<T: Copy, const N: usize>(out: SliceMut<T>, thread: usize, values: [T; N]) {
     for (at, value) in values.into_iter().enumerate() {
+        // SAFETY: each thread passes its own number, and the index is checked.
         unsafe { out.write(thread * N + at, value) };
     }
 }
@@ -88,8 +89,10 @@ unsafe fn values(
             .filter(|it| it.flag)
             .map(|it| i64::from(it.values[0]))
             .sum(),
+        // SAFETY: the caller passes a pointer to at least one byte.
         unsafe { raw.cast::<u8>().read() }.into(),
     ];
+    // SAFETY: the caller passes room for nine values, and launches one thread.
     unsafe { out.cast::<[i64; 9]>().write(found) };
 }
 
@@ -141,6 +144,7 @@ fn mirror(out: SliceMut<u32>) {
     }
     put(dynamic, me, [me as u64 * 2]);
     block::sync();
+    // SAFETY: all threads wrote before the barrier, and none writes after it.
     let across = unsafe {
         [
             tile().read(63 - me),
@@ -160,9 +164,11 @@ fn mirror(out: SliceMut<u32>) {
 fn swap(bytes: SliceMut<[u8; 3]>, pairs: SliceMut<Pair>, nested: SliceMut<Nested>) {
     fn swap<T: Copy + 'static>(values: SliceMut<T>) {
         let (me, tile) = (thread::index().x, shared!([T; 3]).slice(1..3));
+        // SAFETY: only this thread touches its own value.
         put(tile, me, [unsafe { values.read(me) }]);
         block::sync();
         // One thread goes by the generic pointer.
+        // SAFETY: both threads wrote the tile before the barrier, and it is not empty.
         let other = unsafe {
             if me == 0 {
                 tile.read(1)
