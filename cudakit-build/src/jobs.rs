@@ -10,12 +10,12 @@ use std::{
 
 use jobserver::{Acquired, Client};
 
-use crate::env::Env;
+use crate::{env::Env, sync::Shared};
 
 enum Event {
     /// The jobserver granted a token, or broke.
     Token(Option<Acquired>),
-    /// A job ended, and its outcome can be received.
+    /// A job ended, and its outcome can be taken.
     Done,
 }
 
@@ -39,7 +39,7 @@ fn run_under<J: Ord + Send, E: Send>(
     work: &(dyn Fn(J) -> Result<Vec<J>, E> + Sync),
 ) -> Vec<E> {
     let (notify, events) = mpsc::channel();
-    let (finish, outcomes) = mpsc::channel();
+    let outcomes = Shared::<Vec<_>>::default();
     let granted = notify.clone();
     let helper = server.and_then(|server| {
         let forward = move |token: std::io::Result<_>| drop(granted.send(Event::Token(token.ok())));
@@ -56,10 +56,10 @@ fn run_under<J: Ord + Send, E: Send>(
             while running <= tokens.len()
                 && let Some(job) = waiting.pop()
             {
-                let (notify, finish) = (notify.clone(), finish.clone());
-                scope.spawn(move || {
-                    // Both receivers outlive the scope.
-                    let _ = finish.send(panic::catch_unwind(AssertUnwindSafe(|| work(job))));
+                scope.spawn(|| {
+                    let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(job)));
+                    outcomes.lock().push(outcome);
+                    // The receiver outlives the scope.
                     let _ = notify.send(Event::Done);
                 });
                 running += 1;
@@ -84,7 +84,8 @@ fn run_under<J: Ord + Send, E: Send>(
                 Event::Token(None) => {}
                 Event::Done => {
                     running -= 1;
-                    match outcomes.recv().expect("this thread holds a sender") {
+                    let outcome = outcomes.lock().remove(0);
+                    match outcome {
                         Ok(Ok(more)) => waiting.extend(more),
                         Ok(Err(failure)) => failures.push(failure),
                         Err(payload) => panic::resume_unwind(payload),

@@ -156,8 +156,10 @@ fn part_of(
     // Where no architectures are named, the author's toolkit decided, and all of them are wanted.
     if archs.requested.is_some() || archs.written.is_some() || wanted.own_archs.is_some() {
         let built = project.wanted_of_bundle(wanted);
-        let mut lacking = Slot::wanted(&built, &area.origin.tiers);
-        part.artifacts.retain(|it| lacking.remove(&Slot::of(it)));
+        let slots = Slot::wanted(&built, &area.origin.tiers);
+        part.artifacts.retain(|it| slots.contains(&Slot::of(it)));
+        let is_lacking = |slot: &Slot| part.artifacts.iter().all(|it| Slot::of(it) != *slot);
+        let lacking = Vec::from_iter(slots.into_iter().filter(is_lacking));
         if !lacking.is_empty() {
             let asker = match archs.requested {
                 Some(_) => {
@@ -247,12 +249,11 @@ fn variable_differences(origin: &Origin, env: &Env) -> Vec<String> {
 }
 
 fn setting_differences(area: &format::Area, wanted: &Area, project: &Project) -> Vec<String> {
-    let mut recorded = area.origin.settings.clone();
-    recorded.remove(ENVIRONMENT);
-    let mut differences =
-        Vec::from_iter(differing_settings(&wanted.settings(), &recorded).map(
-            |(key, now, before)| format!("`{key}` is {now:?}, and the bundle's was {before:?}"),
-        ));
+    let settings = wanted.settings();
+    let mut differences: Vec<_> = differing_settings(&settings, &area.origin.settings)
+        .filter(|(key, ..)| *key != ENVIRONMENT)
+        .map(|(key, now, before)| format!("`{key}` is {now:?}, and the bundle's was {before:?}"))
+        .collect();
     if let Some(pin) = project
         .toolkit
         .version

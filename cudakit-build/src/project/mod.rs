@@ -171,7 +171,9 @@ impl Area {
             }
         }
         for options in common.per_arch.values_mut().chain([&mut common.options]) {
-            options.defines.retain(|_, _| is_cuda);
+            if !is_cuda {
+                options.defines.clear();
+            }
             options
                 .flags
                 .iter_mut()
@@ -221,7 +223,13 @@ impl Area {
 
     /// The settings that shape the artifacts, as the manifest records them.
     pub fn settings(&self) -> BTreeMap<String, Vec<String>> {
-        let mut settings = BTreeMap::from([("include".to_owned(), self.include.clone())]);
+        let mut settings = BTreeMap::new();
+        let mut record = |key: String, values: Vec<String>| {
+            if !values.is_empty() {
+                settings.insert(key, values);
+            }
+        };
+        record("include".into(), self.include.clone());
         let per_arch = self
             .per_arch
             .iter()
@@ -231,15 +239,15 @@ impl Area {
                 .defines
                 .iter()
                 .map(|(name, value)| format!("{name}={value}"));
-            settings.insert(format!("{prefix}defines"), defines.collect());
-            settings.insert(format!("{prefix}flags"), options.flags.clone());
+            record(format!("{prefix}defines"), defines.collect());
+            record(format!("{prefix}flags"), options.flags.clone());
         }
-        let own = self.front.settings(&self.source).into_iter();
-        settings.extend(own.map(|(key, values)| (key.into(), values)));
+        for (key, values) in self.front.settings(&self.source) {
+            record(key.into(), values);
+        }
         if !self.lower_isa {
-            settings.insert("lower-isa".into(), vec!["false".into()]);
+            record("lower-isa".into(), vec!["false".into()]);
         }
-        settings.retain(|_, values| !values.is_empty());
         settings
     }
 }

@@ -181,8 +181,8 @@ pub(super) fn variables(target: &Path) -> Vec<String> {
     for folder in ["release", TARGET] {
         walk(&target.join(folder), &mut read);
     }
-    names.retain(|it| !it.is_empty() && !super::is_hidden(it));
-    names.into_iter().collect()
+    let is_shown = |it: &String| !it.is_empty() && !super::is_hidden(it);
+    names.into_iter().filter(is_shown).collect()
 }
 
 /// The paths from `folder` to the files below it, in order.

@@ -65,7 +65,7 @@ impl Session<'_> {
         tier: PtxTier,
         result: &Shared<Compiled>,
     ) -> Result<Vec<Job>> {
-        let mut archs = plan.work().remove(&tier).unwrap_or_default();
+        let mut archs = plan.work()[&tier].clone();
         let (lead, scan) = plan.lead(tier);
         let first = archs.first().copied().unwrap_or(lead);
         let (compiled, cubin) = self.tier(&plan.subject, lead, scan, first)?;

@@ -1,6 +1,6 @@
 //! Joining the interfaces of tiers, and taking them apart again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{Definition, Interface, Kernel, Shape, Type};
 use crate::PtxTier;
@@ -21,7 +21,9 @@ pub struct Mismatch {
 
 impl Mismatch {
     fn new(what: String, mut forms: [(&BTreeSet<PtxTier>, String); 2]) -> Self {
-        forms.sort();
+        if forms[1] < forms[0] {
+            forms.reverse();
+        }
         let forms = forms.map(|(tiers, form)| {
             let tiers = Vec::from_iter(tiers.iter().map(PtxTier::to_string));
             format!("{}: {form}", tiers.join(", "))
@@ -58,19 +60,20 @@ impl Interface {
         self.variables.dedup_by(|next, kept| {
             (&next.symbol, &next.name, next.space, next.mutable, &next.ty)
                 == (&kept.symbol, &kept.name, kept.space, kept.mutable, &kept.ty)
-                && absorb(&mut kept.tiers, &mut next.tiers)
+                && absorb(&mut kept.tiers, &next.tiers)
         });
         self.types.extend(other.types);
         self.types.sort();
         self.types.dedup_by(|next, kept| {
             (&next.name, &next.shape) == (&kept.name, &kept.shape)
-                && absorb(&mut kept.tiers, &mut next.tiers)
+                && absorb(&mut kept.tiers, &next.tiers)
         });
         self.check_overloads()?;
         self.check_types()
     }
 
     /// Keeps what the given tiers have, as if no other had been merged in.
+    #[inline] // Only the command calls it, so build scripts need not compile it.
     pub fn retain_tiers(&mut self, tiers: &BTreeSet<PtxTier>) {
         let narrow = |own: &mut BTreeSet<PtxTier>| {
             own.retain(|tier| tiers.contains(tier));
@@ -140,8 +143,8 @@ impl Interface {
     }
 }
 
-fn absorb(tiers: &mut BTreeSet<PtxTier>, more: &mut BTreeSet<PtxTier>) -> bool {
-    tiers.append(more);
+fn absorb(tiers: &mut BTreeSet<PtxTier>, more: &BTreeSet<PtxTier>) -> bool {
+    tiers.extend(more);
     true
 }
 
@@ -157,7 +160,7 @@ pub(super) fn conflict(forms: &[Definition]) -> Option<[&Definition; 2]> {
                 values: others,
             },
         ) => {
-            let others = BTreeMap::from_iter(others.iter().map(|(name, value)| (name, value)));
+            let others: HashMap<_, _> = others.iter().map(|(name, value)| (name, value)).collect();
             repr == other
                 && (values.iter())
                     .all(|(name, value)| others.get(name).is_none_or(|&it| it == value))
@@ -173,17 +176,17 @@ pub(super) fn conflict(forms: &[Definition]) -> Option<[&Definition; 2]> {
 }
 
 impl Kernel {
-    fn merge(&mut self, mut other: Self) -> Result<(), Mismatch> {
+    fn merge(&mut self, other: Self) -> Result<(), Mismatch> {
         if self.name != other.name || !self.takes_the_same_as(&other) {
             return Err(Mismatch::of_kernels(self, &other));
         }
         if self.params != other.params || self.param_names.len() + other.param_names.len() > 0 {
             let mut names = self.names_by_tier();
-            names.append(&mut other.names_by_tier());
+            names.extend(other.names_by_tier());
             self.set_names(names);
         }
-        self.tiers.append(&mut other.tiers);
-        self.bounds.append(&mut other.bounds);
+        self.tiers.extend(&other.tiers);
+        self.bounds.extend(other.bounds);
         Ok(())
     }
 

@@ -47,9 +47,11 @@ impl Tracer<'_> {
     /// The project's folders where a header of any name may be looked for, and their files.
     fn all_in_reach(&self, read: &Paths) -> Paths {
         let beside = read.iter().map(|file| folder_of(file));
-        let mut folders = BTreeSet::from_iter(beside.chain(self.search.iter().map(String::as_str)));
-        // This very build is writing to `OUT_DIR`.
-        folders.retain(|it| is_of_project(it) && *it != "$OUT_DIR");
+        let folders: BTreeSet<_> = beside
+            .chain(self.search.iter().map(String::as_str))
+            // This very build is writing to `OUT_DIR`.
+            .filter(|it| is_of_project(it) && *it != "$OUT_DIR")
+            .collect();
         let mut paths = Paths::new();
         for folder in folders {
             let names = origin::headers_below(&self.places.real(folder));
