@@ -51,6 +51,15 @@ pub fn cost(command: &mut Command) -> Result<Cost> {
     })
 }
 
+/// The median cost of nine runs, for a command too quick to time once.
+pub fn usual_cost(command: &mut Command) -> Result<Cost> {
+    let runs: Vec<_> = (0..9).map(|_| cost(command)).collect::<Result<_>>()?;
+    Ok(Cost {
+        cpu: median(runs.iter().map(|it| it.cpu).collect()),
+        megabytes: median(runs.iter().map(|it| it.megabytes).collect()),
+    })
+}
+
 /// Runs `command`, which must succeed, and returns what it printed.
 pub fn output(command: &mut Command) -> Result<String> {
     let output = command.output()?;

@@ -89,7 +89,7 @@ fn costs(shared: &Path, (files, kernels): (usize, usize)) -> Result<[Cost; STEPS
         command
             .env("CUDAKIT_CACHE_DIR", shared.join("cache"))
             .env("CUDAKIT_ARCHS", "90");
-        measure::cost(command.current_dir(&consumer.root))
+        measure::usual_cost(command.current_dir(&consumer.root))
     };
     Ok([
         cold.own,
