@@ -209,6 +209,8 @@ pub mod __private {
 macro_rules! include_kernels {
     ($($name:literal)?) => {
         // Generated code cannot know what the dependency is called. Rust 1.89 needs the braces.
+        // It is also compiled in the consumer's edition, and in 2015 `::core` is not a crate.
+        use ::core as __core;
         use $crate::{self as __cudakit};
 
         ::core::include!(::core::concat!(

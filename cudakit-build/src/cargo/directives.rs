@@ -36,20 +36,21 @@ pub(super) fn print(
         );
     }
 
+    // Cargo refuses `cargo::` from a package whose `rust-version` is below 1.77, so these have one colon.
     // A line break would end the directive and start another.
     let mut text = String::new();
     for line in warnings
         .iter()
         .flat_map(|warning| warning.split(['\n', '\r']))
     {
-        text.extend(["cargo::warning=", line, "\n"]);
+        text.extend(["cargo:warning=", line, "\n"]);
     }
     for name in &inputs.variables {
-        text.extend(["cargo::rerun-if-env-changed=", name, "\n"]);
+        text.extend(["cargo:rerun-if-env-changed=", name, "\n"]);
     }
     for path in &inputs.present {
         text.extend([
-            "cargo::rerun-if-changed=",
+            "cargo:rerun-if-changed=",
             printable(Path::new(path), root),
             "\n",
         ]);

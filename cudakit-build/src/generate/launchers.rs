@@ -143,7 +143,7 @@ impl Writer<'_> {
                 ty => self.scope.spell(ty, Place::Outside),
             };
             if matches!(param.ty, Type::Scalar(it) if !it.is_primitive()) {
-                emit!(out, "        {name}: impl ::core::convert::Into<{ty}>,");
+                emit!(out, "        {name}: impl __core::convert::Into<{ty}>,");
                 args.push(format!("&mut {name}.into()"));
             } else {
                 emit!(out, "        mut {name}: {ty},");
@@ -152,7 +152,7 @@ impl Writer<'_> {
         }
         emit!(
             out,
-            "    ) -> ::core::result::Result<(), __cudakit::KernelError> {{"
+            "    ) -> __core::result::Result<(), __cudakit::KernelError> {{"
         );
         emit!(
             out,
@@ -202,7 +202,7 @@ impl Writer<'_> {
         alias(out, &variable.name, method);
         emit!(
             out,
-            "    pub fn {method}(&self) -> ::core::result::Result<__cudakit::Variable<{ty}>, __cudakit::KernelError> {{"
+            "    pub fn {method}(&self) -> __core::result::Result<__cudakit::Variable<{ty}>, __cudakit::KernelError> {{"
         );
         emit!(out, "        unsafe {{ self.0.variable({index}) }}");
         emit!(out, "    }}");

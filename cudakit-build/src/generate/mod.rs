@@ -3,6 +3,9 @@
 //! It is made from the manifest alone, which may come from anywhere. So the manifest's text reaches
 //! the output in three ways only: as an identifier from [`names`], as a comment quoted by [`code`],
 //! or as a string literal written with `{:?}`.
+//!
+//! The output is compiled in the consumer's edition, which may be any from 2015 on. It names other
+//! crates only as `__cudakit` and `__core`, which `include_kernels!` brings into scope.
 
 mod code;
 mod cpp;

@@ -48,7 +48,7 @@ pub(super) fn identifier(text: &str, reserved: &[&str]) -> String {
         name.insert_str(0, "r#");
     } else if matches!(
         name.as_str(),
-        "_" | "self" | "Self" | "super" | "crate" | "__cudakit"
+        "_" | "self" | "Self" | "super" | "crate" | "__core" | "__cudakit"
     ) || reserved.contains(&name.as_str())
     {
         name.push('_');

@@ -19,11 +19,11 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, folder: &str) {
     emit!(out, "static {}: __cudakit::AreaPtx = {{", scope.table);
     emit!(
         out,
-        "    use __cudakit::__private::{{Aligned, Bounds, Image, KernelInfo, VariableInfo}};"
+        "    use self::__cudakit::__private::{{Aligned, Bounds, Image, KernelInfo, VariableInfo}};"
     );
     emit!(
         out,
-        "    use __cudakit::{{Arch, ArchVariant, ArtifactHash, CudaVersion, EmbeddedCubin, EmbeddedPtx, PtxIsa, PtxTier}};"
+        "    use self::__cudakit::{{Arch, ArchVariant, ArtifactHash, CudaVersion, EmbeddedCubin, EmbeddedPtx, PtxIsa, PtxTier}};"
     );
     let (mut cubins, mut ptx) = (Vec::new(), Vec::new());
     for artifact in &area.artifacts {
@@ -54,7 +54,7 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, folder: &str) {
     }
     let kernels = interface.kernels.iter().map(|kernel| {
         format!(
-            "KernelInfo::new(c{:?}, {:?}, {:#b}, {:?}){}",
+            "KernelInfo::new({:?}, {:?}, {:#b}, {:?}){}",
             kernel.entry,
             kernel.name,
             mask(&tiers, &kernel.tiers),
@@ -68,7 +68,7 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, folder: &str) {
         .map(|forms| {
             let mask = mask(&tiers, forms.iter().flat_map(|it| &it.tiers));
             format!(
-                "VariableInfo::new(c{:?}, {:?}, {mask:#b}, {:?})",
+                "VariableInfo::new({:?}, {:?}, {mask:#b}, {:?})",
                 forms[0].symbol,
                 forms[0].name,
                 interface.variable_signature(forms)
@@ -102,15 +102,15 @@ fn slice(out: &mut String, items: Vec<String>) {
 fn image(out: &mut String, artifact: &Artifact, folder: &str) -> String {
     let (path, size) = (format!("{folder}/{}", artifact.file), artifact.size);
     if artifact.is_compressed() {
-        return format!("Image::zstd(::core::include_bytes!({path:?}), {size})");
+        return format!("Image::zstd(__core::include_bytes!({path:?}), {size})");
     }
     if artifact.kind == ArtifactKind::Ptx {
-        return format!("Image::ptx(::core::concat!(::core::include_str!({path:?}), \"\\0\"))");
+        return format!("Image::ptx(__core::concat!(__core::include_str!({path:?}), \"\\0\"))");
     }
     let name = artifact.arch.to_string().to_uppercase();
     emit!(
         out,
-        "    static {name}: Aligned<[u8; {size}]> = Aligned(*::core::include_bytes!({path:?}));"
+        "    static {name}: Aligned<[u8; {size}]> = Aligned(*__core::include_bytes!({path:?}));"
     );
     format!("Image::cubin(&{name})")
 }

@@ -22,7 +22,7 @@ pub(super) fn write(
     if scope.types.is_empty() {
         return;
     }
-    let mut body = String::from("use super::__cudakit;\n");
+    let mut body = String::from("use super::{__core, __cudakit};\n");
     for (cpp, (name, shape)) in &scope.types {
         emit!(body);
         let owner = &scopes[owners[cpp]];
@@ -86,10 +86,10 @@ fn write_struct(out: &mut String, scope: &Scope<'_>, cpp: &str, layout: Layout, 
     for Member { name, ty, doc, .. } in &members {
         emit!(out, "    /// {doc}\n    pub {name}: {ty},");
     }
-    emit!(out, "}}\n\nimpl ::core::default::Default for {name} {{");
+    emit!(out, "}}\n\nimpl __core::default::Default for {name} {{");
     emit!(
         out,
-        "    fn default() -> Self {{\n        unsafe {{ ::core::mem::zeroed() }}\n    }}\n}}"
+        "    fn default() -> Self {{\n        unsafe {{ __core::mem::zeroed() }}\n    }}\n}}"
     );
     emit!(
         out,
@@ -97,12 +97,12 @@ fn write_struct(out: &mut String, scope: &Scope<'_>, cpp: &str, layout: Layout, 
     );
     emit!(
         out,
-        "    ::core::assert!(::core::mem::size_of::<{name}>() == {});",
+        "    __core::assert!(__core::mem::size_of::<{name}>() == {});",
         layout.size()
     );
     emit!(
         out,
-        "    ::core::assert!(::core::mem::align_of::<{name}>() == {});",
+        "    __core::assert!(__core::mem::align_of::<{name}>() == {});",
         layout.align()
     );
     for Member {
@@ -113,7 +113,7 @@ fn write_struct(out: &mut String, scope: &Scope<'_>, cpp: &str, layout: Layout, 
     {
         emit!(
             out,
-            "    ::core::assert!(::core::mem::offset_of!({name}, {member}) == {offset});"
+            "    __core::assert!(__core::mem::offset_of!({name}, {member}) == {offset});"
         );
     }
     emit!(out, "}};");

@@ -1,7 +1,5 @@
 //! The tables of an area that is not embedded.
 
-use std::ffi::CString;
-
 use super::{Bounds, KernelInfo, Symbol};
 use crate::format;
 
@@ -31,15 +29,18 @@ impl StoredKernel {
 }
 
 pub(super) struct StoredSymbol {
-    pub(super) link_name: CString,
+    pub(super) link_name: String,
     name: String,
     tiers: u64,
 }
 
 impl StoredSymbol {
     pub(super) fn new(link_name: &str, name: &str, tiers: u64) -> Result<Self, &'static str> {
+        if link_name.contains('\0') {
+            return Err("a name has a NUL in it");
+        }
         Ok(Self {
-            link_name: CString::new(link_name).map_err(|_| "a name has a NUL in it")?,
+            link_name: link_name.to_owned(),
             name: name.to_owned(),
             tiers,
         })

@@ -2,16 +2,23 @@
 //!
 //! A set of tiers is a mask: bit `i` stands for the area's `i`th tier.
 
-use std::ffi::CStr;
+use std::ffi::CString;
 
 /// What kernels and variables have in common.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Symbol<'a> {
     /// The name that the driver knows, which may be mangled.
-    pub(crate) link_name: &'a CStr,
+    pub(crate) link_name: &'a str,
     /// The name in the source.
     pub(crate) name: &'a str,
     pub(crate) tiers: u64,
+}
+
+impl Symbol<'_> {
+    /// The link name as the driver takes it. No PTX name holds a NUL, so none is lost.
+    pub(crate) fn c_name(&self) -> CString {
+        CString::new(self.link_name).unwrap_or_default()
+    }
 }
 
 /// One kernel.
@@ -25,7 +32,7 @@ pub struct KernelInfo<'a> {
 
 impl<'a> KernelInfo<'a> {
     /// The kernel whose PTX name is `entry`.
-    pub const fn new(entry: &'a CStr, name: &'a str, tiers: u64, signature: &'a str) -> Self {
+    pub const fn new(entry: &'a str, name: &'a str, tiers: u64, signature: &'a str) -> Self {
         Self {
             symbol: Symbol {
                 link_name: entry,
@@ -82,7 +89,7 @@ pub struct VariableInfo<'a> {
 
 impl<'a> VariableInfo<'a> {
     /// The variable whose PTX name is `symbol`.
-    pub const fn new(symbol: &'a CStr, name: &'a str, tiers: u64, signature: &'a str) -> Self {
+    pub const fn new(symbol: &'a str, name: &'a str, tiers: u64, signature: &'a str) -> Self {
         let symbol = Symbol {
             link_name: symbol,
             name,

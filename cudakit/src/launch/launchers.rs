@@ -186,7 +186,7 @@ impl Launchers {
         table: fn(&dyn Store) -> Table<'_>,
     ) -> Result<usize, KernelError> {
         let symbol = table(area).get(index);
-        let found = table(self.module.area().store()).position(symbol.link_name.to_bytes());
+        let found = table(self.module.area().store()).position(symbol.link_name);
         found.ok_or_else(|| {
             let tiers = TierSet::new();
             KernelError::new(
@@ -205,7 +205,7 @@ fn difference(area: &AreaPtx, loaded: &dyn Store) -> Option<String> {
     }
     let of_kernel = |index| {
         let ours = area.kernel(index);
-        let theirs = Table::Kernels(loaded).position(ours.symbol.link_name.to_bytes())?;
+        let theirs = Table::Kernels(loaded).position(ours.symbol.link_name)?;
         let theirs = loaded.kernel(theirs).signature;
         (theirs != ours.signature).then(|| {
             format!(
@@ -218,7 +218,7 @@ fn difference(area: &AreaPtx, loaded: &dyn Store) -> Option<String> {
     };
     let of_variable = |index| {
         let ours = area.variable(index);
-        let theirs = Table::Variables(loaded).position(ours.link_name.to_bytes())?;
+        let theirs = Table::Variables(loaded).position(ours.link_name)?;
         let (theirs, expected) = (
             loaded.variable_signature(theirs),
             area.variable_signature(index),

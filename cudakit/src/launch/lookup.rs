@@ -42,11 +42,11 @@ impl<'a> Table<'a> {
     }
 
     /// The position of the symbol whose PTX name is `link_name`.
-    pub(super) fn position(self, link_name: &[u8]) -> Option<usize> {
+    pub(super) fn position(self, link_name: &str) -> Option<usize> {
         let mut range = 0..self.len();
         while !range.is_empty() {
             let middle = range.start.midpoint(range.end);
-            match self.get(middle).link_name.to_bytes().cmp(link_name) {
+            match self.get(middle).link_name.cmp(link_name) {
                 Ordering::Less => range.start = middle + 1,
                 Ordering::Greater => range.end = middle,
                 Ordering::Equal => return Some(middle),
@@ -58,7 +58,7 @@ impl<'a> Table<'a> {
     /// The position of the symbol whose PTX name, or else whose name in the source, is `name`.
     /// Of several with that name, one alone in the tier of the mask `tier` is meant.
     fn find(self, name: &str, tier: u64) -> Result<usize, KernelErrorKind> {
-        if let Some(index) = self.position(name.as_bytes()) {
+        if let Some(index) = self.position(name) {
             return Ok(index);
         }
         let named = || self.iter().enumerate().filter(|(_, it)| it.name == name);
@@ -69,9 +69,7 @@ impl<'a> Table<'a> {
         match (named().next(), named().nth(1)) {
             (Some((index, _)), None) => Ok(index),
             (Some(_), Some(_)) => Err(KernelErrorKind::Ambiguous {
-                entries: named()
-                    .map(|(_, it)| it.link_name.to_string_lossy().into_owned())
-                    .collect(),
+                entries: named().map(|(_, it)| it.link_name.to_owned()).collect(),
             }),
             (None, _) => Err(KernelErrorKind::Unknown {
                 similar: self.similar(name),

@@ -55,7 +55,7 @@ impl<T: Value> Variable<T> {
         let locate = || {
             module.check_tier(&symbol)?;
             let current = Current::enter(module.raw().context())?;
-            let (address, size) = module.raw().global(&current, symbol.link_name)?;
+            let (address, size) = module.raw().global(&current, &symbol.c_name())?;
             match size_of::<T>() {
                 given if given == size => Ok(address),
                 given => Err(KernelErrorKind::VariableSize { size, given }),

@@ -55,7 +55,7 @@ impl Function {
         info: &KernelInfo,
         tier: u64,
     ) -> Result<Self, DriverError> {
-        let raw = module.function(current, info.symbol.link_name)?;
+        let raw = module.function(current, &info.symbol.c_name())?;
         let get = |attribute| raw.attribute(current, attribute);
         let bounds = info.bounds.iter().find(|bounds| bounds.tiers & tier != 0);
         let bounds = bounds.copied().unwrap_or_else(Bounds::default);

@@ -104,7 +104,7 @@ impl Outcome {
     pub fn warnings(&self) -> Vec<&str> {
         self.directives
             .lines()
-            .filter_map(|line| line.strip_prefix("cargo::warning="))
+            .filter_map(|line| line.strip_prefix("cargo:warning="))
             .collect()
     }
 

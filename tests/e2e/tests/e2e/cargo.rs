@@ -59,7 +59,10 @@ fn consumer() -> Project {
         from_readme("# Cargo.toml").replace("URL", &format!("file://{}", repository.display()));
     project.write(
         "Cargo.toml",
-        format!("[package]\nname = \"consumer\"\nedition = \"2024\"\n{dependencies}"),
+        // Cargo takes fewer directives from so old a package, and rustc less syntax.
+        format!(
+            "[package]\nname = \"consumer\"\nedition = \"2018\"\nrust-version = \"1.75\"\n{dependencies}"
+        ),
     );
     fs::copy(
         Path::new(REPOSITORY).join("Cargo.lock"),

@@ -73,6 +73,14 @@ fn the_strictest_consumer_gets_no_warning() {
 }
 
 #[test]
+fn a_consumer_of_an_old_edition_compiles() {
+    for edition in ["2015", "2018"] {
+        let diagnostics = check("rustc", edition, "rustc/old_edition.rs", "short");
+        assert_eq!(diagnostics, "", "in {edition}");
+    }
+}
+
+#[test]
 fn the_error_for_a_launcher_that_is_not_there_says_why() {
     let diagnostics = check("rustc", "2024", "rustc/missing.rs", "human");
     for part in ["see `keep-archs`", "a method `overloaded_mut_i32_"] {

@@ -73,28 +73,28 @@ pub static MATH: AreaPtx = unsafe {
             ptx(SM_90, 9, Image::ptx("ptx 90\0")),
         ],
         &[
-            KernelInfo::new(c"_Z4fillPd", "fill", !0, "*mut f64"),
-            KernelInfo::new(c"_Z4fillPf", "fill", !0, "*mut f32"),
+            KernelInfo::new("_Z4fillPd", "fill", !0, "*mut f64"),
+            KernelInfo::new("_Z4fillPf", "fill", !0, "*mut f32"),
             KernelInfo::new(
-                c"_ZN2nn7softmaxIfEEvPT_",
+                "_ZN2nn7softmaxIfEEvPT_",
                 "nn::softmax<float>",
                 !0,
                 "*mut f32",
             ),
-            KernelInfo::new(c"axpy", "axpy", !0, "f32,*const f32,*mut f32,i32"),
-            KernelInfo::new(c"fixed", "fixed", !0, "").with_bounds(&[Bounds::new(
+            KernelInfo::new("axpy", "axpy", !0, "f32,*const f32,*mut f32,i32"),
+            KernelInfo::new("fixed", "fixed", !0, "").with_bounds(&[Bounds::new(
                 0b100,
                 [32, 4, 1],
                 4,
                 false,
             )]),
-            KernelInfo::new(c"hungry", "hungry", !0, ""),
-            KernelInfo::new(c"opaque", "opaque", !0, "?8,u64"),
-            KernelInfo::new(c"paired", "paired", 0b100, ""),
+            KernelInfo::new("hungry", "hungry", !0, ""),
+            KernelInfo::new("opaque", "opaque", !0, "?8,u64"),
+            KernelInfo::new("paired", "paired", 0b100, ""),
         ],
         &[
-            VariableInfo::new(c"late", "late", 0b100, "u32"),
-            VariableInfo::new(c"taps", "taps", !0, "{16}"),
+            VariableInfo::new("late", "late", 0b100, "u32"),
+            VariableInfo::new("taps", "taps", !0, "{16}"),
         ],
     )
 };

@@ -58,7 +58,7 @@ fn a_variable_by_name_is_checked_for_its_name_tier_and_size() {
 fn launchers_refuse_a_module_whose_variable_has_another_type_of_its_size() {
     use cudakit::__private::{Launchers, VariableInfo};
 
-    static VARIABLES: [VariableInfo; 1] = [VariableInfo::new(c"late", "late", 0, "f32")];
+    static VARIABLES: [VariableInfo; 1] = [VariableInfo::new("late", "late", 0, "f32")];
     static EARLIER: cudakit::AreaPtx =
         unsafe { cudakit::AreaPtx::new("math", &[], &[], &[], &[], &VARIABLES) };
     Machine::new().run(|driver| {
