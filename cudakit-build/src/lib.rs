@@ -19,12 +19,12 @@
 //! flags = ["-std=c++17"]
 //!
 //! [toolkit]
-//! version = "13.0"
 //! fetch = true
 //! ```
 //!
 //! `docs/configuration.md` in the repository lists every key and variable.
 
+mod demangle;
 mod env;
 mod error;
 mod jobs;

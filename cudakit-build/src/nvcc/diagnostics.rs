@@ -1,5 +1,7 @@
 //! Cuts a compiler's output into single messages.
 
+use crate::demangle::readable_in;
+
 /// Lines that repeat for every run and say nothing about the code.
 fn is_filler(line: &str) -> bool {
     line.trim().is_empty()
@@ -11,7 +13,8 @@ fn is_filler(line: &str) -> bool {
 
 /// The messages in `output`, each with the lines that belong to it, and each starting with a file.
 ///
-/// ptxas knows nothing of `source`, so its messages are given that name.
+/// ptxas knows nothing of `source`, so its messages are given that name. Mangled names are made
+/// readable, except in the lines that quote the source.
 pub(crate) fn split(output: &str, source: &str) -> Vec<String> {
     let mut messages: Vec<String> = Vec::new();
     // GCC gives the chain of includes before the message, and we give it after.
@@ -32,8 +35,8 @@ pub(crate) fn split(output: &str, source: &str) -> Vec<String> {
             close(&mut messages, &chain);
             chain = std::mem::take(&mut next_chain);
             messages.push(match line.starts_with("ptxas") {
-                true => format!("{source}: {}", without_ptx_line(line)),
-                false => line.into(),
+                true => format!("{source}: {}", readable_in(&without_ptx_line(line))),
+                false => readable_in(line),
             });
         }
     }

@@ -6,7 +6,6 @@
 
 pub(crate) mod builtin;
 mod declaration;
-mod demangle;
 mod handles;
 mod lowered;
 mod mapper;
@@ -22,10 +21,12 @@ use cudakit::{
     format::{Bounds, Definition, Handle, Interface, Kernel, Param, Scalar, Type, Variable},
 };
 
-use crate::ptx::{self, Class, Slot};
+pub(crate) use crate::demangle::readable;
+use crate::{
+    demangle::{self, Symbol},
+    ptx::{self, Class, Slot},
+};
 use declaration::Declaration;
-use demangle::Symbol;
-pub(crate) use demangle::readable;
 use lowered::Lowered;
 use mapper::{Mapped, Mapper};
 

@@ -4,11 +4,11 @@
 
 /// A symbol's name and, for a function, its parameters.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Symbol {
+pub(crate) struct Symbol {
     /// Such as `nn::softmax<float, 4>`, without the namespaces that nvcc makes up for one file.
-    pub(super) name: String,
+    pub(crate) name: String,
     /// The type of each parameter, spelled as in `float const*`, if all were understood.
-    pub(super) params: Option<Vec<String>>,
+    pub(crate) params: Option<Vec<String>>,
 }
 
 /// Bounds on the work that one name can cause: substitutions let a short one grow exponentially.
@@ -17,7 +17,7 @@ const MAX_LENGTH: usize = 4096;
 const MAX_COPIED: usize = 1 << 20;
 
 /// Reads `symbol`, if it is mangled. Template arguments that are not understood read `<...>`.
-pub(super) fn demangle(symbol: &str) -> Option<Symbol> {
+pub(crate) fn demangle(symbol: &str) -> Option<Symbol> {
     let mut reader = Reader::new(symbol)?;
     match reader.name() {
         Some(name) => {
@@ -36,8 +36,28 @@ pub(crate) fn readable(symbol: &str) -> String {
     demangle(symbol).map_or_else(|| symbol.to_owned(), |it| it.name)
 }
 
+/// `text` with each mangled name in it made readable. A function keeps its parameters, which tell
+/// overloads apart.
+pub(crate) fn readable_in(text: &str) -> String {
+    let is_boundary = |it: char| !it.is_ascii_alphanumeric() && it != '_';
+    let mut readable = String::new();
+    for piece in text.split_inclusive(is_boundary) {
+        let word = piece.trim_end_matches(is_boundary);
+        readable += &match demangle(word) {
+            Some(Symbol {
+                name,
+                params: Some(params),
+            }) if !params.is_empty() => format!("{name}({})", params.join(", ")),
+            Some(symbol) => symbol.name,
+            None => word.into(),
+        };
+        readable += &piece[word.len()..];
+    }
+    readable
+}
+
 /// As [`readable`], but only if all of it is understood, so that it names one thing.
-pub(super) fn exact(symbol: &str) -> Option<String> {
+pub(crate) fn exact(symbol: &str) -> Option<String> {
     match Reader::new(symbol) {
         Some(mut reader) => reader.name().filter(|_| reader.rest.is_empty()),
         None => Some(symbol.to_owned()),
@@ -45,7 +65,7 @@ pub(super) fn exact(symbol: &str) -> Option<String> {
 }
 
 /// What follows the mangled name, without its `_Z`, that starts `text`.
-pub(super) fn after_name(text: &str) -> Option<&str> {
+pub(crate) fn after_name(text: &str) -> Option<&str> {
     let mut reader = Reader::at(text)?;
     reader.name().map(|_| reader.rest)
 }
