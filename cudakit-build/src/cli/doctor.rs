@@ -115,7 +115,7 @@ impl Findings {
             let targets = project
                 .areas
                 .iter()
-                .map(|area| project.targets(area, &ArchList::default()));
+                .map(|area| project.targets(area, &ArchList::default(), toolkit.archs()));
             targets
                 .into_iter()
                 .try_for_each(|it| it.built.archs().try_for_each(|arch| toolkit.require(arch)))

@@ -1,8 +1,8 @@
 //! Lists of architectures, as people type them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use cudakit::Arch;
+use cudakit::{Arch, ArchVariant};
 
 use super::Problem;
 
@@ -29,6 +29,46 @@ impl Outputs {
     }
 }
 
+/// CMake's and nvcc's words for a list that depends on the toolkit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ArchGroup {
+    /// `all`: every architecture without a suffix.
+    All,
+    /// `all-major`: the first of each major version, and the toolkit's oldest.
+    AllMajor,
+}
+
+impl ArchGroup {
+    /// The group that `text` names, with nothing else beside it.
+    pub fn parse(text: &str) -> Option<Self> {
+        match text
+            .trim_matches(is_separator)
+            .to_ascii_lowercase()
+            .as_str()
+        {
+            "all" => Some(Self::All),
+            "all-major" => Some(Self::AllMajor),
+            _ => None,
+        }
+    }
+
+    /// Its members among the architectures that a toolkit has.
+    pub fn among(self, supported: &BTreeSet<Arch>) -> ArchList {
+        let is_major =
+            |arch: &Arch| arch.capability().minor() == 0 || supported.first() == Some(arch);
+        supported
+            .iter()
+            .filter(|arch| arch.variant() == ArchVariant::Base)
+            .filter(|arch| self == Self::All || is_major(arch))
+            .map(|&arch| (arch, Outputs::BOTH))
+            .collect()
+    }
+}
+
+fn is_separator(it: char) -> bool {
+    it.is_whitespace() || ",;[]\"'".contains(it)
+}
+
 /// Architectures in ascending order, each once.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct ArchList(BTreeMap<Arch, Outputs>);
@@ -53,7 +93,6 @@ impl ArchList {
         native: impl Fn() -> Result<Vec<Arch>, E>,
         fail: impl Fn(Problem) -> E,
     ) -> Result<Self, E> {
-        let is_separator = |it: char| it.is_whitespace() || ",;[]\"'".contains(it);
         let mut list = Self::default();
         for word in text.split(is_separator).filter(|word| !word.is_empty()) {
             let lower = word.to_ascii_lowercase();
@@ -66,6 +105,9 @@ impl ArchList {
                 };
             let archs = match name {
                 "native" => native()?,
+                _ if ArchGroup::parse(name).is_some() => {
+                    return Err(fail(Problem::MisplacedGroup(name.into())));
+                }
                 // `8.6 +PTX` adds nothing to `8.6`.
                 "" if lower == "+ptx" => Vec::new(),
                 _ => vec![name.parse().map_err(|error| fail(Problem::Value(error)))?],

@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use cudakit::Arch;
 
-pub(crate) use archs::{ArchList, Outputs};
+pub(crate) use archs::{ArchGroup, ArchList, Outputs};
 pub(crate) use file::{FILE_NAME, read};
 pub(crate) use options::Options;
 
@@ -45,6 +45,10 @@ pub(crate) enum Problem {
     SuffixedMinimum(Arch),
     #[error("`native` depends on the machine; set CUDAKIT_ARCHS=native instead")]
     NativeInProject,
+    #[error(
+        "`{0}` depends on the toolkit, and works only on its own in a variable: CUDAKIT_ARCHS={0}"
+    )]
+    MisplacedGroup(String),
     #[error("{0:?} is not a name: use letters, digits and `_`")]
     Name(String),
     #[error("{0:?} is not a macro name")]

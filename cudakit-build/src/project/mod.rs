@@ -8,7 +8,7 @@ mod sources;
 mod targets;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -23,7 +23,10 @@ pub(crate) use targets::{Archs, Targets};
 
 use crate::{
     Error, Resource,
-    config::{ArchList, AreaConfig, Config, Location, Options, RustConfig, Source, ToolkitConfig},
+    config::{
+        ArchGroup, ArchList, AreaConfig, Config, Location, Options, RustConfig, Source,
+        ToolkitConfig,
+    },
     env::Env,
     error::Result,
     limits::MAX_AREAS,
@@ -95,9 +98,11 @@ impl Project {
                 areas.push(Area::resolve(root, name, area, &config, env)?);
             }
         }
+        let (requested, requested_group) = requested_archs(env)?;
         let archs = Archs {
             written: config.archs,
-            requested: requested_archs(env)?,
+            requested,
+            requested_group,
             kept: config.keep_archs.unwrap_or_default(),
             of_areas_only,
             is_shard: false,
@@ -119,9 +124,13 @@ impl Project {
         })
     }
 
-    /// The architectures of `area`, given those to build where none are named.
-    pub fn targets(&self, area: &Area, defaults: &ArchList) -> Targets {
-        area.targets(&self.archs, defaults)
+    /// The architectures of `area`, given those to build where none are named and those that the
+    /// toolkit has.
+    pub fn targets(&self, area: &Area, defaults: &ArchList, supported: &BTreeSet<Arch>) -> Targets {
+        let mut archs = self.archs.clone();
+        let group = archs.requested_group.map(|it| it.among(supported));
+        archs.requested = archs.requested.or(group);
+        area.targets(&archs, defaults)
     }
 
     /// What a prebuilt bundle must hold of `area`. It has every launcher without `keep-archs`.
@@ -370,7 +379,7 @@ fn find_areas(root: &Path, config: &Config, env: &Env) -> Result<BTreeMap<String
     }
 }
 
-fn requested_archs(env: &Env) -> Result<Option<ArchList>> {
+fn requested_archs(env: &Env) -> Result<(Option<ArchList>, Option<ArchGroup>)> {
     let native = || -> Result<Vec<Arch>> {
         let devices =
             cudakit::probe::devices().map_err(|it| ProjectError::Native(it.to_string()))?;
@@ -384,10 +393,14 @@ fn requested_archs(env: &Env) -> Result<Option<ArchList>> {
     };
     let mut names = ["CUDAKIT_ARCHS", "CUDA_COMPUTE_CAP"].into_iter();
     let Some((name, text)) = names.find_map(|name| Some((name, env.var(name)?))) else {
-        return Ok(None);
+        return Ok((None, None));
     };
+    if let Some(group) = ArchGroup::parse(&text) {
+        return Ok((None, Some(group)));
+    }
     if text.to_ascii_lowercase().contains("native") {
         env.var("CUDA_VISIBLE_DEVICES");
     }
-    ArchList::parse_with(&text, native, |problem| Error::from(problem.at(name))).map(Some)
+    let list = ArchList::parse_with(&text, native, |problem| Error::from(problem.at(name)))?;
+    Ok((Some(list), None))
 }

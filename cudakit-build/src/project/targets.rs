@@ -3,7 +3,10 @@
 use cudakit::{Arch, PtxTier};
 
 use super::ProjectError;
-use crate::{config::ArchList, words};
+use crate::{
+    config::{ArchGroup, ArchList},
+    words,
+};
 
 /// The project's lists of architectures.
 #[derive(Debug, Clone, Default)]
@@ -12,6 +15,9 @@ pub(crate) struct Archs {
     pub written: Option<ArchList>,
     /// `CUDAKIT_ARCHS`.
     pub requested: Option<ArchList>,
+    /// The same variable where it is `all` or `all-major`, which only a toolkit can turn into a
+    /// list. A prebuilt bundle is judged as if it were unset.
+    pub requested_group: Option<ArchGroup>,
     /// `keep-archs`: what is built beside `requested`, except in a shard.
     pub kept: ArchList,
     /// What areas list for themselves at capabilities that `written` lacks.

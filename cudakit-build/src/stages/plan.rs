@@ -161,7 +161,8 @@ impl<'a> Session<'a> {
                 .copied()
                 .find(|&it| area.file_for(it).is_some());
         }
-        let Targets { mut planned, built } = self.project.targets(area, &defaults);
+        let Targets { mut planned, built } =
+            self.project.targets(area, &defaults, self.toolkit.archs());
         built
             .archs()
             .try_for_each(|arch| self.toolkit.require(arch))?;

@@ -161,6 +161,28 @@ fn a_toolkit_newer_than_any_we_know_works_and_trims_the_defaults() {
 }
 
 #[test]
+fn cmakes_words_stand_for_the_toolkits_architectures() {
+    let mut project = project();
+    project.unset("CUDAKIT_ARCHS");
+    for (words, archs) in [
+        ("all-major", "75 80 90 100 110 120"),
+        ("ALL", "75 80 86 87 88 89 90 100 103 110 120 121"),
+        ("80-real;90-virtual;8.6+PTX", "80 86"),
+    ] {
+        let artifacts = project
+            .set("CUDA_COMPUTE_CAP", words)
+            .build()
+            .artifacts("a");
+        let cubins = artifacts
+            .split(", ")
+            .filter_map(|it| it.strip_prefix("cubin sm_"));
+        assert_eq!(Vec::from_iter(cubins).join(" "), archs);
+    }
+    let said = project.write("cudakit.toml", "archs = 'all'").fail();
+    assert_says(&said, &["depends on the toolkit", "CUDAKIT_ARCHS=all"]);
+}
+
+#[test]
 fn an_architecture_that_the_toolkit_lacks_is_refused_with_what_to_use() {
     let mut project = project();
     for (arch, advice) in [
