@@ -28,7 +28,7 @@ cudakit_fetch() {
 
 cudakit_environment cuda-12.9 cuda-nvcc-impl=12.9
 cudakit_environment nvrtc cuda-nvrtc=12.9
-cudakit_environment tools actionlint redis-server sccache shellcheck
+cudakit_environment tools actionlint ccache redis-server sccache shellcheck
 
 # Rust kernels need the source of `core`, at the compiler's own version.
 RUST_SRC_PATH=$(rustc --print sysroot)/lib/rustlib/src/rust/library

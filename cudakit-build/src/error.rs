@@ -10,6 +10,7 @@ use crate::{
     config::ConfigError,
     nvcc::CompileError,
     project::ProjectError,
+    temporary::NoTempDir,
     toolkit::ToolkitError,
 };
 
@@ -102,6 +103,7 @@ counts_as! {
     BudgetError => Budget,
     CompileError => Compile,
     ConfigError => Config,
+    NoTempDir => Io,
     PrebuiltError => Bundle,
     ProjectError => Config,
     ToolkitError => Toolkit,

@@ -13,14 +13,34 @@ use std::{
 /// Starts the name of every temporary file and folder.
 pub(crate) const PREFIX: &str = ".cudakit-";
 
+/// The system's folder for temporary files cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "cannot create a temporary folder in {}: {error}; set {VARIABLE} to a folder that exists and can \
+     be written",
+    parent.display()
+)]
+pub(crate) struct NoTempDir {
+    parent: PathBuf,
+    error: io::Error,
+}
+
+/// Names the system's folder for temporary files.
+const VARIABLE: &str = if cfg!(windows) { "TMP" } else { "TMPDIR" };
+
 /// A new, private folder, which is removed when this is dropped.
 #[derive(Debug)]
 pub(crate) struct TempDir(PathBuf);
 
 impl TempDir {
     /// In the system's folder for such things.
-    pub fn new() -> io::Result<Self> {
-        Self::new_in(&std::path::absolute(std::env::temp_dir())?)
+    pub fn new() -> Result<Self, NoTempDir> {
+        // An empty variable counts as unset.
+        let parent = Some(std::env::temp_dir()).filter(|it| !it.as_os_str().is_empty());
+        let parent = parent.unwrap_or_else(|| "/tmp".into());
+        std::path::absolute(&parent)
+            .and_then(|it| Self::new_in(&it))
+            .map_err(|error| NoTempDir { parent, error })
     }
 
     pub fn new_in(parent: &Path) -> io::Result<Self> {

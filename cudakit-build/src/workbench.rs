@@ -14,6 +14,7 @@ use crate::{
     config::Options,
     env::Env,
     error::Result,
+    nvcc::CompileError,
     project::Project,
     report::Report,
     stages::{Session, Surroundings},
@@ -124,6 +125,14 @@ impl Workbench<'_> {
             },
         )
         .build(self.folder)
+        .map_err(|mut error| {
+            if let Some(refusal) = error.downcast_mut::<CompileError>()
+                && refusal.clash().is_some()
+            {
+                refusal.working_release = finder.successor(&toolkit);
+            }
+            error
+        })
     }
 
     /// The project's areas with no artifacts, which is enough to document a crate. Their launchers

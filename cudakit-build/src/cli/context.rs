@@ -94,7 +94,7 @@ impl Context {
     }
 
     pub fn build(&self, project: &Project, report: &Report) -> Result<Product> {
-        let scratch = TempDir::new().cannot("create a folder in", std::env::temp_dir())?;
+        let scratch = TempDir::new()?;
         let (env, cache) = (&self.env, &self.cache);
         Workbench {
             project,

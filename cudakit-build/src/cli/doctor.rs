@@ -96,11 +96,12 @@ impl Findings {
     fn check_toolkit(
         &mut self,
         context: &Context,
-        mut config: ToolkitConfig,
+        config: ToolkitConfig,
         project: Option<&Project>,
     ) {
-        let may_fetch = config.fetch.take() == Some(true);
-        let toolkit = match context.with_finder(&config, |finder: &Finder| finder.find()) {
+        let may_fetch = config.fetch == Some(true);
+        let toolkit = match context.with_finder(&config, |finder: &Finder| finder.find_installed())
+        {
             Ok(toolkit) => toolkit,
             Err(ToolkitError::NotFound { .. }) if may_fetch => {
                 return self.push(
@@ -194,7 +195,7 @@ impl Findings {
 
 /// Only a real compile shows whether the toolkit, the host compiler and its C library get along.
 fn try_a_kernel(context: &Context, toolkit: ToolkitConfig, found: &Toolkit) -> Result<()> {
-    let root = TempDir::new().cannot("create a folder in", std::env::temp_dir())?;
+    let root = TempDir::new()?;
     let source = root.path().join("kernels/doctor.cu");
     fs::create_dir(root.path().join("kernels"))
         .and_then(|()| {

@@ -19,7 +19,7 @@ enum Command {
     List,
     /// Install NVIDIA's wheels into the cache through pip or uv, and print the toolkit's root
     Install {
-        /// The release, such as 13.0 [default: the package's pin, or 13.0]
+        /// The release, such as 13.0 [default: the package's pin, or the oldest that works here]
         #[arg(value_parser = Pin::parse)]
         version: Option<Pin>,
     },
@@ -61,12 +61,11 @@ impl Arguments {
             });
         }
 
-        config.fetch = None;
         let selected = context
-            .with_finder(&config, |finder| finder.find())
+            .with_finder(&config, |finder| finder.find_installed())
             .ok()
             .map(|it| it.nvcc);
-        config.version = None;
+        (config.version, config.fetch) = (None, None);
         let sightings = context.with_finder(&config, |finder| finder.survey());
         let found = sightings.into_iter().map(|it| Found {
             version: it

@@ -5,28 +5,13 @@ use std::{collections::HashSet, fmt, process::ExitStatus};
 use cudakit::{Arch, PtxIsa};
 
 use super::{Unit, diagnostics};
+use crate::toolkit::Clash;
 
-/// Words in a compiler's output that show a cause outside the user's code, and its cure.
-const CAUSES: [(&[&str], &str); 4] = [
-    (
-        &[
-            "unsupported GNU version",
-            "unsupported clang version",
-            "unsupported Microsoft Visual Studio version",
-        ],
-        "the host compiler is too new for this toolkit; use a newer toolkit, or name an older \
-         compiler in NVCC_CCBIN, or as `host-compiler` under `[toolkit]` in cudakit.toml",
-    ),
-    (
-        &[
-            "bits/mathcalls.h(",
-            "bits/floatn.h(",
-            "bits/floatn-common.h(",
-            "bits/math-vector.h(",
-        ],
-        "the system's C library (glibc) is too new for this toolkit; use a newer toolkit, or a \
-         host compiler with its own older C library, such as conda's gxx",
-    ),
+/// Words in a compiler's errors, and the advice that they call for.
+type Signs = (&'static [&'static str], &'static str);
+
+/// Causes outside the user's code.
+const CAUSES: [Signs; 2] = [
     (
         &["/Zc:preprocessor"],
         "this toolkit needs MSVC's conforming preprocessor; use Visual Studio 2019 16.5 or later",
@@ -37,8 +22,35 @@ const CAUSES: [(&[&str], &str); 4] = [
     ),
 ];
 
-const KILLED: &str = "the compiler was killed, most likely for running out of memory; \
-                      run fewer jobs at once, as with `cargo build -j 2`";
+/// Code that no architecture and no flag would make work. The first that matches counts.
+const MISTAKES: [Signs; 4] = [
+    (
+        &[
+            "kernel launch from __device__ or __global__ functions",
+            "Unresolved extern function '__cudaCDP",
+            "Unresolved extern function 'cudaLaunchDevice",
+            "Unresolved extern function 'cudaGetParameterBuffer",
+        ],
+        "launching a kernel or calling the CUDA runtime from device code (dynamic parallelism) needs \
+         linking, and an area is never linked. Launch both kernels from Rust, or make the inner one a \
+         `__device__` function",
+    ),
+    (
+        &["Unresolved extern"],
+        "each source is compiled on its own and never linked, so it must define all that it uses. \
+         Move the definition into a header, or `#include` the file that has it and list that file \
+         under `exclude` in cudakit.toml",
+    ),
+    (
+        &["separate compilation mode"],
+        "each source is compiled on its own and never linked, so that mode (`-rdc`) is not available",
+    ),
+    (
+        &["uses too much shared data"],
+        "a kernel can take more shared memory if it is dynamic: declare it `extern __shared__`, and \
+         give its size to `Launch::shared_memory`",
+    ),
+];
 
 #[derive(Debug)]
 pub(crate) struct CompileError {
@@ -48,13 +60,17 @@ pub(crate) struct CompileError {
     pub compiles_from: Option<Arch>,
     /// Whether ptxas found fault with the PTX, as opposed to failing in some other way.
     pub blames_ptx: bool,
+    /// A release of CUDA that takes this host, where the toolkit's [does not](Self::clash).
+    pub working_release: Option<&'static str>,
+    /// What was at work, for a failure that leaves no message.
+    program: &'static str,
     source: String,
     messages: Vec<String>,
     status: ExitStatus,
 }
 
 impl CompileError {
-    pub(super) fn new(unit: Unit, output: &str, status: ExitStatus) -> Self {
+    pub(super) fn new(unit: Unit, program: &'static str, output: &str, status: ExitStatus) -> Self {
         let source = unit.places.spelled(unit.source);
         let mut messages = diagnostics::split(
             &diagnostics::with_ptx_file(&super::usage::split(output).1, &source),
@@ -67,6 +83,8 @@ impl CompileError {
             arch: unit.arch,
             compiles_from: None,
             blames_ptx: diagnostics::blames_ptx(output),
+            working_release: None,
+            program,
             source,
             messages,
             status,
@@ -78,7 +96,7 @@ impl CompileError {
         let output = Some(output.trim_end().to_owned()).filter(|it| !it.is_empty());
         Self {
             messages: output.into_iter().collect(),
-            ..Self::new(unit, "", status)
+            ..Self::new(unit, "the compiler", "", status)
         }
     }
 
@@ -93,28 +111,93 @@ impl CompileError {
             .max()
     }
 
-    /// The cause, where it lies outside the user's code.
-    pub fn outside_cause(&self) -> Option<&'static str> {
-        let is_death = |message: &String| {
-            let line = message.lines().next().unwrap_or_default();
-            line.ends_with("Killed") || (line.starts_with("nvcc") && line.contains("signal 9"))
-        };
-        // A shell reports its child's death by signal 9 as status 137.
-        if self.status.code().is_none_or(|code| code == 137) || self.messages.iter().any(is_death) {
-            return Some(KILLED);
-        }
-        let is_error = |it: &&String| it.lines().next().is_some_and(|line| line.contains("error"));
-        let blames = |words: &&str| {
-            self.messages
-                .iter()
-                .filter(is_error)
-                .any(|it| it.contains(words))
-        };
-        CAUSES
-            .iter()
-            .find(|(signs, _)| signs.iter().any(blames))
-            .map(|(_, cure)| *cure)
+    /// The part of the host that is too new for the toolkit, if that is the cause.
+    pub fn clash(&self) -> Option<Clash> {
+        self.headlines().find_map(Clash::shown_by)
     }
+
+    /// The cause and its cure, where the cause lies outside the user's code.
+    pub fn outside_cause(&self) -> Option<String> {
+        if let Some(signal) = self.signal() {
+            return Some(death(self.program, signal));
+        }
+        let Some(clash) = self.clash() else {
+            return self.advice(&CAUSES).map(Into::into);
+        };
+        let (part, other) = match clash {
+            Clash::Compiler => ("the host compiler", "an older compiler"),
+            Clash::CLibrary => (
+                "the system's C library (glibc)",
+                "a compiler with its own older C library, such as conda's gxx,",
+            ),
+        };
+        let newer = match self.working_release {
+            Some(release) => format!(
+                "use CUDA {release}. Unless CUDAKIT_TOOLKIT names a toolkit, this in cudakit.toml \
+                 gets it:\n    [toolkit]\n    version = \"{release}\"\n    fetch = true"
+            ),
+            None => "use a newer toolkit".into(),
+        };
+        Some(format!(
+            "{part} is too new for this toolkit; name {other} as `host-compiler` under `[toolkit]` \
+             in cudakit.toml, or in NVCC_CCBIN, or {newer}"
+        ))
+    }
+
+    /// The signal that ended the program. nvcc and shells pass one on as the status 128 + its number.
+    fn signal(&self) -> Option<i32> {
+        #[cfg(unix)]
+        if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&self.status) {
+            return Some(signal);
+        }
+        let told = self.headlines().find_map(|line| {
+            let (_, rest) = line.strip_prefix("nvcc")?.split_once("due to signal ")?;
+            rest.split_whitespace().next()?.parse().ok()
+        });
+        let is_killed = self
+            .headlines()
+            .any(|it| it.ends_with("Killed") || it.contains("Killed signal"));
+        let passed_on = self.status.code().filter(|it| (129..160).contains(it));
+        told.or(passed_on.map(|code| code - 128))
+            .or(is_killed.then_some(9))
+    }
+
+    fn headlines(&self) -> impl Iterator<Item = &str> {
+        self.messages.iter().filter_map(|it| it.lines().next())
+    }
+
+    fn advice(&self, table: &[Signs]) -> Option<&'static str> {
+        let is_error = |it: &&String| {
+            let line = it.lines().next().unwrap_or_default();
+            line.contains("error") || line.contains("fatal")
+        };
+        let errors = || self.messages.iter().filter(is_error);
+        let is_shown = |sign: &&str| errors().any(|it| it.contains(sign));
+        let found = table.iter().find(|(signs, _)| signs.iter().any(is_shown));
+        found.map(|(_, advice)| *advice)
+    }
+}
+
+/// Says that `program` died of `signal`, and what to do. The numbers are Linux's.
+fn death(program: &str, signal: i32) -> String {
+    const CRASH: &str =
+        "it crashed; try another release of it, or less optimisation of this source";
+    let (name, advice) = match signal {
+        4 => (" (SIGILL)", CRASH),
+        6 => (" (SIGABRT)", CRASH),
+        7 => (" (SIGBUS)", CRASH),
+        8 => (" (SIGFPE)", CRASH),
+        11 => (" (SIGSEGV)", CRASH),
+        9 => (
+            " (SIGKILL)",
+            "it was most likely killed for running out of memory; run fewer jobs at once, as with \
+             `cargo build -j 2`",
+        ),
+        24 => (" (SIGXCPU)", "raise the limit on CPU time (`ulimit -t`)"),
+        25 => (" (SIGXFSZ)", "raise the limit on file sizes (`ulimit -f`)"),
+        _ => ("", "something stopped it; build again"),
+    };
+    format!("{program} died of signal {signal}{name}: {advice}")
 }
 
 impl fmt::Display for CompileError {
@@ -142,7 +225,10 @@ impl fmt::Display for CompileError {
                     format!("\"{}\"", self.area)
                 }
             ),
-            (None, None) => Ok(()),
+            (None, None) => match self.advice(&MISTAKES) {
+                Some(advice) => write!(f, "\nhelp: {advice}"),
+                None => Ok(()),
+            },
         }
     }
 }

@@ -106,8 +106,11 @@ impl Nvcc<'_> {
         let output = limits::output(&mut command, MAX_CUDA_TEXT, &source)?;
         let (mut search, messages) = search_list::split(&String::from_utf8_lossy(&output.stderr));
         if !output.status.success() {
-            return Err(CompileError::new(unit, &messages, output.status).into());
+            return Err(
+                CompileError::new(unit, "the host compiler", &messages, output.status).into(),
+            );
         }
+        self.toolkit.confirm(&command)?;
         if search.is_empty() {
             search = unit
                 .include
@@ -224,23 +227,25 @@ impl Nvcc<'_> {
     ///
     /// A wrapper is put around that program alone. Given nvcc, sccache refuses preprocessed input
     /// and keys any other by its absolute path, so no two checkouts would share a result.
-    fn run(&self, unit: Unit, mut nvcc: Command, worker: &str) -> Result<String> {
+    fn run(&self, unit: Unit, mut nvcc: Command, worker: &'static str) -> Result<String> {
+        let messages = self.run_unconfirmed(unit, &mut nvcc, worker)?;
+        self.toolkit.confirm(&nvcc)?;
+        Ok(messages)
+    }
+
+    fn run_unconfirmed(
+        &self,
+        unit: Unit,
+        nvcc: &mut Command,
+        worker: &'static str,
+    ) -> Result<String> {
         let Some(wrapper) = &self.wrapper else {
-            return finish(unit, &mut nvcc);
+            return finish(unit, nvcc, worker);
         };
-        let mut dry_run = Command::new(nvcc.get_program());
-        dry_run
-            .arg("--dryrun")
-            .args(nvcc.get_args())
-            .current_dir(nvcc.get_current_dir().unwrap_or(self.scratch));
-        dry_run.envs(
-            nvcc.get_envs()
-                .filter_map(|(name, value)| Some((name, value?))),
-        );
-        let listing = Listing::parse(&finish(unit, &mut dry_run)?);
+        let listing = Listing::parse(&finish(unit, &mut Listing::command_for(nvcc), "nvcc")?);
         let Some((program, arguments)) = listing.locate(worker).zip(listing.arguments(worker))
         else {
-            return finish(unit, &mut nvcc);
+            return finish(unit, nvcc, worker);
         };
         let mut command = Command::new(wrapper);
         command.arg(program).args(without_overridden(arguments));
@@ -251,20 +256,29 @@ impl Nvcc<'_> {
         finish(
             unit,
             command.current_dir(nvcc.get_current_dir().unwrap_or(self.scratch)),
+            worker,
         )
     }
 }
 
-/// Runs `command` to its end, and returns its messages.
-fn finish(unit: Unit, command: &mut Command) -> Result<String> {
+/// Runs `command`, whose work is done by the program `worker`, to its end. Returns its messages.
+fn finish(unit: Unit, command: &mut Command, worker: &'static str) -> Result<String> {
     let output = command.output().cannot("start", command.get_program())?;
     let messages = lossy(output.stderr);
-    match output.status.success() {
-        true => Ok(messages),
-        false => {
-            Err(CompileError::new(unit, &unit.places.spelled(&messages), output.status).into())
-        }
+    if output.status.success() {
+        return Ok(messages);
     }
+    // nvcc does not say which program died. It starts ptxas once cicc has written the PTX.
+    let has_ptx = command
+        .get_current_dir()
+        .is_some_and(|it| it.join("unit.ptx").exists());
+    let program = if worker == "cicc" && has_ptx {
+        "ptxas"
+    } else {
+        worker
+    };
+    let messages = unit.places.spelled(&messages);
+    Err(CompileError::new(unit, program, &messages, output.status).into())
 }
 
 /// Drops nvcc's own `--orig_src_path_name`, which ours overrides, but a wrapper would still hash.

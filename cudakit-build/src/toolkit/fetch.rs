@@ -9,19 +9,47 @@ use std::{
     process::{Command, Stdio},
 };
 
-use super::{Finder, Pin, Toolkit, ToolkitError, Unusable, offline};
-use crate::words;
+use super::{Finder, Toolkit, ToolkitError, Unusable, fit::Versions, offline};
+use crate::{config::Pin, words};
 
-/// The releases that can be fetched, each with its pip requirements. All five wheels are pinned:
-/// on its own, pip would pair nvcc with a newer nvvm, whose PTX that nvcc's ptxas refuses.
-pub(super) const RELEASES: [(&str, &str); 6] = [
-    ("13.0", include_str!("wheels/13.0.txt")),
-    ("13.1", include_str!("wheels/13.1.txt")),
-    ("13.2", include_str!("wheels/13.2.txt")),
-    ("13.3", include_str!("wheels/13.3.txt")),
-    ("13.4", include_str!("wheels/13.4.txt")),
-    ("13.5", include_str!("wheels/13.5.txt")),
+/// A release that can be fetched.
+#[derive(Clone, Copy)]
+pub(super) struct Release {
+    pub name: &'static str,
+    /// The newest GCC, Clang, MSVC and glibc 2.x that it takes. The first three are the limits in
+    /// its `crt/host_config.h`. glibc 2.42 declares `rsqrt`, and headers before 13.2 contradict it.
+    pub newest_hosts: Versions,
+    /// For pip. All five wheels are pinned: on its own, pip would pair nvcc with a newer nvvm,
+    /// whose PTX that nvcc's ptxas refuses.
+    requirements: &'static str,
+}
+
+macro_rules! release {
+    ($name:literal, $newest_hosts:expr) => {
+        Release {
+            name: $name,
+            newest_hosts: $newest_hosts,
+            requirements: include_str!(concat!("wheels/", $name, ".txt")),
+        }
+    };
+}
+
+/// Oldest first.
+pub(super) const RELEASES: [Release; 6] = [
+    release!("13.0", [15, 20, 1949, 41]),
+    release!("13.1", [15, 21, 1949, 41]),
+    release!("13.2", [15, 21, 1959, u32::MAX]),
+    release!("13.3", [15, 21, 1959, u32::MAX]),
+    release!("13.4", [16, 22, 1959, u32::MAX]),
+    release!("13.5", [16, 22, 1959, u32::MAX]),
 ];
+
+impl Release {
+    /// Its folder among the cache's toolkits.
+    pub fn folder_name(&self) -> String {
+        format!("cuda-{}-{}-{}", self.name, consts::OS, consts::ARCH)
+    }
+}
 
 /// Each installer's program, and its arguments before those that all of them take.
 const INSTALLERS: [(&str, &[&str]); 4] =
@@ -33,15 +61,29 @@ const PIP: &[&str] = &[
     "--no-input",
     "--no-compile",
     "--no-user",
+    "--prefix=",
+    #[cfg(unix)]
+    "--root=/",
 ];
 const UV: &[&str] = &["pip", "install", "--link-mode=copy"];
+
+/// Undoes the settings that are about the user's own Python environments, which a fetch leaves alone.
+/// pip has no flags for that, but its variables outrank its files.
+const NEUTRAL: [(&str, &str); 5] = [
+    ("PIP_REQUIRE_VIRTUALENV", "0"),
+    ("PIP_REQUIRE_VENV", "0"),
+    ("PIP_DRY_RUN", "0"),
+    ("PIP_CONSTRAINT", EMPTY_FILE),
+    ("PIP_REQUIREMENT", EMPTY_FILE),
+];
+const EMPTY_FILE: &str = if cfg!(windows) { "nul" } else { "/dev/null" };
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FetchError {
     #[error(
         "CUDA {0} was not found and cannot be fetched: NVIDIA's wheels give nvcc for {releases}. \
          Pin one of those, or install {0} (conda's cuda-nvcc has CUDA 12) and set CUDAKIT_TOOLKIT",
-        releases = words::list(RELEASES.map(|it| it.0))
+        releases = words::list(RELEASES.map(|it| it.name))
     )]
     NoWheels(Pin),
     #[error(
@@ -68,18 +110,27 @@ pub(crate) enum FetchError {
 }
 
 impl Finder<'_> {
-    /// The pinned release from the cache, installed first unless it is there and whole.
+    /// The oldest release that the pin admits and that works on this host.
+    ///
+    /// Should the likeliest one not work after all, the newest is taken and none in between, since
+    /// each is a large download.
     pub fn fetch(&self) -> Result<Toolkit, ToolkitError> {
-        let pin = self
-            .config
-            .version
-            .clone()
-            .unwrap_or_else(Pin::default_fetch);
-        let Some((release, requirements)) = RELEASES.into_iter().find(|it| pin.admits(it.0)) else {
-            return Err(FetchError::NoWheels(pin).into());
+        let releases = self.admitted_releases();
+        let Some((likeliest, newest)) = self.likeliest(&releases)?.zip(releases.last()) else {
+            let pin = self.config.version.clone();
+            return Err(FetchError::NoWheels(pin.expect("only a pin rules out releases")).into());
         };
-        let toolkits = self.cache.toolkits();
-        let name = format!("cuda-{release}-{}-{}", consts::OS, consts::ARCH);
+        let toolkit = self.fetch_release(&likeliest)?;
+        match likeliest.name == newest.name || self.fits(&toolkit)? {
+            true => Ok(toolkit),
+            false => self.fetch_release(newest),
+        }
+    }
+
+    /// One release from the cache, installed first unless it is there and whole.
+    fn fetch_release(&self, wanted: &Release) -> Result<Toolkit, ToolkitError> {
+        let (release, requirements) = (wanted.name, wanted.requirements);
+        let (toolkits, name) = (self.cache.toolkits(), wanted.folder_name());
         let folder = toolkits.join(&name);
         let io = |error| FetchError::Io {
             folder: toolkits.clone(),
@@ -152,7 +203,8 @@ impl Finder<'_> {
                 .arg(staging.join("requirements.txt"))
                 // The project's own uv.toml or .python-version counts.
                 .current_dir(self.root)
-                .env_remove("PIP_REQUIRE_VIRTUALENV")
+                .envs(NEUTRAL)
+                .env_remove("UV_CONSTRAINT")
                 .stdin(Stdio::null())
                 .output();
             let said = match output {
@@ -184,7 +236,12 @@ mod tests {
 
     #[test]
     fn every_release_pins_five_wheels_with_hashes() {
-        for (release, requirements) in RELEASES {
+        for Release {
+            name: release,
+            requirements,
+            ..
+        } in RELEASES
+        {
             let joined = requirements.replace("\\\n", "");
             let wheels: Vec<_> = joined
                 .lines()

@@ -1,6 +1,9 @@
 //! What `nvcc --dryrun` says that it would do.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
 
 use crate::env::program;
 
@@ -13,6 +16,21 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
+    /// The command that lists what `nvcc` would do.
+    pub fn command_for(nvcc: &Command) -> Command {
+        let mut dry_run = Command::new(nvcc.get_program());
+        dry_run.arg("--dryrun").args(nvcc.get_args());
+        dry_run.envs(
+            nvcc.get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
+        if let Some(folder) = nvcc.get_current_dir() {
+            dry_run.current_dir(folder);
+        }
+        dry_run.stdin(Stdio::null());
+        dry_run
+    }
+
     pub fn parse(text: &str) -> Self {
         let mut listing = Self::default();
         for line in text.lines().filter_map(|line| line.strip_prefix("#$ ")) {
@@ -42,6 +60,27 @@ impl Listing {
         folders
             .map(|folder| program(&folder, name))
             .find(|path| path.is_file())
+    }
+
+    /// The folder of the nvcc that answered, behind any wrappers.
+    pub fn bin(&self) -> Option<&str> {
+        self.variable("_HERE_")
+    }
+
+    /// The compiler that would preprocess.
+    pub fn host_compiler(&self) -> Option<PathBuf> {
+        let mut commands = self.commands.iter();
+        self.locate(&commands.find(|words| words.iter().any(|it| it == "-E"))?[0])
+    }
+
+    /// The arguments of all the commands, less the names of temporary files and the toolkit's folder.
+    pub fn portable_arguments(&self, scratch: &Path) -> Vec<String> {
+        let (scratch, bin) = (scratch.to_string_lossy(), self.bin().unwrap_or_default());
+        let arguments = self.commands.iter().flat_map(|words| &words[1..]);
+        arguments
+            .filter(|it| !it.contains("tmpxft_") && !it.contains(&*scratch))
+            .map(|it| it.replace(bin, ""))
+            .collect()
     }
 
     /// The arguments that the program `name` would get.

@@ -1,50 +1,46 @@
 //! Finds a CUDA toolkit and its host compiler, and tells when either changes.
 
+mod driver;
 mod fetch;
+mod fit;
 mod host;
+mod identify;
 mod listing;
 mod offline;
 mod probe;
 mod search;
 #[cfg(feature = "cli")]
 mod survey;
+mod wrapper;
 
 use std::{
     collections::BTreeSet,
-    fmt,
+    fmt, fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
 use cudakit::{Arch, ComputeCapability, CudaVersion};
 
+use driver::Driver;
+use fetch::FetchError;
+pub(crate) use fit::Clash;
 use host::Host;
 pub(crate) use listing::Listing;
 pub(crate) use offline::{config_files as cargo_config_files, reason as offline_reason};
 use probe::{Probe, Unusable};
 
 use crate::{
-    cache::{Cache, Digest, Files, Key},
-    config::{Pin, ToolkitConfig},
-    env::Env,
+    cache::{Cache, Digest, Files},
+    config::ToolkitConfig,
+    env::{Env, program},
+    temporary::NoTempDir,
     words,
 };
-
-/// Variables that change what nvcc's compilers do.
-const NVCC_VARIABLES: [&str; 7] = [
-    "NVCC_PREPEND_FLAGS",
-    "NVCC_APPEND_FLAGS",
-    "PTXAS_FLAGS",
-    "CUDAFE_FLAGS",
-    "NVVM_FLAGS",
-    "OCG_FLAGS",
-    "NV_NVVM_VERSION",
-];
 
 const HOW_TO_GET_ONE: &str = "To get one, do either of these:
   - Let the build fetch NVIDIA's compiler through pip or uv. Put this in cudakit.toml:
         [toolkit]
-        version = \"13.0\"
         fetch = true
   - Install a toolkit (NVIDIA's installer, or conda's cuda-nvcc), and set CUDAKIT_TOOLKIT to its root.";
 
@@ -67,12 +63,24 @@ pub(crate) enum ToolkitError {
         reason: Unusable,
     },
     #[error(
-        "nvcc needs a C++ compiler to preprocess with, and {0} was not found; install one (g++ \
-         on Linux, Visual Studio's C++ tools on Windows), or name one in NVCC_CCBIN"
+        "nvcc needs a C++ compiler to preprocess with, and `{}` was not found; install one (g++ \
+         on Linux, Visual Studio's C++ tools on Windows), or name one in NVCC_CCBIN", .0.display()
     )]
-    NoHostCompiler(String),
+    NoHostCompiler(PathBuf),
+    #[error(
+        "{} led to the toolkit in {found} when the build began, and to {ran} for a compile. \
+         If it was switched meanwhile, build again; or else set CUDAKIT_TOOLKIT to a toolkit's root",
+        wrapper.display()
+    )]
+    Switched {
+        wrapper: PathBuf,
+        found: String,
+        ran: String,
+    },
     #[error("{0}")]
-    Fetch(#[from] fetch::FetchError),
+    NoTempDir(#[from] NoTempDir),
+    #[error("{0}")]
+    Fetch(#[from] FetchError),
     #[error("CUDA {version} cannot build for {arch}; {advice}. It has: {known}")]
     LacksArch {
         version: String,
@@ -84,11 +92,15 @@ pub(crate) enum ToolkitError {
 
 /// Each place that was searched, and why it would not do.
 #[derive(Debug, Default)]
-pub(crate) struct Tried(Vec<(&'static str, String)>);
+pub(crate) struct Tried {
+    outcomes: Vec<(&'static str, String)>,
+    /// The first toolkit whose only fault is that the host is too new for it.
+    unfit: Option<Box<Toolkit>>,
+}
 
 impl fmt::Display for Tried {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
+        self.outcomes
             .iter()
             .try_for_each(|(origin, outcome)| writeln!(f, "  {origin}: {outcome}"))
     }
@@ -104,6 +116,9 @@ pub(crate) struct Toolkit {
     /// Covers the content of every tool, and `variables`, but not where the tools are.
     pub identity: Digest,
     probe: Probe,
+    driver: Driver,
+    /// Where `nvcc` led, with all links resolved, if it could lead elsewhere next time.
+    wrapped_bin: Option<PathBuf>,
 }
 
 /// What the search works with.
@@ -119,6 +134,25 @@ pub(crate) struct Finder<'a> {
 impl Finder<'_> {
     /// The first usable toolkit, fetched if need be and if the settings allow.
     pub fn find(&self) -> Result<Toolkit, ToolkitError> {
+        match self.find_installed() {
+            Err(ToolkitError::NotFound { tried }) if self.may_fetch() => {
+                match (self.fetch(), tried.unfit) {
+                    (Err(ToolkitError::Fetch(FetchError::Offline { .. })), Some(unfit)) => {
+                        Ok(*unfit)
+                    }
+                    (fetched, _) => fetched,
+                }
+            }
+            found => found,
+        }
+    }
+
+    fn may_fetch(&self) -> bool {
+        self.config.fetch == Some(true)
+    }
+
+    /// The toolkit that a build would use, unless it would fetch one.
+    pub fn find_installed(&self) -> Result<Toolkit, ToolkitError> {
         let named = match &self.config.root {
             Some(root) => Some(("`Build::toolkit`", root.clone())),
             None => self
@@ -140,28 +174,34 @@ impl Finder<'_> {
 
         let mut tried = Tried::default();
         for (origin, paths) in self.places() {
+            // Where the choice is ours, it falls on a toolkit that works on this host.
+            let must_fit = (self.may_fetch() || origin == search::CACHE) && self.has_choice();
             let paths = paths(self);
             let mut empty = Vec::new();
             for path in &paths {
                 match self.examine(path)? {
+                    Ok(toolkit) if must_fit && !self.fits(&toolkit)? => {
+                        tried.unfit.get_or_insert(toolkit.into());
+                    }
                     Ok(toolkit) => return Ok(toolkit),
                     Err(Unusable::NoNvcc) => empty.push(path.display()),
                     Err(reason) => tried
-                        .0
+                        .outcomes
                         .push((origin, format!("{}: {reason}", path.display()))),
                 }
             }
             if paths.is_empty() {
-                tried.0.push((origin, "nothing there".into()));
+                tried.outcomes.push((origin, "nothing there".into()));
             } else if !empty.is_empty() {
                 tried
-                    .0
+                    .outcomes
                     .push((origin, format!("no nvcc in {}", words::list(empty))));
             }
         }
-        match self.config.fetch {
-            Some(true) => self.fetch(),
-            _ => Err(ToolkitError::NotFound { tried }),
+        // The project's flags may make it work, and if not, the compiler says best what is wrong.
+        match tried.unfit.take_if(|_| !self.may_fetch()) {
+            Some(unfit) => Ok(*unfit),
+            None => Err(ToolkitError::NotFound { tried }),
         }
     }
 
@@ -170,41 +210,16 @@ impl Finder<'_> {
         let Some(nvcc) = self.nvcc_at(path) else {
             return Ok(Err(Unusable::NoNvcc));
         };
-        let host = Host::find(self, &nvcc)?;
-        let variables: Vec<_> = NVCC_VARIABLES
-            .iter()
-            .filter_map(|&name| Some((name, self.env.var(name)?)))
-            .collect();
-        let settings = Key::new("toolkit").with(host.identity).with_all(
-            variables
-                .iter()
-                .map(|(name, value)| format!("{name}={value}")),
-        );
-        Ok(
-            Probe::run(self, &nvcc, &host, &settings).and_then(|(probe, tools)| {
-                match self
-                    .config
-                    .version
-                    .as_ref()
-                    .filter(|pin| !pin.admits(&probe.version))
-                {
-                    Some(pin) => Err(Unusable::NotPinned {
-                        found: probe.version,
-                        pin: pin.clone(),
-                    }),
-                    None => {
-                        let identity = settings.with(tools).finish();
-                        Ok(Toolkit {
-                            nvcc,
-                            host,
-                            variables,
-                            identity,
-                            probe,
-                        })
-                    }
-                }
-            }),
-        )
+        let pin = self.config.version.as_ref();
+        Ok(self.identify(nvcc)?.and_then(|toolkit| {
+            match pin.filter(|pin| !pin.admits(toolkit.version())) {
+                Some(pin) => Err(Unusable::NotPinned {
+                    found: toolkit.probe.version,
+                    pin: pin.clone(),
+                }),
+                None => Ok(toolkit),
+            }
+        }))
     }
 }
 
@@ -250,7 +265,31 @@ impl Toolkit {
 
     /// nvcc, with its host compiler chosen.
     pub fn command(&self) -> Command {
-        self.host.nvcc_command(&self.nvcc)
+        match &self.wrapped_bin {
+            Some(bin) if wrapper::is_sccache(&self.nvcc) => {
+                self.driver.nvcc_command(&program(bin, "nvcc"))
+            }
+            _ => self.driver.nvcc_command(&self.nvcc),
+        }
+    }
+
+    /// Fails if a wrapper leads `command`, which has just run, to another toolkit than this one.
+    /// It may choose by the folder or the arguments, or have been switched during the build.
+    pub fn confirm(&self, command: &Command) -> Result<(), ToolkitError> {
+        let Some(found) = &self.wrapped_bin else {
+            return Ok(());
+        };
+        let output = Listing::command_for(command).output();
+        let said = output.map(|it| [it.stdout, it.stderr].concat());
+        let listing = Listing::parse(&String::from_utf8_lossy(&said.unwrap_or_default()));
+        match listing.bin().and_then(|it| fs::canonicalize(it).ok()) {
+            Some(ran) if ran == *found => Ok(()),
+            ran => Err(ToolkitError::Switched {
+                wrapper: self.nvcc.clone(),
+                found: found.display().to_string(),
+                ran: ran.map_or("none".into(), |it| it.display().to_string()),
+            }),
+        }
     }
 
     /// Fails, with advice, unless the toolkit can build for `arch`.
@@ -276,12 +315,5 @@ impl Toolkit {
             advice,
             known,
         })
-    }
-}
-
-impl Pin {
-    /// The release that is fetched where none is pinned.
-    fn default_fetch() -> Self {
-        Self::parse("13.0").expect("this is a version")
     }
 }

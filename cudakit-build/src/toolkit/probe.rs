@@ -4,11 +4,12 @@ use std::{
     collections::BTreeSet,
     fs, io,
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use cudakit::Arch;
 
-use super::{Finder, Host, Listing};
+use super::{Driver, Finder, Host, Listing, wrapper};
 use crate::{
     cache::{Digest, Key},
     config::Pin,
@@ -54,43 +55,61 @@ pub(super) struct Probe {
     pub tools: Vec<PathBuf>,
 }
 
+/// One nvcc, and a folder to try it in.
+pub(super) struct Examinee<'a> {
+    pub nvcc: &'a Path,
+    pub driver: &'a Driver,
+    pub scratch: TempDir,
+}
+
+/// What really runs when nvcc is started.
+pub(super) struct Route {
+    listing: Listing,
+    bin: String,
+    pub host: Host,
+    /// Whether nvcc is a wrapper, or takes another host compiler than expected. Its files then do
+    /// not tell what it will run the next time.
+    pub is_indirect: bool,
+    /// Covers what nvcc passes to its compilers, which a wrapper may add to.
+    pub arguments: Digest,
+}
+
+impl Route {
+    /// Covers where the tools are.
+    pub fn place(&self) -> Key {
+        let tools = ["cicc", "ptxas"].map(|name| self.listing.locate(name).unwrap_or_default());
+        Key::new("place")
+            .with(&self.bin)
+            .with_all(tools.iter().map(|it| it.as_os_str().as_encoded_bytes()))
+    }
+}
+
 impl Probe {
-    /// Probes `nvcc`, starting no process if that was done before. Also returns the hash of its
-    /// tools.
-    pub fn run(
-        finder: &Finder,
-        nvcc: &Path,
-        host: &Host,
-        settings: &Key,
-    ) -> Result<(Self, Digest), Unusable> {
-        let key = settings
-            .clone()
-            .with("probe")
-            .with(nvcc.as_os_str().as_encoded_bytes())
-            .finish();
-        if let Some((probe, digest)) = finder.cache.get(key).and_then(Self::decode)
-            && probe.hash_tools(finder) == digest
-        {
-            return Ok((probe, digest));
-        }
-        let probe = Self::ask(nvcc, host)?;
-        let digest = probe.hash_tools(finder);
-        let archs: Vec<_> = probe.archs.iter().map(Arch::to_string).collect();
-        let tools: Vec<_> = probe.tools.iter().map(|it| it.to_string_lossy()).collect();
-        let seed = probe.takes_random_seed.to_string();
+    /// The probe stored under `key` and the hash of its tools, unless one of them has changed.
+    pub fn recall(finder: &Finder, key: Digest) -> Option<(Self, Digest)> {
+        let recalled = finder.cache.get(key).and_then(Self::decode);
+        recalled.filter(|(probe, digest)| probe.hash_tools(finder) == *digest)
+    }
+
+    /// Stores the probe under `key`, and returns it as [`recall`](Self::recall) would.
+    pub fn store(self, finder: &Finder, key: Digest) -> (Self, Digest) {
+        let digest = self.hash_tools(finder);
+        let archs: Vec<_> = self.archs.iter().map(Arch::to_string).collect();
+        let tools: Vec<_> = self.tools.iter().map(|it| it.to_string_lossy()).collect();
+        let seed = self.takes_random_seed.to_string();
         let (archs, tools) = (archs.join(" "), tools.join("\0"));
         finder.cache.put(
             key,
             &[
-                &probe.version,
+                &self.version,
                 &archs,
-                &probe.bin,
+                &self.bin,
                 &seed,
                 &tools,
                 &digest.to_string(),
             ],
         );
-        Ok((probe, digest))
+        (self, digest)
     }
 
     fn decode([version, archs, bin, seed, tools, digest]: [String; 6]) -> Option<(Self, Digest)> {
@@ -117,48 +136,69 @@ impl Probe {
         });
         Key::new("tools").with_all(states).finish()
     }
+}
 
-    fn ask(nvcc: &Path, host: &Host) -> Result<Self, Unusable> {
-        let scratch = TempDir::new()?;
-        let ask = |question: &'static str, more: &[&str]| {
-            let mut command = host.nvcc_command(nvcc);
-            // The questions about nvcc itself need none of the user's flags, which may be wrong.
-            if more.is_empty() {
-                command
-                    .env_remove("NVCC_PREPEND_FLAGS")
-                    .env_remove("NVCC_APPEND_FLAGS");
+impl Examinee<'_> {
+    /// Asks nvcc what it would run. It is asked in the package's folder, which a shim may go by.
+    pub fn route(&self, finder: &Finder, expected: Option<&Host>) -> Result<Route, Unusable> {
+        // Given a single source, sccache takes the question for a compile, and swallows the answer.
+        let sources = ["probe.cu", "second.cup"].map(|it| self.scratch.path().join(it));
+        sources.iter().try_for_each(|it| fs::write(it, ""))?;
+        finder.files.wait_for_clock();
+        let mut command = self.command(&["--dryrun", "-cubin"]);
+        let said = match answer("--dryrun", command.args(sources).current_dir(finder.root)) {
+            Err(Unusable::Answer(_, said)) => {
+                self.about_itself("--version", finder.root)?;
+                return Err(Unusable::HostCompiler(said));
             }
-            let output = command
-                .arg(question)
-                .args(more)
-                .current_dir(&scratch)
-                .output()?;
-            let text =
-                String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-            match output.status.success() {
-                true => Ok(text),
-                false => Err(Unusable::Answer(question, text.trim().into())),
-            }
+            other => other?,
+        };
+        let listing = Listing::parse(&said);
+        let Some(bin) = listing.bin().map(String::from) else {
+            return Err(Unusable::Answer("--dryrun", said.trim().into()));
         };
 
-        let answer = ask("--version", &[])?;
-        let version = version_in(&answer)
-            .ok_or_else(|| Unusable::Answer("--version", answer.trim().into()))?;
-        let (listed, help) = (ask("--list-gpu-code", &[])?, ask("--help", &[])?);
-        let archs = archs_in(&listed, &help);
+        let is_expected = |path: &PathBuf| {
+            expected.is_some_and(|it| {
+                it.is_msvc()
+                    || (it.path.file_name() == path.file_name()
+                        && wrapper::is_same_file(&it.path, path))
+            })
+        };
+        let surprise = listing.host_compiler().filter(|it| !is_expected(it));
+        let is_wrapped = wrapper::stands_before(self.nvcc, &program(Path::new(&bin), "nvcc"));
+        if is_wrapped {
+            wrapper::watch(finder, self.nvcc);
+        }
+        let host = match &surprise {
+            Some(path) => {
+                finder.env.watch(path);
+                Some(Host::identify(finder, self.driver, path))
+            }
+            None => expected.cloned(),
+        };
+        let arguments = listing.portable_arguments(self.scratch.path());
+        Ok(Route {
+            host: host.ok_or_else(|| Unusable::HostCompiler("it names none".into()))?,
+            is_indirect: is_wrapped || surprise.is_some(),
+            arguments: Key::new("arguments").with_all(arguments).finish(),
+            listing,
+            bin,
+        })
+    }
 
-        fs::write(scratch.path().join("probe.cup"), "")?;
-        let answer = ask("--dryrun", &["-ptx", "probe.cup"]).map_err(|reason| match reason {
-            Unusable::Answer(_, text) => Unusable::HostCompiler(text),
-            other => other,
-        })?;
-        let listing = Listing::parse(&answer);
-        let bin = listing
-            .variable("_HERE_")
-            .ok_or_else(|| Unusable::Answer("--dryrun", answer.trim().into()))?;
-        let tools = tools(nvcc, Path::new(bin), &listing)?;
+    /// Asks nvcc all else, and tries its parts.
+    pub fn probe(&self, finder: &Finder, route: &Route) -> Result<Probe, Unusable> {
+        let about_itself = |question| self.about_itself(question, finder.root);
+        let said = about_itself("--version")?;
+        let version =
+            version_in(&said).ok_or_else(|| Unusable::Answer("--version", said.trim().into()))?;
+        let (listed, help) = (about_itself("--list-gpu-code")?, about_itself("--help")?);
+        let tools = tools(self.nvcc, Path::new(&route.bin), &route.listing)?;
+        self.check_headers(&route.listing)?;
 
-        ask("-cubin", &["probe.cup"]).map_err(|reason| match reason {
+        let compiled = answer("-cubin", &mut self.command(&["-cubin", "second.cup"]));
+        compiled.map_err(|reason| match reason {
             Unusable::Answer(_, text) if text.contains("Unsupported .version") => {
                 let line = text
                     .lines()
@@ -167,13 +207,70 @@ impl Probe {
             }
             other => other,
         })?;
-        Ok(Self {
+        Ok(Probe {
             version: version.into(),
-            archs,
-            bin: bin.replace('\\', "/"),
+            archs: archs_in(&listed, &help),
+            bin: route.bin.replace('\\', "/"),
             takes_random_seed: help.contains("--frandom-seed"),
             tools,
         })
+    }
+
+    /// Fails if the preprocessor cannot find the headers that every source needs.
+    fn check_headers(&self, listing: &Listing) -> Result<(), Unusable> {
+        const HEADERS: [(&str, &str); 2] = [
+            ("cuda_runtime.h", "nvidia-cuda-runtime"),
+            ("crt/host_config.h", "nvidia-cuda-crt"),
+        ];
+        let includes = listing.words(listing.variable("INCLUDES").unwrap_or_default());
+        let folders = || includes.iter().filter_map(|it| it.strip_prefix("-I"));
+        let is_beside_nvcc = |header| folders().any(|it| Path::new(it).join(header).is_file());
+        if HEADERS.iter().all(|(header, _)| is_beside_nvcc(header)) {
+            return Ok(());
+        }
+        // Debian keeps them among the system's, and Nix has the host compiler bring them.
+        let Err(Unusable::Answer(_, said)) = answer("-M", &mut self.command(&["-M", "probe.cu"]))
+        else {
+            return Ok(());
+        };
+        let is_missed = |header: &str| {
+            let mut errors = said.lines().filter_map(|it| it.split_once("fatal error"));
+            errors.any(|(_, error)| error.contains(header))
+        };
+        match HEADERS.into_iter().find(|(header, _)| is_missed(header)) {
+            Some((part, package)) => Err(Unusable::Missing { part, package }),
+            None => Ok(()),
+        }
+    }
+
+    /// A question about nvcc itself needs none of the user's flags, which may be wrong.
+    fn about_itself(&self, question: &'static str, folder: &Path) -> Result<String, Unusable> {
+        let mut command = self.command(&[question]);
+        command
+            .env_remove("NVCC_PREPEND_FLAGS")
+            .env_remove("NVCC_APPEND_FLAGS");
+        answer(question, command.current_dir(folder))
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.driver.nvcc_command(self.nvcc);
+        command.args(arguments).current_dir(&self.scratch);
+        // Not the scratch folder itself: a wrapper's server that starts now would outlive that.
+        command.envs(self.scratch.path().parent().map(|it| ("TMPDIR", it)));
+        command
+    }
+}
+
+/// All that `command` prints, if it succeeds.
+fn answer(question: &'static str, command: &mut Command) -> Result<String, Unusable> {
+    let output = command.output()?;
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    match output.status.success() {
+        true => Ok(text),
+        false if text.trim().is_empty() => {
+            Err(Unusable::Answer(question, output.status.to_string()))
+        }
+        false => Err(Unusable::Answer(question, text.trim().into())),
     }
 }
 
@@ -186,25 +283,6 @@ fn tools(nvcc: &Path, bin: &Path, listing: &Listing) -> Result<Vec<PathBuf>, Unu
     };
     let cicc = locate("cicc", "nvidia-nvvm")?;
     let ptxas = locate("ptxas", "nvidia-cuda-nvcc")?;
-
-    let includes = listing.words(listing.variable("INCLUDES").unwrap_or_default());
-    let mut includes: Vec<_> = includes
-        .iter()
-        .filter_map(|it| it.strip_prefix("-I"))
-        .collect();
-    // Debian keeps the headers among the system's.
-    includes.push("/usr/include");
-    for (part, package) in [
-        ("cuda_runtime.h", "nvidia-cuda-runtime"),
-        ("crt/host_config.h", "nvidia-cuda-crt"),
-    ] {
-        if !includes
-            .iter()
-            .any(|folder| Path::new(folder).join(part).is_file())
-        {
-            return Err(Unusable::Missing { part, package });
-        }
-    }
 
     let mut tools = vec![
         nvcc.into(),

@@ -2,18 +2,28 @@
 
 use std::{
     fs,
+    io::Write,
     path::{Path, PathBuf},
     process::Command,
 };
 
 use super::Finder;
-use crate::env::{Env, program};
+use crate::{
+    env::{Env, program},
+    temporary,
+};
 
 /// Lists the paths of one kind of place. Each is an nvcc, or a folder with one somewhere below.
 type Lister = fn(&Finder) -> Vec<PathBuf>;
 
 /// Where nvcc is, below a folder that someone would call the toolkit's.
 const BIN_FOLDERS: [&str; 3] = ["bin", "Library/bin", ""];
+
+/// The place of the toolkits that were fetched.
+pub(super) const CACHE: &str = "the cache";
+
+/// Lists the folders of fetched toolkits, beside which it lies, in the order that they were first seen.
+const SENIORITY: &str = ".seniority";
 
 impl Finder<'_> {
     /// The kinds of place, in order. Later ones are listed only if earlier ones fail.
@@ -37,7 +47,7 @@ impl Finder<'_> {
                     .collect()
             }),
             ("usual folders", |_| usual_folders()),
-            ("the cache", |it| it.fetched()),
+            (CACHE, |it| it.fetched()),
             ("Python's own search path", |it| it.ask_python()),
         ]
     }
@@ -61,9 +71,17 @@ impl Finder<'_> {
         } else {
             self.env.is_file(path).then(|| path.to_owned())?
         };
-        // Through a link, nvcc does not find its own files. But a link to another program, such
-        // as ccache, works only under the link's name.
-        let real = fs::canonicalize(&nvcc).ok().filter(|_| cfg!(unix));
+        if !cfg!(unix) {
+            return Some(nvcc);
+        }
+        // nvcc looks for its files beside the name that it is run by. Those of a toolkit that is
+        // joined from links, as Nix makes them, are there. Other links have to be resolved, except
+        // one to another program, such as ccache, which works only under the link's name.
+        let bin = fs::canonicalize(nvcc.parent()?).ok()?;
+        if bin.join("nvcc.profile").is_file() && bin.join("../nvvm").is_dir() {
+            return Some(bin.join(nvcc.file_name()?));
+        }
+        let real = fs::canonicalize(&nvcc).ok();
         Some(
             real.filter(|real| real.file_stem().is_some_and(|it| it == "nvcc"))
                 .unwrap_or(nvcc),
@@ -116,15 +134,26 @@ impl Finder<'_> {
         found
     }
 
+    /// The toolkits in the cache, in an order that no later fetch by another project changes.
     fn fetched(&self) -> Vec<PathBuf> {
-        // Unless the project pins a release, the choice must not hang on what others have fetched.
-        let mut folders = newest_first(&self.cache.toolkits(), "cuda-");
-        if self.config.version.is_none() && self.config.fetch == Some(true) {
-            let default = format!("cuda-{}-", super::Pin::default_fetch());
-            folders.retain(|it| {
-                it.file_name()
-                    .is_some_and(|it| it.to_string_lossy().starts_with(&default))
-            });
+        let toolkits = self.cache.toolkits();
+        if self.may_fetch() && self.config.version.is_none() {
+            // A failure to choose comes up again when the release is fetched.
+            let release = self.likeliest(&self.admitted_releases()).ok().flatten();
+            return Vec::from_iter(release.map(|it| toolkits.join(it.folder_name())));
+        }
+        let record = fs::read_to_string(toolkits.join(SENIORITY)).unwrap_or_default();
+        let rank = |folder: &PathBuf| record.lines().position(|name| folder.ends_with(name));
+        let mut folders = newest_first(&toolkits, "cuda-");
+        folders.reverse();
+        folders.sort_by_key(|folder| rank(folder).unwrap_or(usize::MAX));
+
+        let names = folders.iter().filter_map(|it| it.file_name()?.to_str());
+        let names: String = names.flat_map(|name| [name, "\n"]).collect();
+        if names != record {
+            // A cache that cannot be written gains no toolkits either.
+            let write = |file: &mut fs::File| file.write_all(names.as_bytes());
+            let _ = temporary::write_whole(&toolkits.join(SENIORITY), &write);
         }
         folders
     }

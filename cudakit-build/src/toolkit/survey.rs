@@ -1,6 +1,6 @@
 //! Every toolkit in sight, where a build stops at the first.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Finder, Toolkit, fetch::RELEASES};
 
@@ -45,13 +45,14 @@ impl Finder<'_> {
 
     /// The releases that can be fetched.
     pub fn releases() -> Vec<&'static str> {
-        RELEASES.map(|(release, _)| release).into()
+        RELEASES.map(|release| release.name).into()
     }
 }
 
 impl Toolkit {
-    /// The folder above nvcc's.
-    pub fn root(&self) -> &std::path::Path {
-        self.nvcc.ancestors().nth(2).unwrap_or(&self.nvcc)
+    /// The folder above that of the real nvcc.
+    pub fn root(&self) -> &Path {
+        let bin = self.wrapped_bin.as_deref().or(self.nvcc.parent());
+        bin.and_then(Path::parent).unwrap_or(&self.nvcc)
     }
 }

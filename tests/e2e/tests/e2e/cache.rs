@@ -2,31 +2,18 @@
 
 use std::fs;
 
-use cudakit_e2e::{Project, kernel, toolkit};
+use cudakit_e2e::{Outcome, Project, kernel, toolkit};
 
 use crate::{project, project_in, project_with};
 
-/// Puts an nvcc and a gcc on `PATH` that log each start, and returns a reader of that log.
-fn spy_on(project: &mut Project) -> impl Fn() -> String + use<> {
-    let log = project.outside("starts");
-    for (name, real) in [
-        ("nvcc", toolkit().join("bin/nvcc")),
-        ("gcc", "/usr/bin/gcc".into()),
-    ] {
-        let body = format!(
-            "echo {name} >> '{}'\nexec '{}' \"$@\"",
-            log.display(),
-            real.display()
-        );
-        project.write_script(project.outside("spies").join(name), &body);
-    }
-    let path = format!("{}:/usr/bin:/bin", project.outside("spies").display());
-    project.unset("CUDAKIT_TOOLKIT").set("PATH", path);
-    move || {
-        let starts = fs::read_to_string(&log).unwrap_or_default();
-        fs::write(&log, "").unwrap();
-        starts
-    }
+/// Runs the build script. Returns its outcome, and how many other processes started.
+fn build_and_count(project: &mut Project) -> (Outcome, usize) {
+    // The dynamic loader writes one log for each process.
+    let logs = tempfile::tempdir().unwrap();
+    project
+        .set("LD_DEBUG", "libs")
+        .set("LD_DEBUG_OUTPUT", logs.path().join("log"));
+    (project.build(), fs::read_dir(&logs).unwrap().count() - 1)
 }
 
 #[test]
@@ -36,31 +23,36 @@ fn no_process_starts_after_a_clean_in_another_checkout_or_under_another_path() {
         kernel("a", "(assert(out), V)")
     );
     let mut first = project_with(&source);
-    let starts = spy_on(&mut first);
-    let cold = first.write("kernels/v.h", "#define V 1001").build();
-    assert!(starts().contains("nvcc"));
+    let bin = toolkit().join("bin").display().to_string();
+    first
+        .unset("CUDAKIT_TOOLKIT")
+        .set("PATH", format!("{bin}:/usr/bin:/bin"))
+        .write("kernels/v.h", "#define V 1001");
+    let (cold, started) = build_and_count(&mut first);
+    assert!(started > 0);
+    let assert_warm = |project: &mut Project| {
+        let (built, started) = build_and_count(project);
+        built.assert_same(&cold);
+        assert_eq!(started, 0);
+    };
 
     first.clean();
-    first
-        .write("kernels/notes.txt", "unrelated")
-        .build()
-        .assert_same(&cold);
-    assert_eq!(starts(), "");
+    first.write("kernels/notes.txt", "unrelated");
+    assert_warm(&mut first);
 
     let mut second = project_in("elsewhere");
     second
         .write("kernels/a.cu", &source)
         .write("kernels/v.h", "#define V 1001");
-    let path = format!(
-        "/editor/bin:{}:/bin:/usr/bin",
-        first.outside("spies").display()
-    );
     second
         .unset("CUDAKIT_TOOLKIT")
-        .set("PATH", path)
+        .set("PATH", format!("/editor/bin:{bin}:/bin:/usr/bin"))
         .set("CUDAKIT_CACHE_DIR", first.cache());
-    second.set("PROFILE", "release").build().assert_same(&cold);
-    assert_eq!(starts(), "");
+    assert_warm(second.set("PROFILE", "release"));
+
+    // The same holds where the build chooses a release that works on the host.
+    second.write("cudakit.toml", "toolkit.fetch = true").build();
+    assert_warm(&mut second);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::{assert_says, project_in, report};
 pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 /// The README's code block that starts with `first_line`.
-fn from_readme(first_line: &str) -> String {
+pub fn from_readme(first_line: &str) -> String {
     let readme = fs::read_to_string(Path::new(REPOSITORY).join("README.md")).unwrap();
     let start = readme
         .find(first_line)

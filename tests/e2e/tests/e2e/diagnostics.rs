@@ -2,7 +2,7 @@
 
 use cudakit_e2e::{copy_of_toolkit, kernel};
 
-use crate::{assert_says, project, project_with};
+use crate::{assert_says, project, project_with, refusal};
 
 const UNUSED: &str =
     "extern \"C\" __global__ void a(int* out) { int idle; *out = __CUDA_ARCH__; }\n";
@@ -78,6 +78,60 @@ fn what_only_ptxas_rejects_fails_the_build() {
 }
 
 #[test]
+fn a_template_instance_is_named_as_in_the_source() {
+    let source = "template <class T, int N> __global__ void big(T* p) {\n\
+                  __shared__ T s[N]; s[int(p[0])] = 1; __syncthreads(); p[1] = s[int(p[2])]; }\n\
+                  template __global__ void big<float, 100000>(float*);";
+    assert_says(
+        &project_with(source).fail(),
+        &[
+            "'big<float, 100000>(float*)' uses too much shared data",
+            "`extern __shared__`",
+        ],
+    );
+}
+
+#[test]
+fn a_warning_of_ptxas_names_its_kernel_as_in_the_source() {
+    let source = "namespace nn { __global__ void __launch_bounds__(1024, 64) tight(int*) {} }";
+    assert_says(
+        project_with(source).build().warnings()[0],
+        &["nn::tight(int*)"],
+    );
+}
+
+#[test]
+fn code_that_needs_linking_gets_advice_that_applies() {
+    let elsewhere = "namespace nn { __device__ int helper(int); }\n";
+    let project = project_with(&format!("{elsewhere}{}", kernel("a", "nn::helper(1)")));
+    assert_says(
+        &project.fail(),
+        &["'nn::helper(int)'", "help: ", "into a header"],
+    );
+    for call in [
+        "inner<<<1, 1>>>()",
+        "cudaStream_t s; cudaStreamCreateWithFlags(&s, 1)",
+    ] {
+        let source = format!("__global__ void inner() {{}}\n__global__ void a() {{ {call}; }}");
+        let said = project.write("kernels/a.cu", source).fail();
+        assert_says(
+            &said,
+            &["dynamic parallelism", "Launch both kernels from Rust"],
+        );
+    }
+}
+
+#[test]
+fn a_temporary_folder_that_is_not_there_is_named_with_its_variable() {
+    let mut project = project();
+    project.set("TMPDIR", "/no/such").write("Cargo.toml", "");
+    for said in [project.fail(), refusal(&project, "build --out bundle")] {
+        assert_says(&said, &["/no/such", "set TMPDIR"]);
+    }
+    assert!(project.set("TMPDIR", "").build().stores("a", 1001));
+}
+
+#[test]
 fn code_that_needs_a_newer_gpu_points_to_min_arch() {
     let mut project =
         project_with("__global__ void a() { asm volatile(\"cp.async.commit_group;\"); }");
@@ -101,20 +155,21 @@ fn code_that_needs_a_newer_gpu_points_to_min_arch() {
 }
 
 #[test]
-fn a_killed_compiler_is_reported_as_likely_out_of_memory() {
-    for tool in ["nvvm/bin/cicc", "bin/ptxas"] {
-        let mut project = project();
-        let toolkit = copy_of_toolkit(&project.outside("cuda"));
-        let real = cudakit_e2e::toolkit().join(tool);
+fn a_compiler_that_dies_is_named_with_the_signal_and_its_likely_cause() {
+    let mut project = project();
+    for (folder, tool) in [("nvvm/bin", "cicc"), ("bin", "ptxas")] {
+        let toolkit = copy_of_toolkit(&project.outside(tool));
+        let real = cudakit_e2e::toolkit().join(folder).join(tool);
         let body = format!(
-            "case \"$*\" in *--version*) ;; *unit.*) kill -9 $$;; esac\nexec '{}' \"$@\"",
+            "case \"$*\" in *--version*) ;; *unit.*) kill -$SIGNAL $$;; esac\nexec '{}' \"$@\"",
             real.display()
         );
-        project.write_script(toolkit.join(tool), &body);
-        assert_says(
-            &project.set("CUDAKIT_TOOLKIT", toolkit).fail(),
-            &["out of memory", "cargo build -j"],
-        );
+        project.write_script(toolkit.join(folder).join(tool), &body);
+        project.set("CUDAKIT_TOOLKIT", toolkit);
+        for (signal, cause) in [("9", "out of memory"), ("11", "(SIGSEGV): it crashed")] {
+            let said = project.set("SIGNAL", signal).fail();
+            assert_says(&said, &[&format!("{tool} died of signal {signal} "), cause]);
+        }
     }
 }
 

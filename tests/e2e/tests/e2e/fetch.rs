@@ -1,15 +1,21 @@
 //! Fetching, with a stand-in for pip. `tests/run` gets its own toolkits through the real one.
 
-use std::{fs, thread};
+use std::{fs, process::Command, thread};
 
 use cudakit_e2e::{Project, newest_toolkit};
 
-use crate::{assert_says, project};
+use crate::{assert_says, cargo::succeed, project};
 
-/// A project that may fetch 13.5, with a `program` that logs its calls and then does `install`.
+/// A project that may fetch 13.5.
 fn fetching(program: &str, install: &str) -> Project {
-    let mut project = project();
+    let project = with_installer(program, install);
     project.write("cudakit.toml", "[toolkit]\nversion = '13.5'\nfetch = true");
+    project
+}
+
+/// A project with no toolkit, and a `program` that logs its calls and then does `install`.
+pub fn with_installer(program: &str, install: &str) -> Project {
+    let mut project = project();
     let body = format!(
         "case \"$*\" in *install*) ;; *) exit 0;; esac\necho \"$*\" >> '{}'\n\
          while [ \"$1\" != --target ]; do shift; done\nmkdir -p \"$2/nvidia\"\n{install}",
@@ -63,6 +69,48 @@ fn uv_serves_where_python_has_no_pip() {
     let project = fetching("uv", &working());
     assert!(project.build().stores("a", 1001));
     assert!(calls(&project).starts_with("pip install"));
+}
+
+/// Makes a wheel with one file, and prints the requirement that pins it.
+const MAKE_WHEEL: &str = r#"
+import hashlib, sys, zipfile
+name = sys.argv[1] + "/part-1-py3-none-any.whl"
+with zipfile.ZipFile(name, "w") as wheel:
+    wheel.writestr("nvidia/part.txt", "")
+    wheel.writestr("part-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: part\nVersion: 1\n")
+    wheel.writestr("part-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+    wheel.writestr("part-1.dist-info/RECORD", "")
+print("part==1 --hash=sha256:" + hashlib.sha256(open(name, "rb").read()).hexdigest())
+"#;
+
+/// The real pip gets the fetch's arguments and variables, but one small wheel to install.
+#[test]
+fn pips_settings_for_the_users_own_environments_do_not_stop_a_fetch() {
+    let project = fetching("python3", "");
+    let folder = project.outside("").display().to_string();
+    let python = |arguments: &[&str]| succeed(Command::new("python3").arg("-c").args(arguments));
+    // In a virtual environment, pip would have no need to refuse.
+    let real = python(&["import sys; print(sys._base_executable)"]);
+    let pip = python(&["import pip; print(pip.__path__[0] + '/..')"]);
+    let script = format!(
+        "[ \"$1\" = -m ] || exit 0\nfor last; do :; done\necho '{}' > \"$last\"\n\
+         site=$(dirname \"$last\")/site\nPYTHONPATH='{}' '{}' \"$@\" && \
+         [ -e \"$site/nvidia/part.txt\" ] && ln -s '{}' \"$site/nvidia/cu13\"",
+        python(&[MAKE_WHEEL, &folder]).trim(),
+        pip.trim(),
+        real.trim(),
+        newest_toolkit().display()
+    );
+    project.write_script(project.outside("bin/python3"), &script);
+    let settings = format!(
+        "[global]\nrequire-virtualenv = true\nno-index = true\nfind-links = {folder}\n\
+         [install]\nuser = true\nprefix = {folder}prefix\nroot = {folder}root\n\
+         no-binary = :all:\ndry-run = true\nconstraint = {folder}constraints.txt\n"
+    );
+    project
+        .write(project.outside("home/.config/pip/pip.conf"), settings)
+        .write(project.outside("constraints.txt"), "part==2");
+    assert!(project.build().stores("a", 1001));
 }
 
 #[test]

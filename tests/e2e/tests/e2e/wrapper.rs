@@ -2,6 +2,7 @@
 
 use std::{
     net::{TcpListener, TcpStream},
+    path::PathBuf,
     process::{Child, Stdio},
     thread,
     time::Duration,
@@ -12,7 +13,7 @@ use cudakit_e2e::{Project, variable};
 use crate::{assert_says, project, project_in};
 
 /// Stops a server when the test ends, however it ends.
-struct Server(Child);
+pub struct Server(Child);
 
 impl Drop for Server {
     fn drop(&mut self) {
@@ -32,19 +33,27 @@ fn machine(name: &str, redis: u16) -> (Project, Server) {
         "kernels/a.cu",
         "static __device__ int n;\n__global__ void a(float* x) { int idle; *x = n++; }",
     );
-    let (sccache, socket) = (
-        variable("CUDAKIT_TEST_TOOLS").join("sccache"),
-        project.outside("sccache.sock"),
-    );
     project
-        .set("CUDAKIT_WRAPPER", &sccache)
-        .set("CUDAKIT_ARCHS", "80 86")
-        .set("SCCACHE_SERVER_UDS", &socket);
+        .set("CUDAKIT_WRAPPER", sccache())
+        .set("CUDAKIT_ARCHS", "80 86");
     project.set(
         "SCCACHE_REDIS_ENDPOINT",
         format!("redis://127.0.0.1:{redis}"),
     );
-    let mut server = project.command(sccache);
+    let server = start_sccache(&mut project);
+    (project, server)
+}
+
+pub fn sccache() -> PathBuf {
+    variable("CUDAKIT_TEST_TOOLS").join("sccache")
+}
+
+/// Gives the project an sccache server of its own.
+pub fn start_sccache(project: &mut Project) -> Server {
+    let socket = project.outside("sccache.sock");
+    let mut server = project
+        .set("SCCACHE_SERVER_UDS", &socket)
+        .command(sccache());
     server
         .env("SCCACHE_START_SERVER", "1")
         .env("SCCACHE_NO_DAEMON", "1")
@@ -52,14 +61,11 @@ fn machine(name: &str, redis: u16) -> (Project, Server) {
         .stderr(Stdio::null());
     let server = Server(server.spawn().unwrap());
     wait_until(|| socket.exists());
-    (project, server)
+    server
 }
 
 fn hits_and_misses(project: &Project) -> [u32; 2] {
-    let output = project
-        .command(variable("CUDAKIT_TEST_TOOLS").join("sccache"))
-        .arg("--show-stats")
-        .output();
+    let output = project.command(sccache()).arg("--show-stats").output();
     let stats = String::from_utf8(output.unwrap().stdout).unwrap();
     ["Cache hits", "Cache misses"].map(|name| {
         stats
