@@ -1,5 +1,7 @@
-//! Fingerprints this crate's sources. The fingerprint is part of every cache key, so that two
-//! revisions with one version number, as git dependencies often are, never share results.
+//! Fingerprints the sources that shape the cache's entries. The fingerprint is part of every key, so
+//! that two revisions with one version number, as git dependencies often are, never share results.
+//!
+//! The build script of `cudakit` does the same for the code that this crate takes from there.
 
 use std::{
     fs,
@@ -8,9 +10,21 @@ use std::{
     path::Path,
 };
 
+/// The command, the glue to Cargo, and tests. They use entries, and never decide what one holds.
+const LEFT_OUT: [&str; 8] = [
+    "src/bin",
+    "src/cli",
+    "src/bundle/merge.rs",
+    "src/bundle/replace.rs",
+    "src/toolkit/survey.rs",
+    "src/cargo",
+    "src/fuzz",
+    "tests.rs",
+];
+
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    hash_folder(Path::new("src"), &mut hasher)?;
+    hash(Path::new("src"), &mut hasher)?;
     println!("cargo::rerun-if-changed=src");
     println!("cargo::rustc-check-cfg=cfg(cudakit_fuzz)");
     println!(
@@ -20,17 +34,15 @@ fn main() -> io::Result<()> {
     Ok(())
 }
 
-fn hash_folder(folder: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
-    let mut paths = fs::read_dir(folder)?
-        .map(|entry| Ok(entry?.path()))
-        .collect::<io::Result<Vec<_>>>()?;
-    paths.sort();
-    for path in paths {
-        if path.is_dir() {
-            hash_folder(&path, hasher)?;
-        } else {
-            fs::read(&path)?.hash(hasher);
-        }
+fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
+    if LEFT_OUT.iter().any(|it| path.ends_with(it)) {
+        return Ok(());
     }
-    Ok(())
+    if !path.is_dir() {
+        return fs::read(path).map(|bytes| bytes.hash(hasher));
+    }
+    let entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path()));
+    let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    paths.iter().try_for_each(|path| hash(path, hasher))
 }

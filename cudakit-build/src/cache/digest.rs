@@ -44,11 +44,12 @@ impl FromStr for Digest {
 pub(crate) struct Key(Vec<u8>);
 
 impl Key {
-    /// A key for one kind of entry, written by this very revision of the crate.
+    /// A key for one kind of entry, written by this very revision of the code that shapes entries.
     pub fn new(kind: &str) -> Self {
         Self(Vec::new())
             .with(env!("CARGO_PKG_VERSION"))
             .with(env!("CUDAKIT_BUILD_REVISION"))
+            .with(cudakit::format::REVISION)
             .with(kind)
     }
 
@@ -91,6 +92,13 @@ pub(super) fn take_field<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_key_has_the_revisions_of_both_crates() {
+        let key = String::from_utf8(Key::new("test").0).unwrap();
+        assert!(key.contains(env!("CUDAKIT_BUILD_REVISION")));
+        assert!(key.contains(cudakit::format::REVISION));
+    }
 
     #[test]
     fn moving_a_boundary_changes_the_key() {

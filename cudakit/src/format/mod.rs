@@ -20,4 +20,7 @@ pub use manifest::{Area, Artifact, FORMAT, Manifest, Origin, Unstorable, is_area
 pub use nesting::parse_toml;
 pub use usage::Usage;
 
+/// A fingerprint of this module's code and of the vocabulary that it uses, for cache keys.
+pub const REVISION: &str = env!("CUDAKIT_FORMAT_REVISION");
+
 crate::parse::stored_as_text!(Bounds, Shape, Space, Type, Usage);

@@ -15,6 +15,7 @@ mod model;
 mod prebuilt;
 mod ready;
 mod reproducible;
+mod revision;
 mod rust;
 mod shards;
 mod shims;
