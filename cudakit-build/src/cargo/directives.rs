@@ -4,12 +4,12 @@ use std::{
     collections::BTreeSet,
     ffi::OsString,
     io::{self, Write},
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 use super::OutDir;
 use crate::{
-    env::{Inputs, is_build_output},
+    env::Inputs,
     error::{IoContext, Result},
 };
 
@@ -19,7 +19,6 @@ pub(super) fn print(
     root: &Path,
     out: &OutDir,
 ) -> Result<()> {
-    inputs.present.extend(links_above(&inputs, root));
     let watch = out.sibling("watch");
     if link_absent(&watch, &inputs.absent).is_ok() {
         inputs.present.insert(watch.into());
@@ -58,24 +57,6 @@ pub(super) fn print(
     io::stdout()
         .write_all(text.as_bytes())
         .cannot("write to", "standard output")
-}
-
-/// The linked folders on the way to the project's paths. Cargo sees that a link now leads to older
-/// files only if it watches the link itself.
-fn links_above(inputs: &Inputs, root: &Path) -> Vec<OsString> {
-    let paths = inputs.present.iter().chain(&inputs.absent);
-    let below_root = paths.filter_map(|path| Path::new(path).strip_prefix(root).ok());
-    let folders: BTreeSet<_> = below_root
-        .flat_map(|path| path.ancestors().skip(1))
-        .map(Path::as_os_str)
-        .collect();
-    let folders = folders
-        .into_iter()
-        .filter(|it| !it.is_empty())
-        .map(|it| root.join(it));
-    // A `target` that is a link holds our own output.
-    let is_watched = |it: &PathBuf| it.is_symlink() && it.is_dir() && !is_build_output(it);
-    folders.filter(is_watched).map(Into::into).collect()
 }
 
 /// `path` from the package's folder, or the nearest folder above it that a directive can name.

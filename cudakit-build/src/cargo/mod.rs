@@ -1,6 +1,7 @@
 //! The build as a build script runs it: Cargo's variables in, `OUT_DIR` and directives out.
 
 mod directives;
+mod links;
 mod out_dir;
 
 use std::{
@@ -87,7 +88,10 @@ pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Resu
         env.forget(&cache.toolkits());
         report.phase("write the output", || out.write(&product, env))?;
         report.phase("tell Cargo", || {
-            directives::print(&product.warnings, env.take_inputs(), &root, &out)
+            let mut inputs = env.take_inputs();
+            let always_runs = links::watch(&mut inputs, &root, &out_dir);
+            let warnings = [product.warnings, always_runs].concat();
+            directives::print(&warnings, inputs, &root, &out)
         })
     });
     let timings = out.sibling("timings.txt");

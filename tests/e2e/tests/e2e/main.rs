@@ -10,6 +10,7 @@ mod fetch;
 mod format_1;
 mod hosts;
 mod limits;
+mod links;
 mod made;
 mod model;
 mod prebuilt;
