@@ -15,6 +15,9 @@ pub(crate) const MAX_CONFIG: Size = Size(1 << 20);
 pub(crate) const MAX_CUDA_TEXT: Size = Size(256 << 20);
 /// The largest of any other file that an area is made of.
 pub(crate) const MAX_INPUT: Size = MAX_ARTIFACT;
+/// What the defines, flags and include folders of one area may take of a command line. nvcc gives
+/// the shell the preprocessor's whole command as one argument, which Linux limits to 128 KiB.
+pub(crate) const MAX_ARGUMENTS: Size = Size(120 << 10);
 /// How far below its fixed part a glob follows folders.
 pub(crate) const MAX_FOLDER_DEPTH: usize = 100;
 /// The most links to folders that one glob follows. A few dozen can lead along billions of paths.

@@ -65,10 +65,7 @@ impl Workbench<'_> {
         if self.project.areas.is_empty() {
             return self.without_kernels();
         }
-        for name in ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"] {
-            Options::check_variable(&self.env.var(name).unwrap_or_default())
-                .map_err(|it| it.at(name))?;
-        }
+        Options::check_variables(self.env)?;
         // nvcc puts its working folder into a shell command, so an odd one is avoided.
         let is_odd = self
             .scratch

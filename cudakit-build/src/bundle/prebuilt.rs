@@ -213,9 +213,13 @@ fn source_differences(area: &format::Area, wanted: &Area, env: &Env) -> Vec<Stri
         let line = |it: &String| format!("{} is new, and may now be included", it.escape_debug());
         differences.extend(new.iter().map(line));
     }
+    let cure = match wanted.front {
+        Front::Cuda => "add its folder to `include`, or move it into the package",
+        _ => "name it by a path that is relative to the package",
+    };
     differences.extend(origin.unrecorded.iter().map(|name| {
         format!(
-            "{} came from outside the project, and cannot be compared; add its folder to `include`",
+            "{} came from outside the project, and cannot be compared; {cure}",
             name.escape_debug()
         )
     }));

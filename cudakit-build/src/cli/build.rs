@@ -94,7 +94,7 @@ pub(super) fn warn_of_outsiders(shell: &Shell, manifest: &Manifest) {
         let headers = words::list(area.origin.unrecorded.iter().chain(on_cpath).take(5));
         if !headers.is_empty() {
             shell.warn(format_args!(
-                "the area `{}` uses headers from outside the project, and a build that cannot \
+                "the area `{}` uses files from outside the project, and a build that cannot \
                  compare them takes the bundle for stale: {}. Copy them into a folder of `include`",
                 area.name,
                 shell::plain(&headers)

@@ -2,6 +2,7 @@
 
 mod archs;
 pub(crate) mod file;
+mod flag_words;
 mod options;
 mod value;
 
@@ -11,6 +12,7 @@ use cudakit::Arch;
 
 pub(crate) use archs::{ArchGroup, ArchList, Outputs};
 pub(crate) use file::{FILE_NAME, read};
+pub(crate) use flag_words::flag_values;
 pub(crate) use options::Options;
 
 /// A setting that cannot be used, and where it was given.

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Problem;
+use super::{Problem, flag_words::flag_words};
+use crate::env::Env;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Options {
@@ -10,10 +11,17 @@ pub(crate) struct Options {
     pub flags: Vec<String>,
 }
 
-const UNSEEN_FILE: &str = "a change to that file would go unseen; list its flags in `flags`";
+const UNSEEN_FILE: &str = "it has a compiler read a file of further options or code, where a change \
+                           would go unseen; list the flags themselves in `flags`";
+
+/// Options of nvcc, of ptxas and of the host compiler that lead to files which none of them reports.
+/// GCC takes any start of `--specs`.
+const READ_UNSEEN: &str = "optf options-file specs spec spe sp config wrapper fplugin fpass-plugin \
+                           fpch-preprocess include-pch ivfsoverlay vfsoverlay remap prefix ldir \
+                           libdevice-directory";
 
 /// Flags that would undo what the build promises, and what to do instead.
-const REFUSED: [(&str, &str); 5] = [
+const REFUSED: [(&str, &str); 4] = [
     (
         "arch gpu-architecture code gpu-code gencode generate-code",
         "set `archs` instead",
@@ -22,7 +30,6 @@ const REFUSED: [(&str, &str); 5] = [
         "ccbin compiler-bindir",
         "set `host-compiler` under `[toolkit]`, or NVCC_CCBIN, instead",
     ),
-    ("optf options-file", UNSEEN_FILE),
     (
         "rdc relocatable-device-code dc device-c dlink device-link dlto dlink-time-opt lto",
         "each area is one whole module, and is never linked; `#include` the other source",
@@ -32,6 +39,18 @@ const REFUSED: [(&str, &str); 5] = [
          shared x keep keep-dir save-temps M MM MD MMD MF dryrun",
         "cudakit chooses the steps and the output files",
     ),
+];
+
+/// Variables whose flags go straight to one of the programs behind nvcc.
+const PASSED_ON: [&str; 8] = [
+    "PTXAS_FLAGS",
+    "OCG_FLAGS",
+    "CUDAFE_FLAGS",
+    "NVVM_FLAGS",
+    "INCLUDES",
+    "SYSTEM_INCLUDES",
+    "CL",
+    "_CL_",
 ];
 
 impl Options {
@@ -77,7 +96,7 @@ impl Options {
         if flag.contains(|it: char| it.is_control() || special.contains(it)) {
             return Some("nvcc would hand it to a shell; `defines` and `include` take any text");
         }
-        if flag.split(['=', ',']).any(|part| part.starts_with('@')) {
+        if reads_unseen_file(flag) {
             return Some(UNSEEN_FILE);
         }
         let is_passed_on = self.flags.last().is_some_and(|last| {
@@ -97,9 +116,22 @@ impl Options {
         refused.map(|(_, reason)| *reason)
     }
 
-    /// Holds the flags in one of nvcc's own variables to the same rules. Those may name the host
-    /// compiler, as conda's do.
-    pub fn check_variable(flags: &str) -> Result<(), Problem> {
+    /// Holds the flags in nvcc's variables to the same rules.
+    pub fn check_variables(env: &Env) -> crate::error::Result<()> {
+        for name in ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"] {
+            Self::check_variable(&env.var(name).unwrap_or_default()).map_err(|it| it.at(name))?;
+        }
+        for name in PASSED_ON {
+            if let Some(flag) = env.var(name).filter(|it| reads_unseen_file(it)) {
+                let reason = UNSEEN_FILE;
+                return Err(Problem::Flag { flag, reason }.at(name).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// A variable may name the host compiler, as conda's do.
+    fn check_variable(flags: &str) -> Result<(), Problem> {
         let mut options = Self::default();
         let names_compiler =
             |flag: &&str| flag.starts_with("-ccbin") || flag.starts_with("--compiler-bindir");
@@ -113,6 +145,24 @@ impl Options {
         self.defines.extend(over.defines.clone());
         self.flags.extend_from_slice(&over.flags);
     }
+}
+
+/// Whether `flag` names such a file, for nvcc or for any program that nvcc passes it on to.
+fn reads_unseen_file(flag: &str) -> bool {
+    let mut words = flag_words(flag);
+    // What looks like an option in the value of a define is text.
+    if flag.starts_with("-D") && !flag.contains(" -") {
+        words.retain(|word| word.starts_with('@'));
+    }
+    words.iter().any(|word| match word.strip_prefix('-') {
+        // The compiler takes a `specs` file and its own programs from the folder of `-B`.
+        Some(name) if name.starts_with('B') => name == "B" || name.contains(['/', '.']),
+        Some(name) => {
+            let name = name.trim_start_matches('-');
+            READ_UNSEEN.split_whitespace().any(|it| it == name)
+        }
+        None => word.starts_with('@'),
+    })
 }
 
 /// Splits before each option, and between an option and its value. A value keeps its spaces.
@@ -182,6 +232,25 @@ mod tests {
         assert!(Options::check_variable("-O3 --options-file f").is_err());
         assert!(Options::check_variable(" -ccbin /env/bin/c++ -Xfatbin -compress-all").is_ok());
         assert!(flags(&["-rdc=false", "-O3", "-Xptxas", "-c"]).is_ok());
+    }
+
+    #[test]
+    fn a_file_of_options_is_refused_at_any_depth() {
+        for flag in [
+            "-optf f",
+            "-Xptxas=--options-file=f",
+            "-Xptxas -optf,f",
+            "--ptxas-options=-O2,-optf=f",
+            "-Xcompiler=-Wp\\,@f",
+            "-Xcompiler='-O2 @f'",
+            "-Xcompiler \"-specs=f\"",
+            "-Xcompiler=--specs,f",
+            "-Xcompiler -B/opt/gcc",
+            "-Xcicc=@f",
+        ] {
+            assert!(flags(&[flag]).is_err(), "{flag}");
+        }
+        assert!(flags(&["-Xlinker -Bsymbolic", "-DMAIL=a@b", "-DSIGN=-B", "-Iconfig"]).is_ok());
     }
 
     #[test]

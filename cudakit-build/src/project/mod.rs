@@ -16,7 +16,7 @@ use cudakit::Arch;
 
 pub(crate) use error::ProjectError;
 pub(crate) use front::{Crate, Front, Recipe};
-pub(crate) use places::{OUTSIDE, Places, is_of_project};
+pub(crate) use places::{OUTSIDE, Places, is_of_machine, is_of_project};
 pub(crate) use ptx_file::{assembles_for, is_ptx, ptx_text, read_ptx, unreadable};
 use sources::Glob;
 pub(crate) use targets::{Archs, Targets};

@@ -7,9 +7,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
-/// Comes before the bare name of a header that neither a setting nor `CPATH` leads to, such as one
-/// found through `-I` in `NVCC_APPEND_FLAGS`. No file is there: it only lets a bundle say that it
-/// cannot vouch for that header.
+/// Comes before the bare name of an input that has no portable path, such as a header found through
+/// `-I` in `NVCC_APPEND_FLAGS`. No file is there: it only lets a bundle say that it cannot vouch for
+/// that input.
 pub(crate) const OUTSIDE: &str = "$outside/";
 const TOOLKIT: &str = "$toolkit/";
 
@@ -18,6 +18,8 @@ pub(crate) struct Places {
     root: PathBuf,
     /// Spelled folders with their labels. Both end in `/`, and the longest folder comes first.
     labelled: Vec<(String, String)>,
+    /// The folders of the include search without links, each with its spelled form. Both end in `/`.
+    searched: Vec<(String, String)>,
 }
 
 impl Places {
@@ -25,6 +27,7 @@ impl Places {
         Self {
             root: root.into(),
             labelled: Vec::new(),
+            searched: Vec::new(),
         }
     }
 
@@ -48,6 +51,23 @@ impl Places {
         let mut places = self.clone();
         places.add(format!("{spelled}/"), TOOLKIT.into());
         places
+    }
+
+    /// Adds the spelled folders of the include search.
+    pub fn with_search(&self, search: &[String]) -> Self {
+        let both = |spelled: &String| {
+            let resolved = self.root.join(spelled).canonicalize().ok()?;
+            let forms = [resolved.to_str()?, spelled];
+            Some(
+                forms
+                    .map(|it| format!("{}/", it.trim_end_matches('/')))
+                    .into(),
+            )
+        };
+        Self {
+            searched: search.iter().filter_map(both).collect(),
+            ..self.clone()
+        }
     }
 
     fn add(&mut self, spelled: String, label: String) {
@@ -108,6 +128,19 @@ impl Places {
         inside.unwrap_or(spelled).trim_start_matches("./").into()
     }
 
+    /// The same for a system header. GCC resolves the links in its path if that makes it shorter,
+    /// and a link that is no longer named would not be watched.
+    pub fn portable_as_searched(&self, spelled: &str) -> String {
+        let portable = self.portable(spelled);
+        let below = self.searched.iter().filter(|_| is_of_machine(&portable));
+        let below =
+            below.filter_map(|(resolved, folder)| Some((folder, spelled.strip_prefix(resolved)?)));
+        match below.min_by_key(|(_, name)| name.len()) {
+            Some((folder, name)) => self.portable(&format!("{folder}{name}")),
+            None => portable,
+        }
+    }
+
     /// The spelled form of a portable path, or of each one in a text.
     pub fn spelled(&self, portable: &str) -> String {
         if !portable.contains('$') {
@@ -144,7 +177,12 @@ impl Places {
 
 /// Whether a portable path belongs to the project, and not to the toolkit or the host compiler.
 pub(crate) fn is_of_project(portable: &str) -> bool {
-    !portable.starts_with(TOOLKIT) && !portable.starts_with('/') && portable.get(1..2) != Some(":")
+    !portable.starts_with(TOOLKIT) && !is_of_machine(portable)
+}
+
+/// Whether a portable path is still absolute, so that it means nothing on another machine.
+pub(crate) fn is_of_machine(portable: &str) -> bool {
+    portable.starts_with('/') || (cfg!(windows) && portable.get(1..2) == Some(":"))
 }
 
 #[cfg(all(test, unix))]

@@ -10,7 +10,7 @@ use super::{TARGET, package};
 use crate::{
     env::is_build_output,
     error::{IoContext, Result},
-    project::Places,
+    project::{OUTSIDE, Places, is_of_machine},
 };
 
 pub(super) struct Inputs<'a> {
@@ -20,7 +20,9 @@ pub(super) struct Inputs<'a> {
     /// Those of them that a manifest names by an absolute path, so that they stay where they are
     /// when the project moves.
     fixed: Vec<PathBuf>,
-    /// Those of them whose build script names no input, so that Cargo takes every file for one.
+    /// The one of those that holds `cudakit-device`. Like a toolkit, it is no part of the project.
+    device: Option<PathBuf>,
+    /// The packages whose build script names no input, so that Cargo takes every file for one.
     wholly_read: Vec<PathBuf>,
     /// Whether a package comes from a registry or from git.
     has_others: bool,
@@ -50,11 +52,14 @@ impl<'a> Inputs<'a> {
         let texts = String::from_iter(all.filter_map(|it| fs::read_to_string(it).ok()));
         let quoted = texts.split(['"', '\'']).map(Path::new);
         let fixed = quoted.filter(|it| it.is_absolute() && it.join("Cargo.toml").is_file());
+        let workspace = |it: &Path| package::workspace_of(it).with_file_name("");
+        let is_device = |line: &&str| field(line, "name").is_some_and(|it| it == "cudakit_device");
+        let device = messages.lines().find(is_device);
+        let device = device.and_then(|line| field(line, "manifest_path"));
         Self {
             places,
-            fixed: fixed
-                .map(|it| package::workspace_of(&it.join("Cargo.toml")).with_file_name(""))
-                .collect(),
+            fixed: fixed.map(|it| workspace(&it.join("Cargo.toml"))).collect(),
+            device: device.map(|it| workspace(it.as_ref())),
             packages: manifests
                 .iter()
                 .filter_map(|it| it.parent())
@@ -97,7 +102,16 @@ impl<'a> Inputs<'a> {
             .iter()
             .map(|it| self.portable(it))
             .chain(listings)
+            .chain(paths.iter().filter_map(|it| self.unnamed(it)))
             .collect())
+    }
+
+    /// How a bundle records that it cannot compare the file at `path`, if that is so.
+    fn unnamed(&self, path: &Path) -> Option<String> {
+        let is_ours = self.device.as_ref().is_some_and(|it| path.starts_with(it));
+        let name = path.file_name()?.display();
+        let is_unnamed = !is_ours && is_of_machine(&self.portable(path)) && path.is_file();
+        is_unnamed.then(|| format!("{OUTSIDE}{name}"))
     }
 
     /// Makes the paths of the packages in Cargo's output portable.

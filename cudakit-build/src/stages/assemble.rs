@@ -82,6 +82,7 @@ impl Session<'_> {
                 "the flags".into(),
                 Key::new("flags")
                     .with_all(subject.area.options(arch).flags)
+                    .with_all(self.flag_files(subject, arch).map(|it| it.state))
                     // The warnings about ready PTX name its file.
                     .with_all(subject.area.file_for(arch).map(|it| it.1))
                     .finish(),

@@ -6,6 +6,7 @@
 
 mod command;
 pub(crate) mod cuda;
+mod flag_files;
 mod observed;
 mod produced;
 mod ready;
@@ -22,6 +23,7 @@ use crate::{
     Error, ErrorKind,
     cache::Digest,
     error::Result,
+    limits::MAX_ARGUMENTS,
     project::{Front, unreadable},
     ptx, signature,
     sync::Memo,
@@ -73,27 +75,50 @@ enum SourceError {
     Changed(String),
     #[error("{0} is saved as UTF-16, which the compiler does not read; save it as UTF-8")]
     Utf16(String),
+    #[error(
+        "the preprocessor did not say which headers {0} includes, so a change to one would go unseen; \
+         remove `-P`, or whatever else turns its line markers off, from `flags`, from nvcc's \
+         variables and from any script around the host compiler"
+    )]
+    NoMarkers(String),
+    #[error(
+        "the defines, flags and include folders of the area `{0}` are over the limit of \
+         {MAX_ARGUMENTS} for nvcc's command line; put the defines in a header"
+    )]
+    LongArguments(String),
+}
+
+impl From<SourceError> for Error {
+    fn from(error: SourceError) -> Self {
+        let kind = match error {
+            SourceError::Changed(_) => ErrorKind::SourceChanged,
+            _ => ErrorKind::Config,
+        };
+        Self::new(kind, error)
+    }
 }
 
 impl Session<'_> {
     /// The fast path: the unit's scan, if nothing that decides it has changed.
     pub(super) fn recall_scan(&self, subject: &Subject, arch: Arch) -> Option<Scan> {
-        match &subject.area.front {
+        let scan = match &subject.area.front {
             Front::Cuda => self.recall_cuda(subject, arch),
             Front::Ready(_) => self.scan_ready(subject, arch).ok(),
             Front::Crate(settings) => self.recall_crate(subject, settings, arch),
             Front::Command(recipe) => self.recall_command(subject, recipe, arch),
-        }
+        };
+        Some(self.with_flag_files(subject, arch, scan?))
     }
 
     /// Scans the unit, and records it for the fast path.
     pub(super) fn scan(&self, subject: &Subject, arch: Arch) -> Result<Scan> {
-        match &subject.area.front {
+        let scan = match &subject.area.front {
             Front::Cuda => self.scan_cuda(subject, arch),
             Front::Ready(_) => self.scan_ready(subject, arch),
             Front::Crate(settings) => self.scan_crate(subject, settings, arch),
             Front::Command(recipe) => self.scan_command(subject, recipe, arch),
-        }
+        };
+        Ok(self.with_flag_files(subject, arch, scan?))
     }
 
     /// Translates the very code that `scan` describes. `inputs` are for the report.
@@ -131,5 +156,5 @@ impl Translation {
 }
 
 fn changed(file: &str) -> Error {
-    Error::new(ErrorKind::SourceChanged, SourceError::Changed(file.into()))
+    SourceError::Changed(file.into()).into()
 }

@@ -8,6 +8,7 @@ mod diagnostics;
 mod faults;
 mod fetch;
 mod format_1;
+mod hidden_inputs;
 mod hosts;
 mod limits;
 mod links;

@@ -238,6 +238,22 @@ fn two_checkouts_give_the_same_bytes_and_one_uses_the_others_bundle() {
 }
 
 #[test]
+fn a_bundle_of_a_crate_with_a_dependency_by_an_absolute_path_matches_no_project() {
+    let project = project("package");
+    let manifest = fs::read_to_string(project.path("gpu/Cargo.toml")).unwrap();
+    let common = project.outside("common");
+    let manifest = manifest.replace("../../common", common.to_str().unwrap());
+    project.write("gpu/Cargo.toml", manifest);
+    let built = project.build();
+    assert!(built.area("a").origin.unrecorded.contains("lib.rs"));
+    fs::rename(project.out_dir().join("cudakit"), project.path("prebuilt")).unwrap();
+    assert_says(
+        &refusal(project.write("Cargo.toml", ""), "verify prebuilt"),
+        &["lib.rs came from outside"],
+    );
+}
+
+#[test]
 fn the_commands_offline_flag_reaches_the_kernels_cargo() {
     let project = project("package");
     let dependency = format!(

@@ -3,9 +3,12 @@
 //! These are the files that it read, and the paths where it would have read another had one been
 //! there. While each of them holds what it held, the text is the same.
 
-use std::{collections::BTreeSet, fs, sync::Arc};
+use std::{collections::BTreeSet, fs, path::PathBuf, sync::Arc};
 
-use super::{Paths, directives::Directives};
+use super::{
+    Paths,
+    directives::{Directives, Header},
+};
 use crate::{
     bundle::origin,
     cache::{Files, State},
@@ -18,41 +21,43 @@ pub(super) struct Tracer<'a> {
     pub files: &'a Files,
     /// The portable folders of the include search, in order.
     pub search: &'a [String],
-    pub directives: &'a Memo<std::path::PathBuf, Arc<Directives>>,
+    /// The headers outside the project that are neither the toolkit's nor the host compiler's.
+    pub foreign: &'a Paths,
+    pub directives: &'a Memo<(PathBuf, bool), Arc<Directives>>,
 }
 
 impl Tracer<'_> {
-    /// The footprint of the project's files among those `read`. Also says whether it is complete.
-    pub fn of_project(&self, read: &Paths) -> (Paths, bool) {
+    /// The footprint of the project's files among those `read`, as far as it can be followed.
+    pub fn of_project(&self, read: &Paths) -> Paths {
         let mut paths = read.clone();
-        let mut is_complete = true;
         // A `-include` flag looks in the working folder first, and a computed `#include` may look
         // beside its file.
         let mut first = BTreeSet::from(["."]);
         for file in read {
-            let directives = self.directives_of(file, Directives::all_in);
-            paths.extend(self.lookups(file, &directives));
+            let directives = self.directives_of(file);
+            paths.extend(self.asked_by(file, &directives));
             first.extend(directives.computes_include.then(|| folder_of(file)));
-            is_complete &= !directives.computes_test;
         }
         for file in read {
             paths.extend(self.rivals(file, &Vec::from_iter(first.iter().copied())));
         }
-        if !is_complete {
-            paths.extend(self.all_in_reach(read));
-        }
-        (paths, is_complete)
+        paths
     }
 
-    /// The project's folders where a header of any name may be looked for, and their files.
-    fn all_in_reach(&self, read: &Paths) -> Paths {
-        let beside = read.iter().map(|file| folder_of(file));
+    /// What a hidden probe may find: every file in the project's folders where a header is looked
+    /// for, and whatever the names in `directives` lead to from there.
+    pub fn all_in_reach(&self, read: &Paths, directives: &[Arc<Directives>]) -> Paths {
+        let beside = BTreeSet::from_iter(read.iter().map(|file| folder_of(file)));
+        let mut paths = Paths::new();
+        for header in directives.iter().flat_map(|it| &it.mentions) {
+            paths.extend(beside.iter().flat_map(|it| self.lookups(it, header)));
+        }
         let folders: BTreeSet<_> = beside
+            .into_iter()
             .chain(self.search.iter().map(String::as_str))
             // This very build is writing to `OUT_DIR`.
             .filter(|it| is_of_project(it) && *it != "$OUT_DIR")
             .collect();
-        let mut paths = Paths::new();
         for folder in folders {
             let names = origin::headers_below(&self.places.real(folder));
             paths.extend(names.iter().map(|name| join(folder, name)));
@@ -61,13 +66,13 @@ impl Tracer<'_> {
         paths
     }
 
-    /// The footprint of the toolkit's and the host compiler's headers. Most sources share it.
+    /// The footprint of the headers outside the project. Most sources share it.
     pub fn of_system(&self, read: &Paths) -> Paths {
         // nvcc includes this one by a flag.
         let mut rivals = Paths::from(["cuda_runtime.h".into()]);
         for file in read {
             rivals.extend(self.rivals(file, &[]));
-            rivals.extend(self.lookups(file, &self.directives_of(file, Directives::tests_in)));
+            rivals.extend(self.asked_by(file, &self.directives_of(file)));
         }
         rivals
             .iter()
@@ -76,13 +81,23 @@ impl Tracer<'_> {
             .collect()
     }
 
-    fn directives_of(&self, file: &str, find: fn(&str) -> Directives) -> Arc<Directives> {
+    pub fn directives_of(&self, file: &str) -> Arc<Directives> {
         let path = self.places.real(file);
-        self.directives.get(path.clone(), || {
-            Arc::new(find(&String::from_utf8_lossy(
-                &fs::read(path).unwrap_or_default(),
-            )))
+        let is_users = is_of_project(file) || self.foreign.contains(file);
+        self.directives.get((path.clone(), is_users), || {
+            let bytes = fs::read(path).unwrap_or_default();
+            let text = String::from_utf8_lossy(&bytes);
+            Arc::new(match is_users {
+                true => Directives::all_in(&text),
+                false => Directives::probes_in(&text),
+            })
         })
+    }
+
+    /// The paths that the searches for the includes and the probes of `file` try.
+    pub fn asked_by(&self, file: &str, directives: &Directives) -> Vec<String> {
+        let headers = directives.includes.iter().chain(&directives.probes);
+        Vec::from_iter(headers.flat_map(|header| self.lookups(folder_of(file), header)))
     }
 
     /// The paths that would win the search for the name under which `file` was found.
@@ -109,21 +124,16 @@ impl Tracer<'_> {
         rivals
     }
 
-    /// The paths that the search for each header of `file` tries, up to the one that it finds.
-    fn lookups(&self, file: &str, directives: &Directives) -> Vec<String> {
+    /// The paths that the search for `header` may try, when a file in the folder `beside` asks.
+    fn lookups(&self, beside: &str, header: &Header) -> Vec<String> {
         let mut tried = Vec::new();
-        for header in &directives.headers {
-            let beside = header.is_quoted.then(|| folder_of(file));
-            for folder in beside
-                .into_iter()
-                .chain(self.search.iter().map(String::as_str))
-            {
-                let path = join(folder, &header.name);
-                let is_found = matches!(self.state(&path), State::File(_));
-                tried.push(path);
-                if is_found {
-                    break;
-                }
+        let beside = header.is_quoted.then_some(beside).into_iter();
+        for folder in beside.chain(self.search.iter().map(String::as_str)) {
+            let path = join(folder, &header.name);
+            let is_last = header.takes_first && self.is_file(&path);
+            tried.push(path);
+            if is_last {
+                break;
             }
         }
         tried
@@ -138,6 +148,10 @@ impl Tracer<'_> {
             path = parent;
         }
         path
+    }
+
+    pub fn is_file(&self, path: &str) -> bool {
+        matches!(self.state(path), State::File(_))
     }
 
     fn state(&self, path: &str) -> State {

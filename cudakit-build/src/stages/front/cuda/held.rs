@@ -8,7 +8,7 @@ use std::{collections::HashMap, sync::Arc};
 use crate::cache::Digest;
 
 const PIECE_BYTES: usize = 16 << 10;
-/// No text is taken once this much is held. It is then preprocessed again when it is needed.
+/// Once this much is held, a further text is better preprocessed again when it is needed.
 const HELD_BYTES: usize = 256 << 20;
 
 #[derive(Default)]
@@ -19,8 +19,12 @@ pub(super) struct Held {
 }
 
 impl Held {
+    pub fn has_room(&self) -> bool {
+        self.bytes < HELD_BYTES
+    }
+
     pub fn insert(&mut self, exact: Digest, text: &[u8]) {
-        if self.bytes >= HELD_BYTES || self.texts.contains_key(&exact) {
+        if self.texts.contains_key(&exact) {
             return;
         }
         let first_line = text.iter().position(|&byte| byte == b'\n');

@@ -7,6 +7,9 @@
 mod directives;
 mod footprint;
 mod held;
+mod inputs;
+mod lines;
+mod observers;
 mod positions;
 mod text;
 
@@ -15,8 +18,8 @@ use std::{fs::File, io::Read, path::PathBuf, sync::Arc, time::Instant};
 use cudakit::Arch;
 
 pub(crate) use directives::Directives;
-use footprint::Tracer;
 use held::Held;
+use inputs::Inputs;
 pub(crate) use positions::Positions;
 pub(crate) use text::Text;
 
@@ -25,23 +28,27 @@ use super::{
     observed::{Observed, Paths},
 };
 use crate::{
-    Error, ErrorKind,
-    bundle::origin,
-    cache::{Digest, Key, State},
+    cache::{Digest, Key},
     error::Result,
-    project::is_of_project,
+    limits::MAX_ARGUMENTS,
+    nvcc::Unit,
+    project::{Places, is_of_project},
     report::Stage,
     stages::{Session, Subject},
     sync::{Memo, Shared},
 };
 
 /// Variables that change where the host's preprocessor looks, or what it defines.
-const VARIABLES: [&str; 8] = [
+const VARIABLES: [&str; 12] = [
     "INCLUDES",
     "SYSTEM_INCLUDES",
     "CPATH",
     "CPLUS_INCLUDE_PATH",
     "SOURCE_DATE_EPOCH",
+    "GCC_EXEC_PREFIX",
+    "COMPILER_PATH",
+    "CCC_OVERRIDE_OPTIONS",
+    "NIX_CFLAGS_COMPILE",
     "INCLUDE",
     "CL",
     "_CL_",
@@ -54,8 +61,18 @@ const POSITION_FLAGS: [&str; 7] = ["-G", "-g", "line", "debug", "cicc", "sanitiz
 #[derive(Default)]
 pub(super) struct Scratchpad {
     system: Memo<Digest, Arc<Observed>>,
-    directives: Memo<PathBuf, Arc<Directives>>,
+    directives: Memo<(PathBuf, bool), Arc<Directives>>,
     texts: Shared<Held>,
+}
+
+/// One run of the preprocessor.
+struct Run {
+    text: Text,
+    /// The portable folders of the include search, in order.
+    search: Vec<String>,
+    /// The area's places, which also know those folders.
+    places: Places,
+    warnings: String,
 }
 
 impl Session<'_> {
@@ -65,9 +82,10 @@ impl Session<'_> {
         let [project, system] = self.cache.get(key.finish())?;
         let recall = |id: String| self.recall_footprint(subject, id.parse().ok()?);
         let (project, system) = (recall(project)?, recall(system)?);
-        let [code, exact, weight, warnings] = self.cache.get(result_key(key, &project, &system))?;
+        let [shape, code, exact, weight, warnings] =
+            self.cache.get(result_key(key, &project, &system))?;
         Some(Scan {
-            shape: code.parse().ok()?,
+            shape: shape.parse().ok()?,
             target: None,
             ptx: Arc::default(),
             code: code.parse().ok()?,
@@ -83,56 +101,34 @@ impl Session<'_> {
     pub(super) fn scan_cuda(&self, subject: &Subject, arch: Arch) -> Result<Scan> {
         let started = Instant::now();
         self.files.wait_for_clock();
-        let (text, search, warnings) = self.preprocess(subject, arch)?;
+        let run = self.preprocess(subject, arch)?;
         let places = &subject.places;
-
-        let (mut own, others): (Paths, Paths) =
-            text.files.iter().cloned().partition(|it| is_of_project(it));
-        own.insert(subject.area.source.clone());
-        if let Some(file) = own.iter().find(|file| is_utf_16(places.real(file))) {
-            return Err(Error::new(
-                ErrorKind::Config,
-                SourceError::Utf16(places.spelled(file)),
-            ));
+        let read = run.text.files.iter().chain(Some(&subject.area.source));
+        let mut own = read.filter(|it| is_of_project(it));
+        if let Some(file) = own.find(|file| is_utf_16(places.real(file))) {
+            return Err(SourceError::Utf16(places.spelled(file)).into());
         }
-        let directives = &self.scratchpad.cuda.directives;
-        let tracer = Tracer {
-            places,
-            files: self.files,
-            search: &search,
-            directives,
-        };
-        let (mut paths, is_complete) = tracer.of_project(&own);
-        let outside = text.outside.iter();
-        paths.extend(outside.map(|path| origin::name_outsider(path.as_ref(), places, self.env)));
-        let project = self.record_footprint(subject, paths);
-        let shared = Key::new("system")
-            .with(subject.layout)
-            .with_all(&search)
-            .with_all(&others);
-        let system = self.scratchpad.cuda.system.get(shared.finish(), || {
-            self.record_footprint(subject, tracer.of_system(&others))
-        });
+        let Inputs {
+            project,
+            system,
+            are_known,
+        } = self.inputs_of(subject, arch, &run)?;
+        let Run { text, warnings, .. } = run;
 
-        let key = self.scan_key(subject, arch);
-        let is_settled = |file: &String| {
-            let path = places.real(file);
-            matches!(self.files.state(&path), State::File(_)) && self.files.is_settled(&path)
+        let shape = match text.sees_architecture {
+            true => Key::new("shape").with(text.code).with_text(arch).finish(),
+            false => text.code,
         };
-        // If a file changed under the preprocessor, its text may belong to neither version.
-        if is_complete && own.iter().chain(&others).all(is_settled) {
-            let (code, exact, weight) = (
-                text.code.to_string(),
-                text.exact.to_string(),
-                text.weight.to_string(),
-            );
+        if are_known {
+            let key = self.scan_key(subject, arch);
+            let [shape, code, exact] = [shape, text.code, text.exact].map(|it| it.to_string());
             self.cache.put(
                 key.finish(),
                 &[&project.id.to_string(), &system.id.to_string()],
             );
             self.cache.put(
                 result_key(key, &project, &system),
-                &[&code, &exact, &weight, &warnings],
+                &[&shape, &code, &exact, &text.weight.to_string(), &warnings],
             );
         }
 
@@ -145,7 +141,7 @@ impl Session<'_> {
         self.log(Stage::Preprocess, subject, arch, started, &inputs);
 
         let scan = Scan {
-            shape: text.code,
+            shape,
             target: None,
             ptx: Arc::default(),
             code: text.code,
@@ -155,8 +151,11 @@ impl Session<'_> {
             project,
             variables: Vec::new(),
         };
-        let texts = &self.scratchpad.cuda.texts;
-        texts.lock().insert(text.exact, &text.bytes);
+        let mut texts = self.scratchpad.cuda.texts.lock();
+        // A text with the time in it cannot be made again.
+        if text.sees_clock || texts.has_room() {
+            texts.insert(text.exact, &text.bytes);
+        }
         Ok(scan)
     }
 
@@ -200,19 +199,24 @@ impl Session<'_> {
         if let Some(text) = self.scratchpad.cuda.texts.lock().get(scan.exact) {
             return Ok(text);
         }
-        let (text, ..) = self.preprocess(subject, arch)?;
+        let Run { text, .. } = self.preprocess(subject, arch)?;
         if text.exact == scan.exact {
             return Ok(text.bytes);
         }
-        // The record may be what is out of date, as when the code uses `__TIME__`.
+        // The record may be what is out of date.
         self.cache.put(self.scan_key(subject, arch).finish(), &[]);
         Err(changed(&subject.area.source))
     }
 
-    /// Returns the text, the portable include search and the warnings.
-    fn preprocess(&self, subject: &Subject, arch: Arch) -> Result<(Text, Vec<String>, String)> {
+    fn preprocess(&self, subject: &Subject, arch: Arch) -> Result<Run> {
         let options = subject.area.options(arch);
-        let output = self.nvcc.preprocess(subject.unit(arch, &options))?;
+        let unit = subject.unit(arch, &options);
+        let output = self.nvcc.preprocess(unit).map_err(|error| {
+            match argument_bytes(unit) > MAX_ARGUMENTS.0 {
+                true => SourceError::LongArguments(unit.name.into()).into(),
+                false => error,
+            }
+        })?;
         let mut flags = options
             .flags
             .iter()
@@ -222,11 +226,18 @@ impl Session<'_> {
             .search
             .iter()
             .map(|it| subject.places.portable(it.trim_end_matches('/')));
-        Ok((
-            Text::new(output.text, &subject.places, keep_positions),
-            search.collect(),
-            output.warnings,
-        ))
+        let places = subject.places.with_search(&output.search);
+        let text = Text::new(output.text, &places, keep_positions);
+        // nvcc has every source include `cuda_runtime.h`.
+        if text.files.is_empty() {
+            return Err(SourceError::NoMarkers(places.spelled(unit.source)).into());
+        }
+        Ok(Run {
+            text,
+            search: search.collect(),
+            places,
+            warnings: output.warnings,
+        })
     }
 
     fn scan_key(&self, subject: &Subject, arch: Arch) -> Key {
@@ -256,6 +267,15 @@ impl Session<'_> {
 
 fn result_key(unit: Key, project: &Observed, system: &Observed) -> Digest {
     unit.with(project.state).with(system.state).finish()
+}
+
+/// About how much of the preprocessor's command line the unit's settings take.
+fn argument_bytes(unit: Unit) -> u64 {
+    let defines = unit.options.defines.iter();
+    let defines = defines.map(|(name, value)| name.len() + 1 + value.len());
+    let others = unit.options.flags.iter().chain(unit.include);
+    let lengths = defines.chain(others.map(|it| unit.places.spelled(it).len()));
+    lengths.map(|it| (it + r#" -D """#.len()) as u64).sum()
 }
 
 fn is_utf_16(path: PathBuf) -> bool {

@@ -2,14 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::{lines::raw_string, observers};
 use crate::{
     cache::Digest,
-    project::{Places, is_of_project},
+    project::{Places, is_of_machine, is_of_project},
 };
-
-/// Built-ins through which the front end sees where code is. The preprocessor has already put
-/// `__LINE__` and `__FILE__` into the text.
-const POSITION_BUILTINS: [&str; 4] = ["LINE", "COLUMN", "FILE", "source_location"];
 
 /// One unit's preprocessed text, with portable paths in its line markers.
 pub(crate) struct Text {
@@ -24,6 +21,10 @@ pub(crate) struct Text {
     pub files: BTreeSet<String>,
     /// Those of them that are neither the project's, nor the toolkit's, nor system headers.
     pub outside: BTreeSet<String>,
+    /// Whether the same text can compile to other code for another architecture.
+    pub sees_architecture: bool,
+    /// Whether it holds a date or a time, so that the same files can give another text.
+    pub sees_clock: bool,
 }
 
 /// `# 12 "file" 1 3` from GCC and Clang, or `#line 12 "file"` from MSVC.
@@ -47,6 +48,14 @@ impl<'a> Marker<'a> {
             opens: msvc.is_some() || flags.starts_with(" 1"),
             is_system: flags.contains('3'),
         })
+    }
+
+    /// The portable path of its file.
+    pub fn path(&self, places: &Places) -> String {
+        match self.is_system {
+            true => places.portable_as_searched(&unescape(self.file)),
+            false => places.portable(&unescape(self.file)),
+        }
     }
 }
 
@@ -89,13 +98,13 @@ impl Text {
             {
                 if marker.file != file {
                     file = marker.file;
-                    path = places.portable(&unescape(file));
+                    path = marker.path(places);
                     is_own = is_of_project(&path);
                 }
                 if marker.opens && !path.starts_with('<') {
                     files.insert(path.clone());
                     outside
-                        .extend((path.starts_with('/') && !marker.is_system).then(|| path.clone()));
+                        .extend((is_of_machine(&path) && !marker.is_system).then(|| path.clone()));
                 }
                 if path != file {
                     let at = start + line.find('"').unwrap_or_default() + 1;
@@ -119,7 +128,9 @@ impl Text {
 
         let exact = Digest::of(&portable);
         raw_strings(&text).for_each(|body| code.extend(["\0", body]));
-        let keep_positions = keep_positions || asks_for_position(&code);
+        let keep_positions = keep_positions || observers::sees_positions(&code);
+        let sees_architecture = observers::sees_architecture(&code);
+        let sees_clock = observers::sees_clock(&code);
         let code = if keep_positions {
             exact
         } else {
@@ -132,16 +143,10 @@ impl Text {
             weight,
             files,
             outside,
+            sees_architecture,
+            sees_clock,
         }
     }
-}
-
-fn asks_for_position(code: &str) -> bool {
-    code.match_indices("__builtin_").any(|(at, prefix)| {
-        POSITION_BUILTINS
-            .iter()
-            .any(|name| code[at + prefix.len()..].starts_with(name))
-    })
 }
 
 /// The bodies of the raw strings, in which blank lines and indentation are part of the value.
@@ -151,15 +156,7 @@ fn raw_strings(text: &str) -> impl Iterator<Item = &str> {
     let quotes = text
         .match_indices('"')
         .filter(|(at, _)| text[..*at].ends_with('R'));
-    quotes.filter_map(|(at, _)| {
-        let rest = &text[at + 1..];
-        let (delimiter, body) = rest.split_at(rest.find(['(', ')', ' ', '\\', '\n'])?);
-        Some(
-            body.strip_prefix('(')?
-                .split_once(&format!("){delimiter}\""))?
-                .0,
-        )
-    })
+    quotes.filter_map(|(at, _)| Some(raw_string(&text[at..])?.1))
 }
 
 /// Undoes a marker's escapes: `\\`, `\"`, `\n`, and Clang's octal ones for non-ASCII bytes.
