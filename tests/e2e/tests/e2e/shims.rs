@@ -44,13 +44,13 @@ fn the_toolkit_behind_a_ccache_link_is_the_one_recorded_and_pinned() {
         variable("CUDAKIT_TEST_TOOLS").join("ccache"),
     );
     set_path(&mut project, &[&links, &toolkit().join("bin")]);
-    let built = project.build();
-    assert_built_by(&built, 0);
-    assert_says(&built.directives, &["rerun-if-env-changed=CCACHE_PATH\n"]);
+    assert_built_by(&project.build(), 0);
     assert!(project.build().runs().is_empty());
 
     set_path(&mut project, &[&links, &newest_toolkit().join("bin")]);
-    assert_built_by(&project.build(), 5);
+    let built = project.build();
+    assert_built_by(&built, 5);
+    assert_says(&built.directives, &["rerun-if-env-changed=CCACHE_PATH\n"]);
     project
         .set("CUDAKIT_TOOLKIT", links.join("nvcc"))
         .write("cudakit.toml", "toolkit.version = '13.0'");
@@ -116,6 +116,29 @@ fn a_shim_that_leads_a_compile_to_another_toolkit_is_refused() {
         &project.fail(),
         &["shims/nvcc led to", "cuda-13.5", "for a compile"],
     );
+}
+
+#[test]
+fn a_link_to_the_toolkit_is_followed_and_watched_when_it_moves() {
+    let mut project = telling();
+    // As `update-alternatives` arranges /usr/local/cuda.
+    let (cuda, choice) = (
+        project.outside("cuda"),
+        project.outside("alternatives/cuda"),
+    );
+    point(&cuda, &choice);
+    set_path(&mut project, &[&cuda.join("bin")]);
+    for (root, minor) in [(toolkit(), 0), (newest_toolkit(), 5)] {
+        point(&choice, root);
+        let built = project.build();
+        assert_built_by(&built, minor);
+        for link in [&cuda, &choice] {
+            assert_says(
+                &built.directives,
+                &[&format!("rerun-if-changed={}\n", link.display())],
+            );
+        }
+    }
 }
 
 #[test]
