@@ -31,6 +31,11 @@ impl PtxTier {
 
     /// Whether PTX of this tier can be compiled, ahead of time or by the driver, for `device`.
     pub fn compiles_for(self, device: ComputeCapability) -> bool {
+        // CUDA 13 renamed Thor from 10.1 to 11.0, and still compiles PTX with the old name for it.
+        let names = [ComputeCapability::new(10, 1), ComputeCapability::new(11, 0)];
+        if [self.0.capability(), device] == names {
+            return true;
+        }
         match self.0.variant() {
             ArchVariant::Base => self.0.capability() <= device,
             ArchVariant::Family | ArchVariant::Specific => self.0.runs_on(device),
@@ -157,6 +162,10 @@ mod tests {
             ("100a", "10.3", false),
             ("100f", "10.3", true),
             ("100f", "11.0", false),
+            ("101a", "11.0", true),
+            ("101f", "11.0", true),
+            ("101f", "10.3", false),
+            ("101a", "12.0", false),
             ("120f", "12.1", true),
         ] {
             let found = tier
