@@ -3,7 +3,7 @@
 use std::{fmt, path::PathBuf};
 
 use super::{Library, LibraryVersion};
-use crate::CudaVersion;
+use crate::{ComputeCapability, CudaVersion};
 
 /// A library was not loaded, or refused a call.
 ///
@@ -96,6 +96,16 @@ pub enum LibraryErrorKind {
         /// What the compiler wrote.
         log: String,
     },
+    /// It was built for a major version of CUDA that has dropped the device.
+    #[non_exhaustive]
+    DeviceTooOld {
+        /// The library's file.
+        path: PathBuf,
+        /// The device's compute capability.
+        device: ComputeCapability,
+        /// The last major version of CUDA that supports the device.
+        last_cuda: u32,
+    },
 }
 
 impl LibraryError {
@@ -162,6 +172,16 @@ impl fmt::Display for LibraryError {
                  update the driver, or install a build for CUDA {}",
                 path.display(),
                 driver.major()
+            ),
+            Kind::DeviceTooOld {
+                path,
+                device,
+                last_cuda,
+            } => write!(
+                f,
+                "{library} at {} has no code for a GPU of compute capability {device}; install a \
+                 build for CUDA {last_cuda}",
+                path.display()
             ),
             Kind::MissingSymbols { path, symbols } => write!(
                 f,

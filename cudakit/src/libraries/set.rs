@@ -168,7 +168,7 @@ impl<T> Lazy<T> {
         if let Some(pair) = self.loaded.get() {
             return Ok(pair);
         }
-        let (loaded, api) = load(&owner.policy, owner.gpu.attributes().driver_version())?;
+        let (loaded, api) = load(&owner.policy, owner.gpu.attributes())?;
         Ok(self.loaded.get_or_init(|| (loaded, wrap(api))))
     }
 }

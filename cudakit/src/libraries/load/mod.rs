@@ -17,7 +17,7 @@ use super::{
     Library, LibraryError, LibraryErrorKind as Kind, LibraryPolicy, LibraryVersion, api::Table,
     symbols,
 };
-use crate::CudaVersion;
+use crate::{ComputeCapability, CudaVersion, DeviceAttributes};
 
 /// A library that passed its preflight. It is never closed, since graphs, handles and addresses
 /// that were lent out all lead into it.
@@ -54,18 +54,20 @@ impl Loaded {
 /// the first that was found.
 pub(super) fn load<A: Table>(
     policy: &LibraryPolicy,
-    driver: CudaVersion,
+    device: &DeviceAttributes,
 ) -> Result<(Loaded, A), LibraryError> {
     let library = A::LIBRARY;
     if !policy.allows(library) {
         return Err(LibraryError::new(library, Kind::Forbidden));
     }
     let places = Place::all(policy.folders.as_deref());
-    let majors = search::majors(library, driver.major());
+    let (driver, device) = (device.driver_version(), device.compute_capability());
+    let majors = search::majors(library, driver.major().min(search::last_cuda_for(device)));
     let search = Search {
         library,
         policy,
         driver,
+        device,
         places: &places,
     };
 
@@ -96,6 +98,7 @@ struct Search<'a> {
     library: Library,
     policy: &'a LibraryPolicy,
     driver: CudaVersion,
+    device: ComputeCapability,
     places: &'a [Place],
 }
 
@@ -170,6 +173,14 @@ impl Search<'_> {
             return Err(found.missing(missing));
         }
         let (driver, needed) = (self.driver, CudaVersion::new(found.read_cuda_major()?, 0));
+        let (device, last_cuda) = (self.device, search::last_cuda_for(self.device));
+        if needed.major() > last_cuda {
+            return Err(Kind::DeviceTooOld {
+                path,
+                device,
+                last_cuda,
+            });
+        }
         if driver < needed {
             return Err(Kind::DriverTooOld {
                 path,

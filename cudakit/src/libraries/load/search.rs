@@ -5,7 +5,7 @@ use std::{
     path::{self, Path, PathBuf},
 };
 
-use crate::{Library, LibraryVersion};
+use crate::{ComputeCapability, Library, LibraryVersion};
 
 /// A place to look for a library.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -117,11 +117,20 @@ fn children(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     paths
 }
 
-/// The major versions of `library` to try under a driver for CUDA `driver`, best first, and then
+/// The last major version of CUDA whose libraries have code for `device`. CUDA 13 dropped Maxwell,
+/// Pascal and Volta, though its first driver, 580, still runs them.
+pub(super) fn last_cuda_for(device: ComputeCapability) -> u32 {
+    match device < ComputeCapability::new(7, 5) {
+        true => 12,
+        false => u32::MAX,
+    }
+}
+
+/// The major versions of `library` to try where CUDA `cuda` is the newest usable, best first, and then
 /// those that are tried only to say why they will not do.
-pub(super) fn majors(library: Library, driver: u32) -> [Vec<u32>; 2] {
+pub(super) fn majors(library: Library, cuda: u32) -> [Vec<u32>; 2] {
     let oldest = library.min_version().major();
-    let newest = driver.max(oldest);
+    let newest = cuda.max(oldest);
     match library {
         // A later cuDNN may drop the functions that we call.
         Library::Cudnn => [vec![oldest], vec![oldest - 1]],

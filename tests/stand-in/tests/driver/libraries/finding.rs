@@ -171,6 +171,27 @@ fn a_build_for_a_later_cuda_than_the_drivers_is_passed_over() {
 }
 
 #[test]
+fn volta_gets_the_libraries_of_cuda_12_under_a_driver_for_13() {
+    Machine::new().devices([70]).run(|_| {
+        let folder = tempdir().unwrap();
+        let libraries = open(only_in(&folder));
+        for &library in Library::ALL {
+            Fake::new(library).install(folder.path());
+            assert_says(
+                refusal(libraries.load(library)).1,
+                &["capability 7.0", "CUDA 12"],
+            );
+        }
+        for library in [Library::Cublas, Library::Nvrtc] {
+            Fake::new(library)
+                .version([12, 9, 1])
+                .install(folder.path());
+            assert_eq!(libraries.load(library).unwrap().major(), 12);
+        }
+    });
+}
+
+#[test]
 fn every_missing_symbol_is_named_at_once_the_applications_too() {
     Machine::new().run(|_| {
         let folder = tempdir().unwrap();
