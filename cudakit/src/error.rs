@@ -6,7 +6,8 @@ use crate::{ArtifactLoadError, DriverError, KernelError, LibraryError};
 
 /// Why a call on a tensor, a graph, a library or a [`Runtime`](crate::Runtime) failed.
 ///
-/// The narrower errors of this crate convert into it, so one `?` serves for all.
+/// The narrower errors of this crate and cudarc's `DriverError` convert into it,
+/// so one `?` serves for all.
 ///
 /// ```
 /// use cudakit::{Error, check_len};
@@ -120,6 +121,12 @@ pub enum Error {
     /// The caller's own error, on its way out of a closure. See [`Error::other`].
     #[error(transparent)]
     Other(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl From<cudarc::driver::DriverError> for Error {
+    fn from(error: cudarc::driver::DriverError) -> Self {
+        Self::Driver(error.into())
+    }
 }
 
 impl Error {

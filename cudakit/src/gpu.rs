@@ -7,6 +7,7 @@ use cudarc::driver::{CudaContext, CudaStream};
 use crate::{
     DeviceAttributes, DriverError, Pools, Telemetry,
     driver::{
+        callback,
         context::{self, Current},
         device,
     },
@@ -135,5 +136,15 @@ impl Gpu {
     /// That work failed, as when a kernel touched memory that is not its own.
     pub fn synchronize(&self) -> Result<(), DriverError> {
         Current::enter(self.context())?.synchronize_stream(&self.stream)
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        // cudarc destroys a stream with its last holder, and then perhaps the context.
+        if callback::is_running() {
+            let stream = Arc::clone(&self.stream);
+            callback::outside(move || drop(stream));
+        }
     }
 }

@@ -84,14 +84,20 @@ impl<'a, 'b> Frame<'a, 'b> {
         enqueue: &mut dyn FnMut(&mut [*mut c_void]) -> Outcome,
     ) -> Outcome {
         let stream = target.stream();
-        if let Some(params) = self.ready(stream) {
+        // A graph has to see every argument, for the addresses in it.
+        if !target.is_recording()
+            && let Some(params) = self.ready(stream)
+        {
             return enqueue(params);
         }
-        lend_each(target, self.args, self.params, &mut |params| {
+        let launched = lend_each(target, self.args, self.params, &mut |params| {
             kept_error(stream, "a call made by cudarc")?;
             enqueue(params)
-        })?;
-        Ok(kept_error(stream, "cuEventRecord")?)
+        });
+        // After a failure too, so that cudarc keeps nothing for a later call.
+        let recorded = kept_error(stream, "cuEventRecord");
+        launched?;
+        Ok(recorded?)
     }
 }
 

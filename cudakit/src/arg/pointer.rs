@@ -216,7 +216,9 @@ sealed!([T, Q, P: PtrMut<T, Q>] PtrMut<T, Q> for &Aliased<P>);
 /// library or another context owns.
 ///
 /// It borrows nothing and orders nothing. Whoever launches with it must keep the memory alive, and
-/// order the launch with its other users.
+/// order the launch with its other users. The exception is a launch that a
+/// [`Recorder`](crate::Recorder) takes: its graph holds and orders each tensor that the arguments
+/// have an address in.
 #[repr(transparent)]
 pub struct DeviceAddress<T> {
     address: u64,
@@ -261,7 +263,8 @@ impl<T: 'static> Pointer for DeviceAddress<T> {
         Some(self.address)
     }
 
-    fn lend_address(&mut self, _: Target, launch: impl FnOnce(u64) -> Outcome) -> Outcome {
+    fn lend_address(&mut self, target: Target, launch: impl FnOnce(u64) -> Outcome) -> Outcome {
+        target.hold_addresses_in(self);
         launch(self.address)
     }
 }

@@ -1,13 +1,13 @@
 //! Where work goes.
 
-use std::{any::Any, cell::RefCell, sync::Arc};
+use std::{any::Any, cell::RefCell, mem::MaybeUninit, slice, sync::Arc};
 
 use cudarc::driver::CudaStream;
 
-use super::{Outcome, Pointer, frame::kept_error};
+use super::{Outcome, Pointer, Value, frame::kept_error};
 use crate::{
     Error, Gpu, KernelErrorKind,
-    memory::{Access, Allocation, Holds, Lane},
+    memory::{self, Access, Allocation, Holds, Lane},
 };
 
 /// Where work goes: a [`Gpu`], any cudarc stream of its context, or a [`Recorder`](crate::Recorder).
@@ -81,6 +81,26 @@ impl<'a> Target<'a> {
         }
     }
 
+    /// Has the graph, if there is one, hold each allocation that `value` has an address in.
+    #[inline]
+    pub(crate) fn hold_addresses_in<T: Value>(self, value: &T) {
+        // SAFETY: any byte is a `MaybeUninit<u8>`, and a `Copy` type has no interior mutability.
+        let bytes = unsafe { slice::from_raw_parts((&raw const *value).cast(), size_of::<T>()) };
+        if let Some(holds) = self.holds {
+            self.hold_pointed_to(holds, bytes);
+        }
+    }
+
+    fn hold_pointed_to(self, holds: &RefCell<Holds>, value: &[MaybeUninit<u8>]) {
+        for allocation in memory::pointed_to_by(value) {
+            match allocation.order().shares_context(self.stream()) {
+                true => holds.borrow_mut().addressed(allocation),
+                // A peer's tensor is kept alive. Only its own context's streams are ordered.
+                false => holds.borrow_mut().object(allocation),
+            }
+        }
+    }
+
     /// An object of the type `T` that the graph already holds, or held before this update.
     #[cfg(feature = "libraries")]
     pub(crate) fn kept<T: Any + Send + Sync>(self) -> Option<Arc<T>> {
@@ -106,6 +126,10 @@ impl<'a> Target<'a> {
             result = Some(enqueue(address));
             Ok(kept_error(self.stream(), "cuEventRecord")?)
         });
+        if lent.is_err() {
+            // cudarc must keep nothing of this failure for a later call.
+            _ = self.stream().context().check_err();
+        }
         match (lent.map_err(|kind| *kind), result) {
             (Ok(()), Some(result)) => result,
             (Err(KernelErrorKind::Driver(error)), _) => Err(error.into()),

@@ -53,7 +53,12 @@ impl<T: Value> Argument for T {
         Ready::Bytes((&raw const *self).cast())
     }
 
-    fn lend(&mut self, _: Target, launch: &mut dyn FnMut(*const c_void) -> Outcome) -> Outcome {
+    fn lend(
+        &mut self,
+        target: Target,
+        launch: &mut dyn FnMut(*const c_void) -> Outcome,
+    ) -> Outcome {
+        target.hold_addresses_in(self);
         launch((&raw const *self).cast())
     }
 }

@@ -110,8 +110,9 @@ impl Recording {
                 counters.uploaded_bytes.add(bytes.len());
             }
         }
+        current.await_callbacks(gpu.stream())?;
         self.graph.launch(gpu)?;
-        current.synchronize_stream(gpu.stream())?;
+        current.settle(gpu.stream())?;
         for (buffer, route) in operand::buffers(operands).zip(&mut self.plan.routes) {
             if let Some((block, packing)) = &mut route.output {
                 let block = block.content(&current)?;
@@ -175,7 +176,7 @@ impl Plan {
     ) -> Result<(), Error> {
         let copy = |tensor: &DeviceTensor<u8>, segments: &[Segment]| {
             let region = tensor.region();
-            let driver = region.pools().attributes().driver_version();
+            let driver = region.pools().attributes().batch_driver();
             region.touch(recorder.target(), Access::Write, |current, stream| {
                 // SAFETY: each segment joins this tensor, which the graph holds, to a block of ours.
                 Ok(unsafe { copy::enqueue(current, stream, driver, segments) }?)

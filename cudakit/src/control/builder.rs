@@ -65,8 +65,9 @@ pub struct Node {
 /// A graph with branches: nodes, and the edges that order them.
 ///
 /// A node holds whatever a [`Recorder`] takes: launches, copies, fills and host callbacks. Nodes
-/// with no path between them may run at once, so building refuses two such that use one tensor
-/// unless both only read it. There can be 16,384.
+/// with no path between them may run at once, so building refuses two such that borrow one tensor
+/// unless both only read it. A tensor that is passed by its address is held, but not checked.
+/// There can be 16,384 nodes.
 ///
 /// ```no_run
 /// use cudakit::{DeviceTensor, Gpu, GraphUpdate, control::GraphBuilder};
@@ -219,8 +220,11 @@ impl GraphBuilder {
     }
 
     fn assemble(&self) -> Result<(RawGraph, Holds), Error> {
-        let uses = |node: usize| self.work[node].1.buffers.iter();
-        let order = (self.edges).order(|node| uses(node).map(|(&key, &(_, access))| (key, access)));
+        let uses = |node: usize| {
+            let buffers = self.work[node].1.buffers.iter();
+            buffers.filter_map(|(&key, held)| Some((key, held.borrowed?)))
+        };
+        let order = (self.edges).order(uses);
         let order = order.map_err(|fault: Fault| Error::invalid("the graph", fault))?;
 
         let (_current, mut graph) = (Current::enter(self.gpu.context())?, ptr::null_mut());
@@ -243,8 +247,8 @@ impl GraphBuilder {
                     None => cuGraphAddEmptyNode(handle, graph, first, count),
                 }
             }?;
-            for (allocation, access) in holds.buffers.values() {
-                all.buffer(allocation, *access);
+            for held in holds.buffers.values() {
+                all.merge(held.clone());
             }
             for object in holds.objects.values() {
                 all.object(Arc::clone(object));

@@ -1,7 +1,8 @@
 //! Host code that the driver calls: in stream order, as a node of a graph, and when a graph dies.
 //!
 //! The driver's own thread may neither unwind nor call CUDA, and any closure might do both. So the
-//! driver gets only a number, and the closure of that number runs on a thread of its own.
+//! driver gets only a number, and the closure of that number runs on a thread of its own, under
+//! the rules of [`driver::callback`](crate::driver::callback).
 
 use std::{
     any::Any,
@@ -11,6 +12,7 @@ use std::{
     sync::{
         Arc, Mutex,
         atomic::{AtomicUsize, Ordering},
+        mpsc,
     },
     thread,
 };
@@ -20,7 +22,12 @@ use cudarc::driver::{CudaContext, sys::CUgraph};
 use crate::{
     DriverError, Error, Gpu, Recorder,
     arg::Enqueue,
-    driver::{context::Current, control::*, event::Event},
+    driver::{
+        callback::{self, Pending},
+        context::Current,
+        control::*,
+        event::Event,
+    },
     sync::lock,
 };
 
@@ -37,7 +44,12 @@ impl Ticket {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
 
         let number = NEXT.fetch_add(1, Ordering::Relaxed);
-        lock(&JOBS).insert(number, Arc::new(move || job(number)));
+        let pending = Pending::new();
+        let job = move || {
+            let _pending = &pending;
+            job(number);
+        };
+        lock(&JOBS).insert(number, Arc::new(job));
         Self(number)
     }
 
@@ -61,25 +73,34 @@ impl Drop for Ticket {
     }
 }
 
-/// Starts the job of this number, if it is listed and the system has a thread for it.
-fn start(number: usize) -> Option<thread::JoinHandle<()>> {
-    let thread = thread::Builder::new().name("cudakit-callback".into());
-    let run = move || {
-        let job = lock(&JOBS).get(&number).cloned();
-        // The panic hook has reported it, and its payload must not reach the driver's thread.
-        let _ = panic::catch_unwind(AssertUnwindSafe(move || job.map(|job| job())));
+/// Runs the job of this number, if it is listed.
+fn run(number: usize) {
+    let job = lock(&JOBS).get(&number).cloned();
+    // The panic hook has reported a panic. Dropping its payload can panic again.
+    let attempt = move || {
+        drop(panic::catch_unwind(AssertUnwindSafe(move || {
+            job.map(|job| job())
+        })))
     };
-    thread.spawn(run).ok()
+    mem::forget(panic::catch_unwind(AssertUnwindSafe(attempt)));
+}
+
+/// Starts `work` on a new thread, or drops it if the system has none.
+fn spawn(work: impl FnOnce() + Send + 'static) {
+    _ = thread::Builder::new()
+        .name("cudakit-callback".into())
+        .spawn(work);
 }
 
 extern "system" fn run_and_wait(number: usize) {
-    if let Some(Err(payload)) = start(number).map(thread::JoinHandle::join) {
-        mem::forget(payload);
-    }
+    let (running, end) = mpsc::channel::<()>();
+    spawn(move || callback::run(|| run(number), || drop(running)));
+    // It returns when the sender is dropped.
+    _ = end.recv();
 }
 
 extern "system" fn run_apart(number: usize) {
-    start(number);
+    spawn(move || run(number));
 }
 
 /// A closure that [`Gpu::callback`] has enqueued. Dropping this does not cancel it.
@@ -112,8 +133,10 @@ impl<R> fmt::Debug for Callback<R> {
 impl Gpu {
     /// Runs `call` on the host after the stream's earlier work, and before its later work.
     ///
-    /// It runs on a new thread, and a panic stops there. It must not wait for this stream or its
-    /// context, as dropping a module does: they are waiting for it.
+    /// It runs on a new thread, and a panic stops there. It may drop any of cudakit's objects, which
+    /// is then freed just after it returns. It may call cudakit too, but a call that would wait for
+    /// the callback itself fails with [`DriverError::InCallback`]. cudarc has no such guard, so the
+    /// callback should neither call it nor drop its objects.
     ///
     /// ```no_run
     /// use std::time::Instant;

@@ -2,7 +2,6 @@
 
 use std::{
     ffi::c_void,
-    mem,
     sync::{Arc, Mutex},
 };
 
@@ -12,9 +11,11 @@ use super::Capability;
 use crate::{
     DriverError, Error, Gpu,
     driver::{
+        callback,
         context::{Current, insist},
         control::*,
         owned::Owned,
+        reclaim,
     },
     sync::lock,
 };
@@ -66,14 +67,12 @@ impl Lent {
     /// Waits for the stream's work, which its green context must outlive, and destroys it.
     fn end(self) {
         let context = Arc::clone(self.tracking.context());
-        let Some(_current) = Current::for_drop(&context) else {
-            return;
-        };
-        // SAFETY: the stream is live.
-        match insist(|| unsafe { cuStreamSynchronize(self.stream.get()) }) {
-            true => drop(self),
-            false => mem::forget(self),
-        }
+        reclaim::release(&Arc::clone(&context), move |_| {
+            // SAFETY: the stream is live.
+            if !insist(|| unsafe { cuStreamSynchronize(self.stream.get()) }) {
+                reclaim::park(&context, move |_| drop(self));
+            }
+        });
     }
 }
 
@@ -165,6 +164,7 @@ impl GreenContext {
     /// # Errors
     /// The driver refuses.
     pub fn gpu(&self) -> Result<Gpu, DriverError> {
+        callback::forbid("cudarc's `new_stream`")?;
         sweep();
         let context = self.whole.context();
         let _current = Current::enter(context)?;
@@ -195,6 +195,6 @@ impl GreenContext {
 
 impl Drop for GreenContext {
     fn drop(&mut self) {
-        sweep();
+        callback::outside(sweep);
     }
 }

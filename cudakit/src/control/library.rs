@@ -6,6 +6,7 @@ use super::{Capability, Device};
 use crate::{
     ArtifactLoadError, DriverError, Error, Gpu, Loadable, LoadedArtifact, Module, ModuleRequest,
     driver::{
+        callback,
         context::Current,
         control::*,
         module::{RawModule, Refusal},
@@ -42,8 +43,9 @@ struct RawLibrary(usize);
 
 impl Drop for RawLibrary {
     fn drop(&mut self) {
+        let handle = self.0;
         // SAFETY: each module held the library until its context's work was done.
-        let _ = unsafe { cuLibraryUnload(self.0) };
+        callback::outside(move || _ = unsafe { cuLibraryUnload(handle) });
     }
 }
 

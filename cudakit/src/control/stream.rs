@@ -6,7 +6,7 @@ use cudarc::driver::{CudaContext, sys::CUevent};
 
 use crate::{
     DirectQueue, DriverError, Error, Gpu,
-    driver::{context::Current, control::*, owned::Owned},
+    driver::{context::Current, control::*, event, owned::Owned},
 };
 
 impl Gpu {
@@ -105,9 +105,9 @@ impl SharedEvent {
     /// # Errors
     /// That work failed.
     pub fn synchronize(&self) -> Result<(), Error> {
-        let _current = Current::enter(&self.context)?;
+        let current = Current::enter(&self.context)?;
         // SAFETY: the handle is live.
-        Ok(unsafe { cuEventSynchronize(self.handle) }?)
+        Ok(unsafe { event::synchronize(&current, self.handle as _) }?)
     }
 
     /// The driver's handle, which is valid for as long as the event is alive.

@@ -46,6 +46,7 @@ impl DeviceAttributesBuilder {
             cooperative_launch: true,
             clusters: compute_capability >= ComputeCapability::new(9, 0),
             shares_page_tables: false,
+            copies_in_batches: false,
         })
     }
 

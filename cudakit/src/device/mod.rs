@@ -30,6 +30,7 @@ pub struct DeviceAttributes {
     cooperative_launch: bool,
     clusters: bool,
     shares_page_tables: bool,
+    copies_in_batches: bool,
 }
 
 impl DeviceAttributes {
@@ -66,6 +67,8 @@ impl DeviceAttributes {
             clusters: driver_version >= CudaVersion::new(11, 8)
                 && get(Attribute::ClusterLaunch)? != 0,
             shares_page_tables: get(Attribute::UsesHostPageTables)? != 0,
+            copies_in_batches: driver_version >= CudaVersion::new(12, 8)
+                && get(Attribute::CanUseHostPointerForRegisteredMemory)? != 0,
         })
     }
 
@@ -129,6 +132,16 @@ impl DeviceAttributes {
     #[inline]
     pub(crate) fn shares_page_tables(&self) -> bool {
         self.shares_page_tables
+    }
+
+    /// The driver's version, if `cuMemcpyBatchAsync` can be used.
+    ///
+    /// A batch reaches registered memory at the host's address. Where the device has it at another,
+    /// as under WSL 2, the copy faults and the context is lost.
+    #[cfg(feature = "driver")]
+    #[inline]
+    pub(crate) fn batch_driver(&self) -> Option<CudaVersion> {
+        self.copies_in_batches.then_some(self.driver_version)
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{DriverError, capture::RELAXED, code, device::Device, library};
+use super::{DriverError, callback, capture::RELAXED, code, device::Device, event::Event, library};
 
 entry_points! {
     fn cuCtxGetCurrent(context: *mut *mut c_void);
@@ -69,14 +69,17 @@ fn current() -> Result<*mut c_void, DriverError> {
 /// Waits by `wait` before something is freed, where a failure cannot be reported. One failure may be
 /// an earlier call's. A context that fails twice is lost, and runs nothing more.
 ///
-/// Returns false if work may still be running, so that what it uses must be leaked: the driver
-/// refuses to wait for a stream that the application is capturing, or for its context.
-#[must_use = "what the work uses must be leaked if it may still be running"]
+/// Returns false if work may still be running, so that what it uses must be
+/// [kept for later](super::reclaim::park): the driver refuses to wait for a stream that the
+/// application is capturing, or for its context.
+#[must_use = "what the work uses must be kept if it may still be running"]
 pub(crate) fn insist(mut wait: impl FnMut() -> Result<(), DriverError>) -> bool {
     let mut of_capture = code::STREAM_CAPTURE_UNSUPPORTED..=code::STREAM_CAPTURE_WRONG_THREAD;
-    let is_of_capture = |error: DriverError| of_capture.any(|code| error.is(code));
+    let is_refusal = |error: DriverError| {
+        matches!(error, DriverError::InCallback { .. }) || of_capture.any(|code| error.is(code))
+    };
     let _relaxed = Relaxed::new();
-    !wait().or_else(|_| wait()).is_err_and(is_of_capture)
+    !wait().or_else(|_| wait()).is_err_and(is_refusal)
 }
 
 /// Lets this thread wait and free while any thread captures another stream. A capture in the
@@ -198,21 +201,41 @@ impl<'a> Current<'a> {
 
     /// Waits for all work in the context.
     pub(crate) fn synchronize(&self) -> Result<(), DriverError> {
+        callback::forbid("cuCtxSynchronize")?;
         // SAFETY: it needs only a current context.
         unsafe { cuCtxSynchronize() }
     }
 
-    /// Waits for all work on `stream`.
+    /// Waits for all work on `stream`. In a callback it can give up while that work is pending.
     pub(crate) fn synchronize_stream(&self, stream: &CudaStream) -> Result<(), DriverError> {
+        match callback::is_running() {
+            true => Event::after(self, stream)?.synchronize(self),
+            false => self.block_on(stream),
+        }
+    }
+
+    fn block_on(&self, stream: &CudaStream) -> Result<(), DriverError> {
         // SAFETY: the handle is live for as long as `stream` is.
         unsafe { cuStreamSynchronize(stream.cu_stream().cast()) }
     }
 
-    /// The same, after work on memory that is only borrowed. That work is over even if this fails,
-    /// or else was recorded in a capture that the failure has ruined.
+    /// Waits for `stream` if it may have a callback, before a copy that has to [settle](Self::settle).
+    ///
+    /// The copy itself would wait with a lock held that the callback may need. And a callback that
+    /// copies must find out that the stream is waiting for it before it lends its memory.
+    #[inline]
+    pub(crate) fn await_callbacks(&self, stream: &CudaStream) -> Result<(), DriverError> {
+        match callback::any_pending() {
+            true => self.synchronize_stream(stream),
+            false => Ok(()),
+        }
+    }
+
+    /// Waits for `stream` after work on memory that is only borrowed. That work is over even if this
+    /// fails, or else was recorded in a capture that the failure has ruined.
     #[inline]
     pub(crate) fn settle(&self, stream: &CudaStream) -> Result<(), DriverError> {
-        let wait = || self.synchronize_stream(stream);
+        let wait = || self.block_on(stream);
         wait().inspect_err(|_| _ = insist(wait))
     }
 }

@@ -33,7 +33,6 @@ entry_points! {
     pub(crate) fn cuStreamDestroy_v2(stream: usize);
     pub(crate) fn cuStreamWaitEvent(stream: usize, event: usize, flags: c_uint);
     pub(crate) fn cuEventRecord(event: usize, stream: usize);
-    pub(crate) fn cuEventSynchronize(event: usize);
     pub(crate) fn cuLaunchHostFunc(stream: usize, function: HostFn, data: usize);
 
     pub(crate) fn cuGraphCreate(graph: *mut *mut c_void, flags: c_uint);

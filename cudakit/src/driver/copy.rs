@@ -74,15 +74,15 @@ impl Segment {
     }
 }
 
-/// Enqueues `segments`, in no order among themselves: as one batch where `driver` takes one, and
-/// otherwise one by one.
+/// Enqueues `segments`, in no order among themselves: as one batch where that is possible, and
+/// otherwise one by one. `batch_driver` is the driver's version, if the device can take batches.
 ///
 /// # Safety
 /// Each end must be valid until the device is done, and no destination may overlap another end.
 pub(crate) unsafe fn enqueue(
     current: &Current,
     stream: &CudaStream,
-    driver: CudaVersion,
+    batch_driver: Option<CudaVersion>,
     segments: &[Segment],
 ) -> Result<(), DriverError> {
     // The null stream, the legacy stream and the per-thread stream.
@@ -90,7 +90,7 @@ pub(crate) unsafe fn enqueue(
     let is_small = matches!(segments, [only] if only.bytes < LEAST_LONE_BATCH);
     let mut segments = segments.iter().filter(|it| it.bytes != 0).peekable();
     // A batch is refused if it is empty, on the legacy stream, or being recorded.
-    if driver >= CudaVersion::new(12, 8)
+    if let Some(driver) = batch_driver
         && !is_default
         && !is_small
         && segments.peek().is_some()

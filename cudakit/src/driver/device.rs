@@ -29,6 +29,7 @@ pub(crate) enum Attribute {
     MultiprocessorCount = 16,
     CapabilityMajor = 75,
     CapabilityMinor = 76,
+    CanUseHostPointerForRegisteredMemory = 91,
     CooperativeLaunch = 95,
     MaxSharedMemoryPerBlockOptIn = 97,
     UsesHostPageTables = 100,

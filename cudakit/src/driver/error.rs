@@ -2,7 +2,7 @@
 
 use std::{
     ffi::{CStr, c_char},
-    ptr,
+    fmt, ptr,
 };
 
 use crate::CudaVersion;
@@ -11,7 +11,9 @@ use crate::CudaVersion;
 ///
 /// [`is_no_gpu`](Self::is_no_gpu) tells a machine without a GPU, where a program may quietly use
 /// the CPU, from a broken installation, which its user should hear about.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+///
+/// Its `Debug` form is its message, which is what `main` and `unwrap` print.
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum DriverError {
     /// The driver's library is not on this machine.
@@ -79,8 +81,18 @@ pub enum DriverError {
         /// The version that added it, where a supported driver may be older.
         since: Option<CudaVersion>,
     },
-    /// A call failed.
-    #[error("{call} failed with {}", describe(*code))]
+    /// A host callback made a call that would have waited for the callback itself.
+    #[error(
+        "{call} was refused in a host callback, since it would wait for work or for a thread that \
+         is waiting for the callback; send the job to another thread, and return"
+    )]
+    #[non_exhaustive]
+    InCallback {
+        /// The function that was not called.
+        call: &'static str,
+    },
+    /// A call failed, or reported that earlier work on the device had failed.
+    #[error("{}", explain(call, *code))]
     #[non_exhaustive]
     Call {
         /// The driver's function.
@@ -102,6 +114,12 @@ impl DriverError {
         matches!(*self, Self::Call { code, .. } if code == wanted)
     }
 
+    /// Whether the call only reported a kernel's fault.
+    #[cfg(feature = "driver")]
+    pub(crate) fn is_earlier_fault(&self) -> bool {
+        matches!(*self, Self::Call { code, .. } if is_fault(code))
+    }
+
     #[cold]
     pub(crate) fn from_code(call: &'static str, code: u32) -> Self {
         match code {
@@ -119,6 +137,44 @@ impl DriverError {
     #[cold]
     pub(crate) fn from_cudarc(call: &'static str, error: cudarc::driver::DriverError) -> Self {
         Self::from_code(call, error.0 as u32)
+    }
+}
+
+impl fmt::Debug for DriverError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(feature = "driver")]
+impl From<cudarc::driver::DriverError> for DriverError {
+    fn from(error: cudarc::driver::DriverError) -> Self {
+        Self::from_cudarc("a call made by cudarc", error)
+    }
+}
+
+/// Whether `code` is that of a fault in a running kernel: a bad address or instruction, a trap, a
+/// failed assertion, a timeout. Every later call in the context returns it.
+fn is_fault(code: u32) -> bool {
+    matches!(code, 226 | 700 | 702 | 710 | 714..=719 | 721)
+}
+
+/// The message of [`DriverError::Call`].
+fn explain(call: &str, code: u32) -> String {
+    let what = describe(code);
+    match code {
+        _ if is_fault(code) => format!(
+            "earlier work on the GPU failed with {what}; {call} only reports it, and the context \
+             is lost. To find the kernel at fault, run under compute-sanitizer, or with \
+             CUDA_LAUNCH_BLOCKING=1, which makes that kernel's own launch the first call to fail"
+        ),
+        // The capture was ruined, or came to depend on work or an event from outside it.
+        901 | 905 | 907 => format!(
+            "{call} failed with {what}; a stream capture can neither wait for work outside it nor \
+             be waited for, which tensors and cudarc's event tracking do inside `begin_capture`. \
+             Record with `Gpu::capture` and `DeviceTensor`s, and do not wait for the context meanwhile"
+        ),
+        _ => format!("{call} failed with {what}"),
     }
 }
 

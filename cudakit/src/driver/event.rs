@@ -8,7 +8,7 @@ use std::{
 
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{DriverError, context::Current};
+use super::{DriverError, callback, context::Current, reclaim};
 
 entry_points! {
     fn cuEventCreate(event: *mut *mut c_void, flags: c_uint);
@@ -45,16 +45,16 @@ impl Event {
         Ok(event)
     }
 
-    /// Makes the event in `slot`, or else a new one, stand for the work that is on `stream` now.
-    /// After a failure the slot is empty.
+    /// Makes the event in `slot` stand for the work that is on `stream` now. An event that is shared
+    /// or absent is replaced by a new one. After a failure the slot is empty.
     pub(crate) fn renew(
-        slot: &mut Option<Self>,
+        slot: &mut Option<Arc<Self>>,
         current: &Current,
         stream: &CudaStream,
     ) -> Result<(), DriverError> {
-        *slot = Some(match slot.take() {
+        *slot = Some(match slot.take().filter(|it| Arc::strong_count(it) == 1) {
             Some(event) => event.record(current, stream).map(|()| event)?,
-            None => Self::after(current, stream)?,
+            None => Arc::new(Self::after(current, stream)?),
         });
         Ok(())
     }
@@ -70,25 +70,46 @@ impl Event {
         unsafe { cuStreamWaitEvent(stream.cu_stream().cast(), self.handle, 0) }
     }
 
-    pub(crate) fn is_done(&self, _: &Current) -> Result<bool, DriverError> {
+    pub(crate) fn is_done(&self, current: &Current) -> Result<bool, DriverError> {
         // SAFETY: the handle is live.
-        match unsafe { cuEventQuery(self.handle) } {
-            Err(error) if error.is(super::code::NOT_READY) => Ok(false),
-            other => other.map(|()| true),
-        }
+        unsafe { is_done(current, self.handle) }
     }
 
-    pub(crate) fn synchronize(&self, _: &Current) -> Result<(), DriverError> {
+    pub(crate) fn synchronize(&self, current: &Current) -> Result<(), DriverError> {
         // SAFETY: the handle is live.
-        unsafe { cuEventSynchronize(self.handle) }
+        unsafe { synchronize(current, self.handle) }
     }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
-        if let Some(_current) = Current::for_drop(&self.context) {
+        let handle = self.handle;
+        reclaim::release(&self.context, move |_| {
             // SAFETY: nothing uses the handle after this, and waits that are enqueued outlive it.
-            let _ = unsafe { cuEventDestroy_v2(self.handle) };
-        }
+            let _ = unsafe { cuEventDestroy_v2(handle) };
+        });
+    }
+}
+
+/// # Safety
+/// `event` must be live.
+unsafe fn is_done(_: &Current, event: *mut c_void) -> Result<bool, DriverError> {
+    // SAFETY: the caller vouches for the handle.
+    match unsafe { cuEventQuery(event) } {
+        Err(error) if error.is(super::code::NOT_READY) => Ok(false),
+        other => other.map(|()| true),
+    }
+}
+
+/// Waits for `event`. In a callback it can give up while the event is pending.
+///
+/// # Safety
+/// `event` must be live.
+pub(crate) unsafe fn synchronize(current: &Current, event: *mut c_void) -> Result<(), DriverError> {
+    match callback::is_running() {
+        // SAFETY: the caller vouches for the handle.
+        true => callback::poll("cuEventSynchronize", || unsafe { is_done(current, event) }),
+        // SAFETY: the same.
+        false => unsafe { cuEventSynchronize(event) },
     }
 }

@@ -10,7 +10,7 @@ use std::{
 
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{DriverError, code, context::Current};
+use super::{DriverError, callback, code, context::Current, reclaim};
 
 entry_points! {
     fn cuGraphDestroy(graph: *mut c_void);
@@ -62,8 +62,9 @@ impl RawGraph {
 
 impl Drop for RawGraph {
     fn drop(&mut self) {
+        let handle = self.0;
         // SAFETY: nothing uses the handle after this. Executables have their own copy.
-        let _ = unsafe { cuGraphDestroy(self.0) };
+        callback::outside(move || _ = unsafe { cuGraphDestroy(handle) });
     }
 }
 
@@ -121,9 +122,10 @@ impl Executable {
 
 impl Drop for Executable {
     fn drop(&mut self) {
-        if let Some(_current) = Current::for_drop(&self.context) {
+        let handle = self.handle;
+        reclaim::release(&self.context, move |_| {
             // SAFETY: nothing uses the handle after this, and a launch in flight outlives it.
-            let _ = unsafe { cuGraphExecDestroy(self.handle) };
-        }
+            let _ = unsafe { cuGraphExecDestroy(handle) };
+        });
     }
 }

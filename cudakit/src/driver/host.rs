@@ -39,9 +39,9 @@ pub(crate) fn allocate(_: &Current, bytes: usize) -> Result<NonNull<u8>, DriverE
 
 /// # Safety
 /// `memory` must be live, from [`allocate`], and idle.
-pub(crate) unsafe fn free(_: &Current, memory: NonNull<u8>) -> Result<(), DriverError> {
+pub(crate) unsafe fn free(_: &Current, memory: *mut u8) -> Result<(), DriverError> {
     // SAFETY: the caller vouches for the memory.
-    unsafe { cuMemFreeHost(memory.as_ptr().cast()) }
+    unsafe { cuMemFreeHost(memory.cast()) }
 }
 
 /// Whether the driver knows nothing of the memory at `address`: it is neither pinned nor managed.

@@ -23,6 +23,7 @@ pub(crate) unsafe fn upload<T>(
     to: u64,
 ) -> Result<(), DriverError> {
     let (bytes, handle) = (size_of_val(from), stream.cu_stream().cast());
+    current.await_callbacks(stream)?;
     // SAFETY: `from` stays borrowed until the stream is idle, and the caller vouches for `to`.
     unsafe { cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), bytes, handle) }?;
     current.settle(stream)
@@ -39,6 +40,7 @@ pub(crate) unsafe fn download<T>(
     to: &mut [T],
 ) -> Result<(), DriverError> {
     let (bytes, handle) = (size_of_val(to), stream.cu_stream().cast());
+    current.await_callbacks(stream)?;
     // SAFETY: `to` stays borrowed until the stream is idle, and the caller vouches for `from`.
     unsafe { cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, bytes, handle) }?;
     current.settle(stream)

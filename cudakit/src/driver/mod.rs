@@ -19,6 +19,16 @@ macro_rules! entry_points {
                 EntryPoint::new(stringify!($name), concat!($(stringify!($since))?));
             // SAFETY: the declaration repeats the signature that cuda.h gives for this name.
             let function = unsafe { ENTRY.get() }?;
+            #[cfg(feature = "driver")]
+            let _turn = {
+                use $crate::driver::callback::{Blocking, Turn};
+
+                const BLOCKING: Blocking = Blocking::of(stringify!($name));
+                match BLOCKING.needs_turn() {
+                    true => Some(Turn::take(stringify!($name), BLOCKING)?),
+                    false => None,
+                }
+            };
             // SAFETY: the caller meets the entry point's conditions.
             match unsafe { function($($arg),*) } {
                 0 => Ok(()),
@@ -36,6 +46,8 @@ pub(crate) mod device;
 mod error;
 mod library;
 
+#[cfg(feature = "driver")]
+pub(crate) mod callback;
 #[cfg(feature = "driver")]
 pub(crate) mod capture;
 #[cfg(feature = "driver")]
@@ -58,6 +70,8 @@ pub(crate) mod memory;
 pub(crate) mod module;
 #[cfg(feature = "driver")]
 pub(crate) mod pool;
+#[cfg(feature = "driver")]
+pub(crate) mod reclaim;
 #[cfg(feature = "driver")]
 pub(crate) mod release;
 

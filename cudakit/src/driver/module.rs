@@ -3,7 +3,7 @@
 use std::{
     any::Any,
     ffi::{CStr, c_char, c_uint, c_void},
-    mem, ptr,
+    ptr,
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicPtr, Ordering},
@@ -12,11 +12,7 @@ use std::{
 
 use cudarc::driver::CudaContext;
 
-use super::{
-    DriverError, capture,
-    context::{Current, insist},
-    function::RawFunction,
-};
+use super::{DriverError, context::Current, function::RawFunction, reclaim};
 use crate::ArtifactKind;
 
 entry_points! {
@@ -165,23 +161,13 @@ impl RawModule {
 
 impl Drop for RawModule {
     fn drop(&mut self) {
-        let (handle, context) = (AtomicPtr::new(self.handle), Arc::clone(&self.context));
-        let may_be_running = *self.used.get_mut();
-        let library = self.library.take();
-        let unload = move || {
-            let Some(current) = Current::for_drop(&context) else {
-                return;
-            };
-            // The driver does not promise to wait for the module's kernels before it frees them.
-            if may_be_running && !insist(|| current.synchronize()) {
-                return mem::forget(library);
+        let (handle, library) = (AtomicPtr::new(self.handle), self.library.take());
+        // The driver does not promise to wait for the module's kernels before it frees them.
+        reclaim::unload(&self.context, *self.used.get_mut(), move |_| {
+            if library.is_none() {
+                // SAFETY: the module is loaded and idle, and nothing uses the handle after this.
+                let _ = unsafe { cuModuleUnload(handle.into_inner()) };
             }
-            if library.is_some() {
-                return;
-            }
-            // SAFETY: the module is loaded and idle, and nothing uses the handle after this.
-            let _ = unsafe { cuModuleUnload(handle.into_inner()) };
-        };
-        capture::outside_capture(self.context.ordinal(), unload);
+        });
     }
 }

@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use cudarc::driver::CudaContext;
 
-use super::{DriverError, context::Current};
+use super::{DriverError, context::Current, reclaim};
 
 /// A handle and its context. Dropping it destroys the handle, with that context current.
 ///
 /// Handles are integers here, so that any thread may hold them, as the driver allows.
 #[derive(Debug)]
-pub(crate) struct Owned<H: Copy = usize> {
+pub(crate) struct Owned<H: Copy + 'static = usize> {
     handle: H,
     destroy: unsafe fn(H) -> Result<(), DriverError>,
     context: Arc<CudaContext>,
 }
 
-impl<H: Copy> Owned<H> {
+impl<H: Copy + 'static> Owned<H> {
     /// Has `create` write a handle, with `context` current.
     ///
     /// # Safety
@@ -53,11 +53,10 @@ impl<H: Copy> Owned<H> {
     }
 }
 
-impl<H: Copy> Drop for Owned<H> {
+impl<H: Copy + 'static> Drop for Owned<H> {
     fn drop(&mut self) {
-        if let Some(_current) = Current::for_drop(&self.context) {
-            // SAFETY: whoever made it vouched for this call.
-            let _ = unsafe { (self.destroy)(self.handle) };
-        }
+        let (destroy, handle) = (self.destroy, self.handle);
+        // SAFETY: whoever made it vouched for this call.
+        reclaim::release(&self.context, move |_| _ = unsafe { destroy(handle) });
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{DriverError, context::Current};
+use super::{DriverError, context::Current, reclaim};
 
 entry_points! {
     pub(crate) fn cuMemAlloc_v2(address: *mut u64, bytes: usize);
@@ -139,10 +139,11 @@ impl RawPool {
 
 impl Drop for RawPool {
     fn drop(&mut self) {
-        if let Some(_current) = Current::for_drop(&self.context) {
+        let handle = self.handle;
+        reclaim::release(&self.context, move |_| {
             // SAFETY: nothing uses the handle after this. The driver waits for pending frees.
-            let _ = unsafe { cuMemPoolDestroy(self.handle) };
-        }
+            let _ = unsafe { cuMemPoolDestroy(handle) };
+        });
     }
 }
 

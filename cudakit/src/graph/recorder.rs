@@ -59,6 +59,10 @@ impl Gpu {
 /// take it in place of a `Gpu`. It accepts only buffers that the graph can hold: tensors and their
 /// views. A launch that is recorded must be safe at every replay, whatever its buffers hold then.
 ///
+/// The graph also holds each tensor whose [address](crate::DeviceTensor::address) is anywhere in a
+/// value that a kernel is passed, such as a field of a struct, and orders a replay as a write to
+/// it. It cannot see an address that is stored in device memory: use [`hold`](Self::hold) for that.
+///
 /// ```compile_fail,E0277
 /// # fn f(gpu: cudakit::Gpu, mut y: cudakit::DeviceTensor<f32>) {
 /// let slice = gpu.stream().alloc_zeros::<f32>(4).unwrap();

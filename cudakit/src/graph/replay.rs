@@ -15,7 +15,7 @@ use crate::{
         context::Current,
         graph::{Executable, RawGraph},
     },
-    memory::{Access, Allocation, Holds, Lane, Order},
+    memory::{Access, HeldBuffer, Holds, Lane, Order},
     sync::lock,
     telemetry::event,
 };
@@ -26,7 +26,7 @@ use crate::{
 /// 1. The work was given through a [`Recorder`](crate::Recorder), which takes no borrowed memory.
 ///    Each launch in it was `unsafe`, and vouched for then.
 /// 2. The graph holds every tensor's memory and every module that the work uses, so dropping them
-///    frees nothing.
+///    frees nothing. That includes a tensor whose address is in a value that a kernel is passed.
 /// 3. A replay takes its turn among the uses of each tensor, as the recorded work would have.
 /// 4. Memory is freed after the last replay in stream order. For the rest, dropping the graph waits.
 ///
@@ -34,7 +34,7 @@ use crate::{
 /// another stream, nothing says which comes first, and the two may overlap. The memory stays valid.
 pub struct Graph {
     pub(super) handles: Mutex<Handles>,
-    pub(super) buffers: Vec<(Arc<Allocation>, Access)>,
+    pub(super) buffers: Vec<HeldBuffer>,
     pub(super) objects: BTreeMap<usize, Arc<dyn Any + Send + Sync>>,
     /// The replays that may not have finished.
     pub(super) order: Order,
@@ -111,7 +111,7 @@ impl Graph {
         let buffers = self
             .buffers
             .iter()
-            .map(|(it, access)| (it.order(), *access));
+            .map(|it| (it.allocation.order(), it.access));
         buffers.chain([(&self.order, Access::Write)])
     }
 
@@ -158,7 +158,7 @@ impl Graph {
 
     pub(crate) fn holds(&self) -> Holds {
         let mut holds = Holds::default();
-        (self.buffers.iter()).for_each(|(it, access)| holds.buffer(it, *access));
+        (self.buffers.iter()).for_each(|it| holds.merge(it.clone()));
         holds.objects.clone_from(&self.objects);
         holds
     }
@@ -166,8 +166,9 @@ impl Graph {
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        if !self.objects.is_empty() && !self.order.finish() {
-            std::mem::forget(std::mem::take(&mut self.objects));
+        match self.objects.is_empty() {
+            true => self.order.take().discard(),
+            false => self.order.take().drop_after_uses(self.objects.clone()),
         }
     }
 }

@@ -11,13 +11,7 @@ use cudarc::driver::sys::{CUexternalMemory, CUexternalSemaphore};
 use crate::{
     DeviceAddress, DeviceTensor, DirectQueue, DriverError, Element, Error, Gpu,
     control::{Capability, stream_of},
-    driver::{
-        context::{Current, insist},
-        event::Event,
-        interop::*,
-        owned::Owned,
-        pool::cuMemFree_v2,
-    },
+    driver::{event::Event, interop::*, owned::Owned, pool::cuMemFree_v2, reclaim},
     size::{byte_count, within},
     sync::lock,
 };
@@ -147,7 +141,7 @@ pub enum SemaphoreKind {
 /// and waits. See [`ExternalMemory`] for an example.
 #[derive(Debug)]
 pub struct ExternalSemaphore {
-    /// Counted, so that it can be leaked.
+    /// Counted, so that it can outlive this value until its uses are over.
     raw: Arc<Owned>,
     /// An event after each use that may be pending. No use may be made to wait for another, since
     /// a wait on one stream can be for a signal on the next.
@@ -243,12 +237,7 @@ impl ExternalSemaphore {
 
 impl Drop for ExternalSemaphore {
     fn drop(&mut self) {
-        let Some(current) = Current::for_drop(self.raw.context()) else {
-            return;
-        };
-        let is_over = |event: &Event| insist(|| event.synchronize(&current));
-        if !lock(&self.uses).iter().all(is_over) {
-            mem::forget(Arc::clone(&self.raw));
-        }
+        let (uses, raw) = (mem::take(&mut *lock(&self.uses)), Arc::clone(&self.raw));
+        reclaim::after_events(self.raw.context(), uses, move |_| drop(raw));
     }
 }

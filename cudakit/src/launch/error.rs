@@ -9,10 +9,10 @@ use crate::{DriverError, LoadedArtifact, Module, TierSet};
 ///
 /// It names the symbol, the area and the loaded target. Unless its kind is
 /// [`Driver`](KernelErrorKind::Driver), nothing was launched or copied.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct KernelError(Box<Details>);
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 struct Details {
     name: String,
     area: String,
@@ -56,7 +56,20 @@ impl fmt::Display for KernelError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, area, kind) = (self.name().escape_debug(), self.area(), self.kind());
         let (form, target) = (self.artifact().kind(), self.artifact().target());
-        write!(f, "`{name}` in the area `{area}` ({form} {target}): {kind}")
+        let symbol = format!("`{name}` in the area `{area}` ({form} {target})");
+        match kind {
+            KernelErrorKind::Driver(error) if error.is_earlier_fault() => {
+                write!(f, "{kind}. This call was for {symbol}")
+            }
+            _ => write!(f, "{symbol}: {kind}"),
+        }
+    }
+}
+
+/// It is the message, which is what `main` and `unwrap` print.
+impl fmt::Debug for KernelError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

@@ -6,7 +6,7 @@ use std::{
     panic::RefUnwindSafe,
     ptr,
     sync::{
-        Arc, Mutex,
+        Mutex,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -18,10 +18,7 @@ use super::{
 use crate::{
     Error, Gpu,
     arg::Target,
-    driver::{
-        capture::outside_capture,
-        context::{Current, insist},
-    },
+    driver::{callback, context::Current, reclaim},
     sync::lock,
 };
 
@@ -135,6 +132,8 @@ impl<A: HandleApi> Handles<A> {
             current,
         };
         if handle.raw.is_null() {
+            // A library loads its kernels when it makes a handle.
+            callback::forbid("the creation of a cuBLAS or cuDNN handle")?;
             lease.handle.raw = self.api.create(&lease.current)?;
         }
         Ok(lease)
@@ -159,15 +158,9 @@ impl<A: HandleApi> Drop for Handles<A> {
         if handles.is_empty() {
             return;
         }
-        let (api, context) = (self.api.clone(), Arc::clone(self.gpu.context()));
+        let api = self.api.clone();
         // A handle owns device memory, which work in flight may be using.
-        outside_capture(context.ordinal(), move || {
-            let Some(current) = Current::for_drop(&context) else {
-                return;
-            };
-            if !insist(|| current.synchronize()) {
-                return;
-            }
+        reclaim::unload(self.gpu.context(), true, move |_| {
             for handle in handles {
                 // SAFETY: each lease borrowed `self`, so none is in use.
                 let _ = unsafe { api.destroy(handle.raw) };

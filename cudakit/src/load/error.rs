@@ -40,7 +40,8 @@ pub enum ArtifactLoadError {
     },
     /// The driver would not load the artifact. No other was tried.
     #[error(
-        "the driver refused the {artifact:.12} of the area `{area}`: {error}{}{log}",
+        "{} the {artifact:.12} of the area `{area}`: {error}{}{log}",
+        if error.is_earlier_fault() { "cannot load" } else { "the driver refused" },
         if log.is_empty() { "" } else { "\n" }
     )]
     #[non_exhaustive]

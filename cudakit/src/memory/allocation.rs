@@ -1,13 +1,16 @@
 //! One block of device memory.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::CudaStream;
 
 #[cfg(feature = "control")]
 use super::Backing;
-use super::{Access, Lane, Order, Pools};
-use crate::{Error, driver::context::Current};
+use super::{Access, Lane, Order, Pools, addresses::Listing};
+use crate::{
+    Error,
+    driver::{context::Current, reclaim},
+};
 
 /// Device memory, which is freed after its last use on any stream.
 #[derive(Debug)]
@@ -20,6 +23,7 @@ pub(crate) struct Allocation {
     /// The stream that it was allocated on.
     home: Arc<CudaStream>,
     pools: Arc<Pools>,
+    listing: OnceLock<Listing>,
     /// Where it is from, if not from the pools.
     #[cfg(feature = "control")]
     backing: Option<Box<Backing>>,
@@ -33,7 +37,7 @@ impl Allocation {
         pools: &Arc<Pools>,
         home: &Arc<CudaStream>,
         bytes: usize,
-    ) -> Result<Self, Error> {
+    ) -> Result<Arc<Self>, Error> {
         let current = Current::enter(home.context())?;
         let (order, lane) = (Order::new(home.context()), Lane::Counted(home));
         let turn = order.begin(&current, lane, Access::Write)?;
@@ -42,15 +46,25 @@ impl Allocation {
             _ => pools.device.allocate(&current, home, bytes)?,
         };
         order.end(&current, lane, turn);
-        Ok(Self {
+        let allocation = Arc::new(Self {
             address,
             bytes,
             order,
             home: Arc::clone(home),
             pools: Arc::clone(pools),
+            listing: OnceLock::new(),
             #[cfg(feature = "control")]
             backing: None,
-        })
+        });
+        allocation.list(bytes);
+        Ok(allocation)
+    }
+
+    /// Lets a graph find the allocation by an address in its first `bytes`. Only the first call counts.
+    pub(crate) fn list(self: &Arc<Self>, bytes: usize) {
+        if bytes != 0 {
+            (self.listing).get_or_init(|| Listing::new(self, bytes as u64));
+        }
     }
 
     /// Memory from elsewhere, whose first use comes after the work on the stream of `gpu`.
@@ -69,6 +83,7 @@ impl Allocation {
             order: Order::new(gpu.context()),
             home: Arc::clone(gpu.stream()),
             pools: Arc::clone(gpu.shared_pools()),
+            listing: OnceLock::new(),
             backing: Some(Box::new(backing)),
         };
         (adopted.order).around(Lane::Counted(gpu.stream()), Access::Write, || ())?;
@@ -103,20 +118,39 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        let (order, home) = (self.order.take(), Arc::clone(&self.home));
         #[cfg(feature = "control")]
         if let Some(backing) = self.backing.take() {
-            return backing.release(&self.order, &self.home);
+            return backing.release(order, home);
         }
         if self.bytes == 0 {
-            return;
+            return order.discard();
         }
-        let Some(current) = Current::for_drop(self.home.context()) else {
-            return;
-        };
-        let Some(last) = self.order.gather(&current, &self.home) else {
-            return;
-        };
-        // SAFETY: the memory is from this pool, and `last` comes after its every use.
-        unsafe { (self.pools.device).free(&current, &last, self.address, self.bytes) };
+        let (pools, address, bytes) = (Arc::clone(&self.pools), self.address, self.bytes);
+        order.free_after_uses(home, move |current, last| {
+            // SAFETY: the memory is from this pool, and `last` comes after its every use.
+            unsafe { free(current, pools, last, address, bytes) }
+        });
+    }
+}
+
+/// Frees memory of `pools` now or, if the application is capturing `stream`, later.
+///
+/// # Safety
+/// The memory must be live and from the pool, and `stream` must come after its every use.
+unsafe fn free(
+    current: &Current,
+    pools: Arc<Pools>,
+    stream: Arc<CudaStream>,
+    address: u64,
+    bytes: usize,
+) {
+    // SAFETY: the conditions are the same.
+    if !unsafe { pools.device.free(current, &stream, address, bytes) } {
+        let context = Arc::clone(stream.context());
+        // SAFETY: the memory is still live, and idle by then.
+        reclaim::park(&context, move |current| unsafe {
+            free(current, pools, stream, address, bytes)
+        });
     }
 }

@@ -1,6 +1,6 @@
 //! Memory that is not from the context's pools, and how it goes back.
 
-use std::{any::Any, fmt, mem, sync::Arc};
+use std::{any::Any, fmt, sync::Arc};
 
 use cudarc::driver::CudaStream;
 
@@ -43,19 +43,14 @@ impl Backing {
     }
 
     /// Gives the memory back after the uses in `order`.
-    pub(super) fn release(self, order: &Order, home: &Arc<CudaStream>) {
-        let Some(release) = self.in_order else {
-            if !order.finish() {
-                mem::forget(self.owner);
-            }
-            return;
-        };
-        let Some(current) = Current::for_drop(home.context()) else {
-            return;
-        };
-        match order.gather(&current, home) {
-            Some(last) => release(&current, &last),
-            None => mem::forget(self.owner),
+    pub(super) fn release(self, order: Order, home: Arc<CudaStream>) {
+        let Self { in_order, owner } = self;
+        match in_order {
+            None => order.drop_after_uses(owner),
+            Some(release) => order.free_after_uses(home, move |current, last| {
+                release(current, &last);
+                drop(owner);
+            }),
         }
     }
 }

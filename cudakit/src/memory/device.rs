@@ -10,12 +10,13 @@ use crate::{
         capture, code,
         context::{Current, insist},
         pool::{self, RawPool},
+        reclaim,
     },
     sync::lock,
     telemetry::{Counters, event},
 };
 
-/// A stream-ordered pool of our own, or plain allocation where the device has no pools.
+/// A stream-ordered pool of our own, or plain allocation where no pool can be made.
 #[derive(Debug)]
 pub(super) struct DevicePool {
     /// Made for the first allocation.
@@ -135,7 +136,12 @@ impl DevicePool {
                 .has_async_alloc()
                 .then(|| RawPool::new(current, context));
             let raw = match made {
-                Some(Err(error)) if error.is(code::NOT_SUPPORTED) => None,
+                // A pool reserves a large range of addresses, which `ulimit -v` may not allow.
+                Some(Err(error))
+                    if error.is(code::NOT_SUPPORTED) || error.is(code::OUT_OF_MEMORY) =>
+                {
+                    None
+                }
                 other => other.transpose()?,
             };
             self.raw.get_or_init(|| raw);
@@ -147,35 +153,43 @@ impl DevicePool {
         self.raw.get()?.as_ref()
     }
 
+    /// Returns false, and frees nothing, if a capture that the application began is in the way.
+    ///
     /// # Safety
     /// The memory must be live and from this pool, and `stream` must come after its every use.
+    #[must_use]
     pub(super) unsafe fn free(
         &self,
         current: &Current,
         stream: &CudaStream,
         address: u64,
         bytes: usize,
-    ) {
-        let _ = if self.raw().is_some() {
+    ) -> bool {
+        if self.raw().is_some() {
             // SAFETY: the caller vouches for the memory and the order.
-            unsafe { pool::free_in_order(current, stream, address) }
+            let freed = unsafe { pool::free_in_order(current, stream, address) };
+            if freed.is_err() && capture::is_capturing(current, stream) == Ok(true) {
+                return false;
+            }
         } else if insist(|| current.synchronize_stream(stream)) {
             // SAFETY: the caller vouches for the memory, and its uses are over.
-            unsafe { pool::free(current, address) }
+            let _ = unsafe { pool::free(current, address) };
         } else {
-            return;
-        };
+            return false;
+        }
         self.counters.live_bytes.subtract(bytes);
         let _ = self.follow(current);
         event!(TRACE, "freed", address = address, bytes = bytes);
+        true
     }
 
     /// Waits for pending frees, and gives back what is idle.
     pub(super) fn trim(&self, current: &Current, stream: &CudaStream) -> Result<(), DriverError> {
+        reclaim::free_parked(stream.context());
         let Some(raw) = self.raw() else {
             return Ok(());
         };
-        capture::drain(current, stream)?;
+        reclaim::drain(current, stream)?;
         raw.trim(current)
     }
 

@@ -7,20 +7,50 @@ use super::{Access, Allocation};
 /// The buffers and other objects that a recording has used, each once, by address.
 #[derive(Debug, Default)]
 pub(crate) struct Holds {
-    pub(crate) buffers: BTreeMap<usize, (Arc<Allocation>, Access)>,
+    pub(crate) buffers: BTreeMap<usize, HeldBuffer>,
     pub(crate) objects: BTreeMap<usize, Arc<dyn Any + Send + Sync>>,
     /// The objects of the graph that the recording will replace, which it may take over.
     pub(crate) inherited: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
+/// An allocation, and how recorded work uses it.
+#[derive(Debug, Clone)]
+pub(crate) struct HeldBuffer {
+    pub(crate) allocation: Arc<Allocation>,
+    /// How a replay is ordered with the allocation's other uses.
+    pub(crate) access: Access,
+    /// The strongest borrow that the work was given, if any. An address does not say how it is used,
+    /// so only borrows can show that two nodes of a graph race.
+    pub(crate) borrowed: Option<Access>,
+}
+
 impl Holds {
+    /// Holds an allocation that the work borrows.
     pub(crate) fn buffer(&mut self, allocation: &Arc<Allocation>, access: Access) {
-        let entry = self.buffers.entry(Arc::as_ptr(allocation).addr());
-        let (_, greatest) = entry.or_insert_with(|| {
-            allocation.order().enter_graph();
-            (Arc::clone(allocation), access)
+        self.merge(HeldBuffer {
+            allocation: Arc::clone(allocation),
+            access,
+            borrowed: Some(access),
         });
-        *greatest = access.max(*greatest);
+    }
+
+    /// Holds an allocation that the work has an address in, and so may write.
+    pub(crate) fn addressed(&mut self, allocation: Arc<Allocation>) {
+        self.merge(HeldBuffer {
+            allocation,
+            access: Access::Write,
+            borrowed: None,
+        });
+    }
+
+    pub(crate) fn merge(&mut self, new: HeldBuffer) {
+        let (access, borrowed) = (new.access, new.borrowed);
+        let entry = self.buffers.entry(Arc::as_ptr(&new.allocation).addr());
+        let held = entry.or_insert_with(|| {
+            new.allocation.order().enter_graph();
+            new
+        });
+        (held.access, held.borrowed) = (held.access.max(access), held.borrowed.max(borrowed));
     }
 
     pub(crate) fn object(&mut self, object: Arc<dyn Any + Send + Sync>) {

@@ -8,6 +8,8 @@
 //! stream has by then, so for a few uses after each move an event is recorded at once. A buffer
 //! that goes back and forth between two streams thus leaves them free to overlap.
 
+mod finish;
+
 use std::sync::{
     Arc, Mutex, Weak,
     atomic::{AtomicU64, AtomicUsize, Ordering},
@@ -17,11 +19,7 @@ use cudarc::driver::{CudaContext, CudaStream};
 
 use crate::{
     DriverError,
-    driver::{
-        capture,
-        context::{Current, insist},
-        event::Event,
-    },
+    driver::{capture, context::Current, event::Event},
     sync::lock,
 };
 
@@ -85,7 +83,7 @@ pub(crate) struct Order {
     ledger: Mutex<Ledger>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 struct Ledger {
     users: Vec<User>,
     /// The streams of open users that a graph may have displaced too early.
@@ -98,12 +96,12 @@ struct Ledger {
 }
 
 /// A stream that has used the object. It has a `stream`, a `mark`, or both.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct User {
     handle: usize,
     stream: Option<Arc<CudaStream>>,
     /// An event after its last use. Without one, all its work so far counts.
-    mark: Option<Event>,
+    mark: Option<Arc<Event>>,
     /// The clock at the last write that it stands for, or zero.
     written: u64,
     /// It comes after every write up to this clock.
@@ -197,7 +195,14 @@ impl Order {
     /// Notes the use that has been enqueued since `turn` began.
     pub(crate) fn end(&self, current: &Current, lane: Lane, turn: Turn) {
         let mut ledger = lock(&self.ledger);
-        ledger.note(current, lane, turn, false);
+        // An event that is recorded in the application's capture can never be waited for. So the
+        // stream itself stands for that use, or nothing does if we cannot keep the stream.
+        let is_kept = lane.keep().is_some();
+        let is_captured = (!is_kept || ledger.watched > 1)
+            && capture::is_capturing(current, lane.stream()) == Ok(true);
+        if is_kept || !is_captured {
+            ledger.note(current, lane, turn, is_captured);
+        }
         self.settle_in(&mut ledger);
     }
 
@@ -230,59 +235,6 @@ impl Order {
             _ = self.finish();
             false
         })
-    }
-
-    /// Waits until every use so far has finished.
-    pub(crate) fn wait_on_host(&self) -> Result<(), DriverError> {
-        let current = Current::enter(&self.context)?;
-        let ledger = lock(&self.ledger);
-        let mut users = ledger.users.iter();
-        users.try_for_each(|user| match (&user.mark, &user.stream) {
-            (Some(mark), _) => mark.synchronize(&current),
-            (None, Some(stream)) => current.synchronize_stream(stream),
-            (None, None) => Ok(()),
-        })?;
-        let former = ledger.former_streams(&current, &self.context)?;
-        former
-            .iter()
-            .try_for_each(|stream| current.synchronize_stream(stream))
-    }
-
-    /// The same, where a failure cannot be reported. Returns whether the uses are over; what they
-    /// need must otherwise be leaked.
-    #[must_use]
-    pub(crate) fn finish(&self) -> bool {
-        insist(|| self.wait_on_host())
-    }
-
-    /// A stream whose next work comes after every use: that of a user, or else `home`. If there is
-    /// none, what the uses need must be leaked.
-    pub(crate) fn gather(
-        &self,
-        current: &Current,
-        home: &Arc<CudaStream>,
-    ) -> Option<Arc<CudaStream>> {
-        let joined = self.join_users(current, home).ok();
-        joined.or_else(|| self.finish().then(|| Arc::clone(home)))
-    }
-
-    fn join_users(
-        &self,
-        current: &Current,
-        home: &Arc<CudaStream>,
-    ) -> Result<Arc<CudaStream>, DriverError> {
-        let mut ledger = lock(&self.ledger);
-        let mut streams = ledger.users.iter().flat_map(|user| &user.stream);
-        let last = Arc::clone(streams.next_back().unwrap_or(home));
-        ledger.wait(current, Lane::Counted(&last), Access::Write)?;
-        for former in ledger
-            .former_streams(current, &self.context)?
-            .into_iter()
-            .filter(|it| *it != last)
-        {
-            Event::after(current, &former)?.precede(current, &last)?;
-        }
-        Ok(last)
     }
 
     /// Lets the object reside on its only stream, once that needs no more marks.
@@ -325,19 +277,6 @@ impl Ledger {
             for_all,
             clock,
         })
-    }
-
-    /// The former streams that are left. For those that are gone, it waits on the host.
-    fn former_streams(
-        &self,
-        current: &Current,
-        context: &CudaContext,
-    ) -> Result<Vec<Arc<CudaStream>>, DriverError> {
-        let left = Vec::from_iter(self.former.iter().flat_map(Weak::upgrade));
-        if self.has_lost_former || left.len() != self.former.len() {
-            capture::drain_context(current, context)?;
-        }
-        Ok(left)
     }
 
     /// Lists `lane` in place of the users that it now stands for.

@@ -5,7 +5,7 @@ use std::{
     mem::{ManuallyDrop, MaybeUninit},
     ptr::NonNull,
     slice,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::AtomicPtr},
 };
 
 use cudarc::driver::{CudaContext, CudaStream};
@@ -13,12 +13,7 @@ use cudarc::driver::{CudaContext, CudaStream};
 use super::Pools;
 use crate::{
     DriverError, Error,
-    driver::{
-        code,
-        context::{Current, insist},
-        event::Event,
-        host,
-    },
+    driver::{code, context::Current, event::Event, host, reclaim},
     sync::lock,
     telemetry::event,
 };
@@ -38,7 +33,7 @@ struct Block {
     memory: NonNull<u8>,
     size: usize,
     /// After the device's last use of it, if it is `busy`.
-    event: Option<Event>,
+    event: Option<Arc<Event>>,
     busy: bool,
     context: Arc<CudaContext>,
 }
@@ -50,7 +45,7 @@ unsafe impl Sync for Block {}
 
 impl Block {
     fn pending(&self) -> Option<&Event> {
-        self.event.as_ref().filter(|_| self.busy)
+        self.event.as_deref().filter(|_| self.busy)
     }
 
     fn is_idle(&self, current: &Current) -> Result<bool, DriverError> {
@@ -67,12 +62,12 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let context = Arc::clone(&self.context);
-        if let Some(current) = Current::for_drop(&context)
-            && insist(|| self.wait(&current))
-        {
-            // SAFETY: the memory is ours and idle, and nothing uses it after this.
-            let _ = unsafe { host::free(&current, self.memory) };
+        let memory = AtomicPtr::new(self.memory.as_ptr());
+        // SAFETY: the memory is ours, idle by then, and not used again.
+        let free = move |current: &Current| _ = unsafe { host::free(current, memory.into_inner()) };
+        match self.event.take().filter(|_| self.busy) {
+            Some(event) => reclaim::after_events(&self.context, vec![event], free),
+            None => reclaim::release(&self.context, free),
         }
     }
 }

@@ -107,9 +107,11 @@ impl Pools {
     /// # Errors
     /// That work failed, or the driver refuses.
     pub fn trim(&self) -> Result<(), DriverError> {
+        let stream = self.context.default_stream();
+        let trimmed = Current::enter(&self.context).and_then(|it| self.device.trim(&it, &stream));
+        // It comes second, since waiting for the context can bring blocks back.
         self.pinned.trim();
-        let current = Current::enter(&self.context)?;
-        self.device.trim(&current, &self.context.default_stream())
+        trimmed
     }
 
     /// Calls `attempt`, which asks for `bytes` of the device's memory from elsewhere. Where there is

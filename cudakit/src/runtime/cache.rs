@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     ArtifactHash, Module, ModuleRequest,
+    driver::callback,
     sync::lock,
     telemetry::{Counters, event},
 };
@@ -87,7 +88,8 @@ impl Cache {
         Ok(module)
     }
 
-    fn get_or_claim(&self, key: Key) -> Result<Module, Claim<'_>> {
+    /// A callback neither claims nor waits. The load would be waiting for it, and its own is refused.
+    fn get_or_claim(&self, key: Key) -> Result<Module, Option<Claim<'_>>> {
         let mut guard: MutexGuard<State> = lock(&self.state);
         loop {
             let state = &mut *guard;
@@ -96,8 +98,11 @@ impl Cache {
                 self.counters.module_hits.add(1);
                 return Ok(module.clone());
             }
+            if callback::is_running() {
+                return Err(None);
+            }
             if state.loading.insert(key) {
-                return Err(Claim { cache: self, key });
+                return Err(Some(Claim { cache: self, key }));
             }
             guard = (self.settled.wait(guard)).unwrap_or_else(PoisonError::into_inner);
         }

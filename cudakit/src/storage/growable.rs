@@ -51,9 +51,11 @@ impl<T: Element> GrowableTensor<T> {
         let mappings = Arc::<Mutex<Vec<Mapping>>>::default();
         let backing = Backing::new((Arc::clone(&mappings), range.clone()));
         let address = range.address::<T>().get();
+        // SAFETY: the backing holds the range, and whatever is mapped in it.
+        let allocation = unsafe { Allocation::adopt(gpu, address, backing) }?;
+        allocation.list(range.bytes());
         // SAFETY: it has no element, and gains them only once they are mapped and filled.
-        let tensor =
-            unsafe { DeviceTensor::over(Allocation::adopt(gpu, address, backing)?, &[0]) }?;
+        let tensor = unsafe { DeviceTensor::over(allocation, &[0]) }?;
         Ok(Self {
             tensor,
             capacity,

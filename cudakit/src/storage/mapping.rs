@@ -10,7 +10,7 @@ use super::{Multicast, PhysicalMemory, Protection, allocate::round_up};
 use crate::{
     DeviceAddress, DeviceTensor, DriverError, Element, Error, Gpu,
     control::Device,
-    driver::{context::Current, owned::Owned, storage::*},
+    driver::{owned::Owned, reclaim, storage::*},
     size::{at_most, within},
     sync::lock,
 };
@@ -198,13 +198,13 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        let reserved = &self.range.0;
-        let Some(_current) = Current::for_drop(reserved.raw.context()) else {
-            return;
-        };
-        // SAFETY: these addresses are one whole mapping, and a tensor has waited for its uses.
-        if unsafe { cuMemUnmap(self.address::<u8>().get(), self.bytes) }.is_ok() {
-            lock(&reserved.mapped).remove(&self.offset);
-        }
+        let (address, offset, bytes) = (self.address::<u8>().get(), self.offset, self.bytes);
+        let reserved = Arc::clone(&self.range.0);
+        reclaim::release(self.range.0.raw.context(), move |_| {
+            // SAFETY: these addresses are one whole mapping, and a tensor has waited for its uses.
+            if unsafe { cuMemUnmap(address, bytes) }.is_ok() {
+                lock(&reserved.mapped).remove(&offset);
+            }
+        });
     }
 }

@@ -9,7 +9,7 @@ use super::{PhysicalMemory, allocate::round_up};
 use crate::{
     Error, Gpu,
     control::{Capability, Device},
-    driver::{context::Current, owned::Owned, storage::*},
+    driver::{context::Current, owned::Owned, reclaim, storage::*},
     sync::lock,
 };
 
@@ -162,12 +162,13 @@ impl Multicast {
 
 impl Drop for Group {
     fn drop(&mut self) {
-        let Some(_current) = Current::for_drop(self.raw.context()) else {
-            return;
-        };
-        for (device, _) in lock(&self.members).iter().filter(|it| it.1.is_some()) {
-            // SAFETY: this is the range that was bound, and no mapping is left.
-            let _ = unsafe { cuMulticastUnbind(self.raw.get(), device.cu_device(), 0, self.bytes) };
-        }
+        let (handle, bytes) = (self.raw.get(), self.bytes);
+        let members = std::mem::take(&mut *lock(&self.members));
+        reclaim::release(self.raw.context(), move |_| {
+            for (device, _) in members.iter().filter(|it| it.1.is_some()) {
+                // SAFETY: this is the range that was bound, and no mapping is left.
+                let _ = unsafe { cuMulticastUnbind(handle, device.cu_device(), 0, bytes) };
+            }
+        });
     }
 }

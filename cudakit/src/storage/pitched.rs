@@ -75,7 +75,8 @@ impl<T: Element> PitchedBuffer<T> {
         self.pitch
     }
 
-    /// Where it starts. Uses through the address are neither ordered nor held by a graph.
+    /// Where it starts. Launches through the address are not ordered with its other uses, unless a
+    /// [`Recorder`](crate::Recorder) takes them, whose graph then holds and orders it.
     pub fn address(&self) -> DeviceAddress<T> {
         DeviceAddress::new(self.bytes.address().get())
     }

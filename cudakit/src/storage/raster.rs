@@ -145,6 +145,7 @@ impl Place<'_> {
         };
         self.region.touch(target, access, |current, stream| {
             check_not_captured(current, stream)?;
+            current.await_callbacks(stream)?;
             // SAFETY: the part lies within both ends, and the host's is borrowed until the wait.
             let copied = unsafe { copy(current, stream, to, from, extent) };
             copied.and(current.settle(stream).map_err(Error::from))

@@ -27,7 +27,8 @@ macro_rules! readable {
                 self.len() == 0
             }
 
-            /// Where it starts. Uses through the address are neither ordered nor held by a graph.
+            /// Where it starts. Launches through the address are not ordered with its other uses, unless a
+            /// [`Recorder`](crate::Recorder) takes them, whose graph then holds and orders it.
             pub fn address(&self) -> DeviceAddress<T> {
                 DeviceAddress::new(self.region().address)
             }

@@ -69,7 +69,7 @@ impl<T: Element> DeviceTensor<T> {
         let shape = Shape::new(shape.as_ref())?;
         let bytes = byte_count::<T>(shape.len())?;
         Ok(Self {
-            allocation: Arc::new(Allocation::new(gpu.shared_pools(), gpu.stream(), bytes)?),
+            allocation: Allocation::new(gpu.shared_pools(), gpu.stream(), bytes)?,
             shape,
             element: PhantomData,
         })
@@ -124,7 +124,7 @@ impl<T: Element> DeviceTensor<T> {
     /// `allocation` must begin with as many elements, which are valid by the time they are read.
     pub(crate) unsafe fn over(allocation: Arc<Allocation>, shape: &[usize]) -> Result<Self, Error> {
         let (shape, align) = (Shape::new(shape)?, align_of::<T>());
-        byte_count::<T>(shape.len())?;
+        allocation.list(byte_count::<T>(shape.len())?);
         if !allocation.address().is_multiple_of(align as u64) {
             let reason = format!("it is not aligned to the {align} bytes of an element");
             return Err(Error::invalid("the address", reason));

@@ -70,7 +70,7 @@ impl<'a> Region<'a> {
         source: &mut impl Pointer,
     ) -> Result<(), Error> {
         let (to, bytes) = (self.address, self.bytes);
-        let driver = self.pools().attributes().driver_version();
+        let driver = self.pools().attributes().batch_driver();
         target.lend(source, |from| {
             self.touch(target, Access::Write, |current, stream| {
                 let segments = [Segment { to, from, bytes }];

@@ -61,8 +61,9 @@ impl<V: Send + Sync + 'static> Binding<V> {
 
 impl<V> Drop for Binding<V> {
     fn drop(&mut self) {
-        if self.object.is_some() && !self.memory.order().finish() {
-            std::mem::forget(self.object.take());
+        if let Some(object) = self.object.take() {
+            let memory = Arc::clone(&self.memory);
+            (self.memory.order().snapshot()).drop_after_uses((object, memory));
         }
     }
 }

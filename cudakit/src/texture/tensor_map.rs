@@ -51,7 +51,7 @@ impl TensorMapMut {
         TensorMap::new(gpu, view.view(), tiling).map(|map| Self(map.0))
     }
 
-    /// The bare value, as for [`Texture::object`](super::Texture::object).
+    /// The bare value, for a field of a struct. It keeps nothing alive and orders nothing.
     pub fn object(&self) -> TensorMapObject {
         self.0.value
     }

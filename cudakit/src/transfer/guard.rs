@@ -1,17 +1,13 @@
 //! A copy that is in flight.
 
-use std::{mem, sync::Arc};
+use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
 use super::{PinnedBuffer, ranges::Way};
 use crate::{
     DriverError, Error,
-    driver::{
-        context::{Current, insist},
-        copy,
-        event::Event,
-    },
+    driver::{context::Current, copy, event::Event, reclaim},
     memory::Allocation,
 };
 
@@ -69,7 +65,7 @@ impl<T> Transfer<T> {
         let (pools, bytes) = (self.allocation.pools(), len * size_of::<T>());
         let buffer = self.buffer.as_mut().expect(HELD);
         let segments = [way.segment(device, buffer.start_mut() as u64, bytes)];
-        let driver = pools.attributes().driver_version();
+        let driver = pools.attributes().batch_driver();
         // SAFETY: we hold both ends until the event, or else the stream, has been waited for.
         unsafe { copy::enqueue(current, stream, driver, &segments) }?;
         match Event::after(current, stream) {
@@ -120,8 +116,10 @@ impl<T> Transfer<T> {
 
 impl<T> Drop for Transfer<T> {
     fn drop(&mut self) {
-        if self.end.is_some() && !insist(|| self.synchronize()) {
-            mem::forget(self.buffer.take());
+        if let Some(end) = self.end.take() {
+            let memory = self.buffer.take().map(PinnedBuffer::into_memory);
+            let context = self.allocation.order().context();
+            reclaim::after_events(context, vec![end], move |_| drop(memory));
         }
     }
 }

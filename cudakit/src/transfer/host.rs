@@ -12,12 +12,15 @@ use super::staged;
 use crate::{
     Error, Pools,
     driver::{
-        capture,
+        callback, capture,
         context::Current,
         copy::{self, Segment},
         host,
     },
 };
+
+/// The driver takes an upload of pageable memory up to this size without waiting for the stream.
+const INLINE_UPLOAD: usize = 64 << 10;
 
 /// The bytes of `values`, padding and all.
 #[inline]
@@ -124,6 +127,10 @@ pub(crate) unsafe fn exchange(
         }
     }
     let (_, segment) = host.segment(device);
+    let is_upload = matches!(host, Host::Source(_));
+    if !is_upload || (segment.bytes > INLINE_UPLOAD && callback::is_running()) {
+        current.await_callbacks(stream)?;
+    }
     match host {
         // SAFETY: the driver copies pageable memory to a buffer of its own before it returns, as
         // docs/safety.md sets out. The caller vouches for `device`.
@@ -153,7 +160,8 @@ pub(crate) unsafe fn exchange_pinned(
     device: u64,
     mut host: Host,
 ) -> Result<(), Error> {
-    let ((_, segment), driver) = (host.segment(device), pools.attributes().driver_version());
+    let ((_, segment), driver) = (host.segment(device), pools.attributes().batch_driver());
+    current.await_callbacks(stream)?;
     // SAFETY: `host` stays borrowed until the stream is idle, and the caller vouches for `device`.
     unsafe { copy::enqueue(current, stream, driver, &[segment]) }?;
     Ok(current.settle(stream)?)

@@ -1,8 +1,10 @@
 //! Host memory that the device copies at the speed of the link.
 
 use std::{
+    any::Any,
     cell::Cell,
     fmt,
+    marker::PhantomData,
     mem::{self, MaybeUninit},
     slice,
     sync::Arc,
@@ -12,7 +14,7 @@ use cudarc::driver::CudaContext;
 
 use crate::{
     DriverError, Element, Error, Gpu, check_len,
-    driver::{context::Current, host},
+    driver::{callback, context::Current, host, reclaim},
     memory::Lease,
     size::{at_most, byte_count},
 };
@@ -43,15 +45,16 @@ use crate::{
 /// # }
 /// ```
 pub struct PinnedBuffer<T> {
-    backing: Backing<T>,
+    backing: Backing,
     len: usize,
     capacity: usize,
+    element: PhantomData<Vec<T>>,
 }
 
-enum Backing<T> {
+/// The memory of a buffer. It has no element type, so that it can be freed later than the buffer.
+enum Backing {
     Pooled(Lease),
-    /// In this order, so that it is unpinned before it is freed.
-    Registered(Option<Registration>, Vec<T>),
+    Registered(Registration),
 }
 
 impl<T: Element> PinnedBuffer<T> {
@@ -67,6 +70,7 @@ impl<T: Element> PinnedBuffer<T> {
             backing: Backing::Pooled(lease),
             len: 0,
             capacity,
+            element: PhantomData,
         })
     }
 
@@ -101,24 +105,24 @@ impl<T: Element> PinnedBuffer<T> {
     /// # Errors
     /// The driver refuses. `values` is left as it was.
     pub fn register(gpu: &Gpu, values: &mut Vec<T>) -> Result<Self, Error> {
-        // SAFETY: the vector goes with the registration, never grows, and is freed after it.
-        let registration = unsafe { Registration::new(gpu, values) }?;
         Ok(Self {
             len: values.len(),
             capacity: values.len(),
-            backing: Backing::Registered(registration, mem::take(values)),
+            backing: Backing::Registered(Registration::new(gpu, values)?),
+            element: PhantomData,
         })
     }
 
-    /// Its elements in ordinary memory. A registered vector comes back without a copy.
+    /// Its elements in ordinary memory. A registered vector comes back without a copy, except in a
+    /// host callback, where it cannot be unpinned.
     pub fn into_vec(self) -> Vec<T> {
         match self.backing {
-            Backing::Pooled(_) => self.to_vec(),
-            Backing::Registered(registration, mut values) => {
-                drop(registration);
+            Backing::Registered(registration) if !callback::is_running() => {
+                let mut values = registration.into_vec();
                 values.truncate(self.len);
                 values
             }
+            _ => self.to_vec(),
         }
     }
 
@@ -188,11 +192,8 @@ impl<T> PinnedBuffer<T> {
     /// A copy of the slice that the device makes must be over before the borrow ends. cudakit's
     /// copies are, and cudarc's are not.
     pub unsafe fn as_slice(&self) -> &[T] {
-        match &self.backing {
-            // SAFETY: the block is ours, idle and aligned, and starts with as many valid elements.
-            Backing::Pooled(it) => unsafe { slice::from_raw_parts(it.memory().cast(), self.len) },
-            Backing::Registered(_, values) => &values[..self.len],
-        }
+        // SAFETY: the memory is ours, idle and aligned, and starts with as many valid elements.
+        unsafe { slice::from_raw_parts(self.start(), self.len) }
     }
 
     /// As [`as_slice`](Self::as_slice), for writing.
@@ -226,11 +227,20 @@ impl<T> PinnedBuffer<T> {
         at_most("the length of a pinned buffer", len, self.capacity)
     }
 
-    pub(super) fn start_mut(&mut self) -> *mut T {
-        match &mut self.backing {
+    fn start(&self) -> *mut T {
+        match &self.backing {
             Backing::Pooled(lease) => lease.memory().cast(),
-            Backing::Registered(_, values) => values.as_mut_ptr(),
+            Backing::Registered(registration) => registration.address as *mut T,
         }
+    }
+
+    pub(super) fn start_mut(&mut self) -> *mut T {
+        self.start()
+    }
+
+    /// What keeps its memory allocated and pinned.
+    pub(super) fn into_memory(self) -> Box<dyn Send> {
+        Box::new(self.backing)
     }
 
     /// # Safety
@@ -249,36 +259,50 @@ impl<T> fmt::Debug for PinnedBuffer<T> {
     }
 }
 
-/// Memory of the caller's, pinned until this is dropped.
+/// A vector of the caller's, pinned until this is dropped.
 struct Registration {
     address: usize,
+    /// An empty vector has no bytes to pin.
+    is_pinned: bool,
+    vector: Box<dyn Any + Send + Sync>,
     context: Arc<CudaContext>,
 }
 
+crate::sync::unwind_safe!(Registration);
+
 impl Registration {
-    /// `None` if there are no bytes to pin.
-    ///
-    /// # Safety
-    /// `values` must stay where they are, and be idle when this is dropped.
-    unsafe fn new<T>(gpu: &Gpu, values: &mut [T]) -> Result<Option<Self>, DriverError> {
-        let (memory, bytes) = (values.as_mut_ptr().cast::<u8>(), size_of_val(values));
-        if bytes == 0 {
-            return Ok(None);
+    /// Takes the elements out of `values`, unless it fails.
+    fn new<T: Element>(gpu: &Gpu, values: &mut Vec<T>) -> Result<Self, DriverError> {
+        let (bytes, memory) = (size_of_val(&values[..]), values.as_mut_ptr().cast::<u8>());
+        if bytes != 0 {
+            // SAFETY: we keep the vector, which never grows, until it is unpinned.
+            unsafe { host::register(&Current::enter(gpu.context())?, memory, bytes) }?;
         }
-        // SAFETY: the caller vouches for the memory.
-        unsafe { host::register(&Current::enter(gpu.context())?, memory, bytes) }?;
-        Ok(Some(Self {
+        Ok(Self {
             address: memory as usize,
+            is_pinned: bytes != 0,
+            vector: Box::new(mem::take(values)),
             context: Arc::clone(gpu.context()),
-        }))
+        })
+    }
+
+    /// Unpins the vector and gives it back. This thread must not be running a callback.
+    fn into_vec<T: Element>(mut self) -> Vec<T> {
+        let vector = self.vector.downcast_mut().map(mem::take);
+        vector.expect("a buffer keeps its element type")
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        if let Some(current) = Current::for_drop(&self.context) {
-            // SAFETY: we registered it, and whoever made us has seen to it that it is idle.
-            let _ = unsafe { host::unregister(&current, self.address as *mut u8) };
+        if !self.is_pinned {
+            return;
         }
+        let (address, vector) = (self.address, mem::replace(&mut self.vector, Box::new(())));
+        reclaim::release(&self.context, move |current| {
+            // SAFETY: we registered it, and a transfer keeps its buffer until the device is done.
+            let _ = unsafe { host::unregister(current, address as *mut u8) };
+            drop(vector);
+        });
     }
 }

@@ -220,10 +220,7 @@ impl Ranged<'_> {
                 || unsafe { kernel.enqueue(current, stream, host + size as u64, entries as u32) };
             block.occupy(current, stream, enqueue)?;
         } else {
-            let (segments, driver) = (
-                Vec::from_iter(segments),
-                pools.attributes().driver_version(),
-            );
+            let (segments, driver) = (Vec::from_iter(segments), pools.attributes().batch_driver());
             // SAFETY: the same.
             let enqueue = || unsafe { copy::enqueue(current, stream, driver, &segments) };
             block.occupy(current, stream, enqueue)?;

@@ -9,7 +9,7 @@ use cudarc::driver::CudaStream;
 use crate::{
     ArtifactKind, DriverError, Pools,
     driver::{
-        context::Current, copy::Segment, function::RawFunction, launch::RawLaunch,
+        callback, context::Current, copy::Segment, function::RawFunction, launch::RawLaunch,
         module::RawModule,
     },
     telemetry::event,
@@ -39,7 +39,11 @@ impl<'a> Scatter<'a> {
         let warn = |error: &DriverError| {
             event!(WARN, "ranges are copied singly", error = error.to_string());
         };
-        let loaded = pools.scatter.get_or_init(|| load().inspect_err(warn).ok());
+        let loaded = match callback::is_running() {
+            // A load waits for the callback, whichever thread makes it.
+            true => pools.scatter.get()?,
+            false => pools.scatter.get_or_init(|| load().inspect_err(warn).ok()),
+        };
         loaded.as_ref().map(|(_, function)| Self(function))
     }
 

@@ -170,7 +170,7 @@ impl<'job, 'a> Stage<'job, 'a> {
                 (block, device)
             }
         };
-        let driver = job.pools.attributes().driver_version();
+        let driver = job.pools.attributes().batch_driver();
         let segments = [Segment { to, from, bytes }];
         // SAFETY: the chunk fits the block, which is kept while it is busy. The job's maker vouches
         // for the device's end.

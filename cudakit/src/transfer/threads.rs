@@ -2,12 +2,15 @@
 
 use std::{panic, sync::LazyLock, thread};
 
-/// `wanted`, or the number of cores if that is less.
+use crate::driver::callback;
+
+/// `wanted`, or the number of cores if that is less. A callback gets one, since the calls of its
+/// helpers would not count as its own.
 pub(super) fn up_to(wanted: usize) -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
-    wanted.min(*CORES)
+    wanted.min(if callback::is_running() { 1 } else { *CORES })
 }
 
 /// Does this thread's own `work`, waits for `helpers`, and returns the first failure.

@@ -29,3 +29,14 @@ extern "C" __global__ void sample(cudaTextureObject_t from, const float* x, cuda
 extern "C" __global__ void fetch(cudaTextureObject_t from, int* to) {
     to[threadIdx.x] = tex1Dfetch<int>(from, threadIdx.x);
 }
+
+struct Params {
+    int value;
+    int* y;
+};
+
+// Stores a value slowly, so that work which fails to wait for it gets there first. One thread.
+extern "C" __global__ void slow_store(Params params) {
+    for (int i = 0; i < 100; ++i) __nanosleep(200000);
+    *params.y = params.value;
+}

@@ -2,9 +2,12 @@
 
 use std::{
     any, env, fs,
+    io::{self, Write},
     path::Path,
-    process::Command,
+    process::{self, Command},
     sync::{Mutex, MutexGuard, PoisonError},
+    thread,
+    time::Duration,
 };
 
 use tempfile::TempDir;
@@ -106,6 +109,23 @@ pub fn isolated<F: FnOnce()>(fill: impl FnOnce(&Path), body: F) {
     let folder = tempfile::tempdir().unwrap();
     fill(folder.path());
     rerun::<F>(|command| command.env("LD_LIBRARY_PATH", folder.path()));
+}
+
+/// Ends this process, and so fails its test, if it is still running after half a minute.
+pub fn start_watchdog() {
+    thread::spawn(|| {
+        thread::sleep(Duration::from_secs(30));
+        // The test harness would keep what `eprintln!` writes.
+        _ = io::stderr().write_all(b"the test hangs\n");
+        process::abort();
+    });
+}
+
+/// Waits until another thread has made `holds` true. It needs the [watchdog](start_watchdog).
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    while !holds() {
+        thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// Runs, in a new process, the test that the closure `F` is written in.

@@ -12,6 +12,6 @@ mod machine;
 mod state;
 
 pub use calls::{Node, Page, Pool};
-pub use harness::{Driver, Installed, isolated};
+pub use harness::{Driver, Installed, eventually, isolated, start_watchdog};
 pub use machine::Machine;
 pub use state::{Kernel, Launch, Object, State, Work};

@@ -19,7 +19,11 @@ pub struct State {
     pub variables: BTreeMap<String, usize>,
     /// What the compiler writes when a load of PTX fails.
     pub jit_log: String,
+    /// Whether the devices have registered memory at other addresses than the host, as under WSL 2.
+    pub remaps_registered_memory: bool,
 
+    /// How many calls have had to wait for a host callback.
+    pub waits_for_callbacks: usize,
     /// Every call, in order.
     pub calls: Vec<&'static str>,
     /// The first line of each image that was loaded, and the device that it was loaded for.
@@ -48,6 +52,8 @@ pub struct State {
     pub(crate) captures: BTreeMap<usize, Vec<Node>>,
     /// The streams whose capture forbids every thread to wait or to free, unless it is relaxed.
     pub(crate) global_captures: BTreeSet<usize>,
+    /// The streams whose capture has waited for work outside it.
+    pub(crate) ruined_captures: BTreeSet<usize>,
 }
 
 /// What the driver keeps for each thread.

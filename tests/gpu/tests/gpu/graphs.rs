@@ -6,10 +6,15 @@ use std::{
 };
 
 use cudakit::{
-    DeviceTensor, Error, GraphUpdate, Launch, PinnedBuffer, Recorder, UpdateRefusal,
+    DeviceAddress, DeviceTensor, Error, GraphUpdate, Launch, PinnedBuffer, Recorder, UpdateRefusal,
+    control::GraphBuilder,
     cudarc::driver::{result, sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL},
 };
-use cudakit_gpu_tests::{another_stream, gpu, kernels::Shapes, plain::Math};
+use cudakit_gpu_tests::{
+    another_stream, gpu,
+    kernels::{Probes, Shapes, probes::Params},
+    plain::Math,
+};
 
 use crate::{Result, tensors::increment};
 
@@ -174,5 +179,47 @@ fn a_capture_of_the_applications_survives_our_destructors_and_outruns_no_copy() 
     let found = slice.to_vec();
     assert!(end().is_err() && refused.is_err());
     assert_eq!(found, [43]);
+    Ok(())
+}
+
+/// Records a slow store of `value` at `y`, which the kernel gets in a struct.
+fn store(
+    probes: &Probes,
+    recorder: &Recorder,
+    y: DeviceAddress<i32>,
+    value: i32,
+) -> std::result::Result<(), Error> {
+    // SAFETY: each caller passes the address of an element, whose tensor the graph holds.
+    Ok(unsafe { probes.slow_store(recorder, Launch::new(1, 1), Params { value, y }) }?)
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_graph_holds_a_dropped_tensor_whose_address_a_struct_passes() -> Result {
+    let gpu = gpu();
+    let (probes, y) = (Probes::load(&gpu)?, DeviceTensor::zeros(&gpu, [1])?);
+    let graph = gpu.capture(|it| store(&probes, it, y.address(), 7))?;
+    drop(y);
+    let unrelated = DeviceTensor::<i32>::zeros(&gpu, [1])?;
+    graph.launch(&gpu)?;
+    assert_eq!(unrelated.to_vec(&gpu)?, [0]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn an_explicit_graph_orders_a_tensor_that_parallel_nodes_reach_through_structs() -> Result {
+    let gpu = gpu();
+    let (probes, away) = (Probes::load(&gpu)?, another_stream(&gpu));
+    // Not from a pool: compute-sanitizer takes such memory to be unallocated under a graph that forks.
+    let y = cudakit::storage::ManagedTensor::<i32>::zeros(&gpu, [2])?;
+    let (first, second) = (y.address(), y.slice(1..)?.address());
+    let child = gpu.capture(|it| store(&probes, it, first, 7))?;
+    let mut builder = GraphBuilder::new(&gpu);
+    builder.child(&[], &child)?;
+    builder.node(&[], |it| store(&probes, it, second, 8))?;
+    let graph = builder.build()?;
+    graph.launch(&away)?;
+    assert_eq!(y.to_vec(&gpu)?, [7, 8]);
     Ok(())
 }

@@ -4,6 +4,7 @@ mod artifacts;
 mod bundles;
 mod capabilities;
 mod graphs;
+mod hazards;
 mod launches;
 mod libraries;
 mod runtimes;

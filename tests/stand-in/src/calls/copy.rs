@@ -3,7 +3,7 @@
 use std::slice;
 
 use super::{Code, INVALID_VALUE, graph::Node};
-use crate::State;
+use crate::{Object, State};
 
 const ACCESS_IN_STREAM_ORDER: u32 = 1;
 
@@ -50,7 +50,15 @@ impl State {
             let arrays = arrays.map(|it| slice::from_raw_parts(it, batch.count));
             (*batch.attributes, arrays)
         };
+        let is_registered = |&address: &usize| {
+            let pinned = self.pinned(address).map(|start| &self.objects[&start]);
+            matches!(pinned, Some(Object::Pinned { pages, .. }) if pages.is_empty())
+        };
         let objections = [
+            (
+                self.remaps_registered_memory && to.iter().chain(from).any(is_registered),
+                "a batch cannot reach registered memory",
+            ),
             (self.machine.driver < since, "this driver has no such call"),
             (batch.stream <= 1, "a batch is on the legacy stream"),
             (

@@ -130,6 +130,7 @@ exports! {
 
     fn cuStreamEndCapture(state, stream: usize, out: *mut usize) {
         state.global_captures.remove(&stream);
+        state.ruined_captures.remove(&stream);
         match state.captures.remove(&stream) {
             Some(nodes) => unsafe { give(out, state.create(Object::Graph(nodes))) },
             None => Err(state.misuse(INVALID_VALUE, "the stream is not being captured")),

@@ -101,6 +101,7 @@ exports! {
     fn cuMemFreeAsync(state, address: usize, stream: usize) {
         // cudarc frees without binding its context, so its order cannot be judged.
         match state.pooled.contains_key(&address) {
+            true if state.captures.contains_key(&stream) => Err(INVALID_VALUE),
             true => state.free(address, Some(stream)),
             false => state.destroy(address),
         }

@@ -12,6 +12,7 @@ macro_rules! exports {
         #[unsafe(no_mangle)]
         #[allow(clippy::undocumented_unsafe_blocks, reason = "see the macro's documentation")]
         unsafe extern "C" fn $name($($arg: $type),*) -> u32 {
+            $crate::calls::callbacks::block(stringify!($name));
             let $state = &mut *$crate::calls::stand_in_state().lock().unwrap();
             let begun = $state.begin(stringify!($name));
             let runs = begun.is_ok()
@@ -22,6 +23,7 @@ macro_rules! exports {
     )*};
 }
 
+mod callbacks;
 mod context;
 mod copy;
 mod device;

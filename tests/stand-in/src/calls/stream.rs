@@ -32,7 +32,13 @@ exports! {
     }
 
     fn cuStreamWaitEvent(state, stream: usize, event: usize, _flags: u32) {
+        const CAPTURE_ISOLATION: Code = 905;
+
         let after = state.event(event)?.clone();
+        if state.captures.contains_key(&stream) {
+            state.ruined_captures.insert(stream);
+            return Err(CAPTURE_ISOLATION);
+        }
         state.stream(stream)?.extend(after);
         Ok(())
     }
@@ -60,6 +66,11 @@ exports! {
     }
 
     fn cuEventRecord(state, event: usize, stream: usize) {
+        const CAPTURE_INVALIDATED: Code = 901;
+
+        if state.ruined_captures.contains(&stream) {
+            return Err(CAPTURE_INVALIDATED);
+        }
         *state.event(event)? = state.stream(stream)?.clone();
         Ok(())
     }

@@ -91,6 +91,7 @@ pub static MATH: AreaPtx = unsafe {
             KernelInfo::new("hungry", "hungry", !0, ""),
             KernelInfo::new("opaque", "opaque", !0, "?8,u64"),
             KernelInfo::new("paired", "paired", 0b100, ""),
+            KernelInfo::new("wide", "wide", !0, "?23"),
         ],
         &[
             VariableInfo::new("late", "late", 0b100, "u32"),
@@ -197,6 +198,7 @@ pub fn declare(driver: &Driver) {
         ("hungry", hungry),
         ("opaque", kernel(&[8, 8])),
         ("paired", paired),
+        ("wide", kernel(&[23])),
     ];
     let mut state = driver.state();
     state.kernels = kernels.map(|(name, it)| (name.to_owned(), it)).into();

@@ -69,7 +69,7 @@ fn destructors_wait_free_and_unpin_beside_a_capture_that_forbids_it() {
 }
 
 #[test]
-fn a_module_and_what_a_graph_keeps_are_leaked_if_the_wait_is_refused() {
+fn a_module_and_what_a_graph_keeps_are_kept_if_the_wait_is_refused() {
     Machine::new().run(|driver| {
         let (gpu, math) = areas::open(driver);
         unsafe { math.axpy(&gpu, Launch::linear(1), 1.0, Null, Null, 0) }.unwrap();
@@ -87,11 +87,17 @@ fn a_module_and_what_a_graph_keeps_are_leaked_if_the_wait_is_refused() {
         refuse(driver, "cuStreamSynchronize");
         drop(graph);
         assert_eq!(Arc::strong_count(&object), 2);
+
+        gpu.pools().trim().unwrap();
+        assert_eq!(
+            (driver.state().modules(), Arc::strong_count(&object)),
+            (0, 1)
+        );
     });
 }
 
 #[test]
-fn pinned_memory_is_leaked_if_the_wait_is_refused() {
+fn pinned_memory_is_kept_if_the_wait_is_refused() {
     Machine::new().run(|driver| {
         let gpu = Gpu::open(0).unwrap();
         let mut x = DeviceTensor::zeros(&gpu, [3]).unwrap();
@@ -104,11 +110,14 @@ fn pinned_memory_is_leaked_if_the_wait_is_refused() {
         refuse(driver, "cuEventSynchronize");
         gpu.pools().set_pinned_retention(0);
         assert_eq!(memory(driver), (1, 2));
+
+        gpu.pools().trim().unwrap();
+        assert_eq!(memory(driver), (1, 0));
     });
 }
 
 #[test]
-fn device_memory_is_leaked_if_the_wait_is_refused() {
+fn device_memory_is_kept_if_the_wait_is_refused() {
     Machine::new().devices([90, 52]).run(|driver| {
         let gpu = Gpu::open(0).unwrap();
         let x = DeviceTensor::<u8>::zeros(&gpu, [1]).unwrap();
@@ -129,6 +138,9 @@ fn device_memory_is_leaked_if_the_wait_is_refused() {
         refuse(driver, "cuStreamSynchronize");
         drop(lent.unwrap());
         assert_eq!(Arc::strong_count(&owner), 2);
+
+        gpu.pools().trim().unwrap();
+        assert_eq!((memory(driver), Arc::strong_count(&owner)), ((2, 0), 1));
     });
 }
 
@@ -159,8 +171,7 @@ fn memory_is_freed_after_a_read_that_a_replay_on_another_stream_overtook() {
                 true => drop(gpu.capture(|_| free()).unwrap()),
                 false => free().unwrap(),
             }
-            // Only the whole context stands for a lost stream, and a capture forbids that wait.
-            assert_eq!(memory(driver), (usize::from(is_capturing), 0));
+            assert_eq!(memory(driver), (0, 0));
         }
     });
 }

@@ -7,9 +7,12 @@
 
 mod areas;
 
+mod addresses;
 mod applications;
 mod arguments;
+mod callbacks;
 mod contexts;
+mod errors;
 mod faults;
 mod graphs;
 mod green;
@@ -21,6 +24,7 @@ mod lookup;
 mod ordering;
 mod peers;
 mod pools;
+mod reclaiming;
 mod runtimes;
 mod starting;
 mod tensors;

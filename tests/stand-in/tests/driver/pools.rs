@@ -128,3 +128,17 @@ fn pinning_that_fails_twice_is_a_typed_error() {
         assert_eq!(gpu.pools().pinned_idle(), 0);
     });
 }
+
+#[test]
+fn plain_allocations_serve_where_there_are_too_few_addresses_for_a_pool() {
+    Machine::new().run(|driver| {
+        let gpu = Gpu::open(0).unwrap();
+        (0..2).for_each(|_| driver.state().fail("cuMemPoolCreate", 2));
+        assert_eq!(bytes(&gpu, 3).unwrap().to_vec(&gpu).unwrap(), [0; 3]);
+        let state = driver.state();
+        assert_eq!(
+            ["cuMemAlloc_v2", "cuMemFree_v2"].map(|it| state.count(it)),
+            [1, 1]
+        );
+    });
+}

@@ -154,6 +154,20 @@ fn a_driver_that_does_not_support_its_batch_call_gets_plain_copies() {
     });
 }
 
+#[test]
+fn registered_memory_gets_plain_copies_where_the_device_has_it_at_another_address() {
+    Machine::new().run(|driver| {
+        driver.state().remaps_registered_memory = true;
+        let (gpu, data) = (another_stream(&Gpu::open(0).unwrap()), pattern(1 << 20));
+        let buffer = PinnedBuffer::register(&gpu, &mut data.clone()).unwrap();
+        let mut x = DeviceTensor::zeros(&gpu, [data.len()]).unwrap();
+        let mut buffer = x.upload_async(&gpu, buffer).unwrap().wait().unwrap();
+        buffer.clear();
+        x.download_pinned(&gpu, &mut buffer).unwrap();
+        assert!(buffer.into_vec() == data);
+    });
+}
+
 /// Writes and reads ranges that overlap, touch, are empty and span blocks, against a plain vector.
 fn check_ranges(gpu: &Gpu) {
     let data = pattern(3 << 20);

@@ -1,0 +1,214 @@
+//! Keeping a host callback's driver calls from waiting for the callback itself.
+//!
+//! A stream waits for its callback. Many driver calls wait for a stream while they hold a lock
+//! inside the driver: loading a module, unpinning memory, a copy of pageable memory, a launch into a
+//! full queue. A callback that makes any call which needs that lock, even creating an event, never
+//! returns. Three rules prevent that:
+//!
+//! 1. A destructor that runs in a callback does its work [after the callback](outside).
+//! 2. A callback makes a call only while no other thread is in one. If another thread's call does
+//!    not end soon, it is presumably waiting for the callback, whose call is then refused.
+//! 3. A callback never blocks in a wait for the device. It [polls](poll), for a limited time.
+
+use std::{
+    cell::{Cell, RefCell},
+    sync::{
+        Condvar, Mutex, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::DriverError;
+use crate::sync::lock;
+
+/// How long a callback waits for the driver calls of other threads to end.
+pub(super) const CALL_PATIENCE: Duration = Duration::from_millis(250);
+/// How long a callback waits for work on the device.
+const DEVICE_PATIENCE: Duration = Duration::from_secs(3);
+
+thread_local! {
+    static IS_RUNNING: Cell<bool> = const { Cell::new(false) };
+    static POSTPONED: RefCell<Vec<Box<dyn FnOnce()>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The number of callbacks that are running, enqueued, or part of a graph.
+static PENDING: AtomicUsize = AtomicUsize::new(0);
+
+/// Counts as one callback that may run, until it is dropped.
+#[cfg(feature = "control")]
+pub(crate) struct Pending(());
+
+#[cfg(feature = "control")]
+impl Pending {
+    pub(crate) fn new() -> Self {
+        PENDING.fetch_add(1, Ordering::Relaxed);
+        Self(())
+    }
+}
+
+#[cfg(feature = "control")]
+impl Drop for Pending {
+    fn drop(&mut self) {
+        PENDING.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// Whether a stream of this process may be waiting for a callback.
+#[inline(always)]
+pub(crate) fn any_pending() -> bool {
+    cfg!(feature = "control") && PENDING.load(Ordering::Relaxed) != 0
+}
+
+/// Whether this thread is running a callback.
+#[inline]
+pub(crate) fn is_running() -> bool {
+    any_pending() && IS_RUNNING.get()
+}
+
+/// Runs `callback`, then `resume_stream`, and then the work of the destructors that the callback ran.
+#[cfg(feature = "control")]
+pub(crate) fn run(callback: impl FnOnce(), resume_stream: impl FnOnce()) {
+    let pending = Pending::new();
+    IS_RUNNING.set(true);
+    callback();
+    IS_RUNNING.set(false);
+    drop(pending);
+    resume_stream();
+    POSTPONED.take().into_iter().for_each(|work| work());
+}
+
+/// Runs `work` now or, in a callback, once the callback has returned. Postponed work keeps its order.
+#[inline]
+pub(crate) fn outside(work: impl FnOnce() + 'static) {
+    match is_running() {
+        true => POSTPONED.with_borrow_mut(|all| all.push(Box::new(work))),
+        false => work(),
+    }
+}
+
+/// Refuses `call`, which waits for the whole context, if this thread is running a callback.
+pub(crate) fn forbid(call: &'static str) -> Result<(), DriverError> {
+    match is_running() {
+        true => Err(DriverError::InCallback { call }),
+        false => Ok(()),
+    }
+}
+
+/// Stands in for the wait `call` in a callback, where the work may be waiting for that callback.
+pub(super) fn poll(
+    call: &'static str,
+    mut is_done: impl FnMut() -> Result<bool, DriverError>,
+) -> Result<(), DriverError> {
+    let start = Instant::now();
+    while !is_done()? {
+        if start.elapsed() > DEVICE_PATIENCE {
+            return Err(DriverError::InCallback { call });
+        }
+        thread::sleep(Duration::from_micros(50));
+    }
+    Ok(())
+}
+
+/// How an entry point can meet a callback.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Blocking {
+    /// It holds no lock while it waits, or touches only the thread's own state.
+    Harmless,
+    /// It may wait with a lock held, for work that was enqueued before the call.
+    Possible,
+    /// It waits for the whole context, and so for a callback that is enqueued during the call too.
+    Certain,
+}
+
+impl Blocking {
+    /// The waits, and the calls that are `Certain`, are as seen on an H100 under driver 580.
+    pub(super) const fn of(call: &str) -> Self {
+        match call.as_bytes() {
+            b"cuCtxSynchronize"
+            | b"cuEventSynchronize"
+            | b"cuStreamSynchronize"
+            | b"cuCtxPopCurrent_v2"
+            | b"cuThreadExchangeStreamCaptureMode"
+            | b"cuGetErrorName"
+            | b"cuGetErrorString" => Self::Harmless,
+            b"cuModuleLoadData"
+            | b"cuModuleLoadDataEx"
+            | b"cuModuleUnload"
+            | b"cuLibraryGetModule"
+            | b"cuLibraryUnload"
+            | b"cuMemFree_v2"
+            | b"cuMemFreeHost"
+            | b"cuMemHostUnregister"
+            | b"cuArrayDestroy" => Self::Certain,
+            _ => Self::Possible,
+        }
+    }
+
+    /// Whether the call needs a [`Turn`]. A program with no callback pays one load for a launch.
+    #[inline(always)]
+    pub(super) fn needs_turn(self) -> bool {
+        match self {
+            Self::Harmless => false,
+            Self::Possible => any_pending(),
+            Self::Certain => true,
+        }
+    }
+}
+
+/// The driver calls that are in progress.
+struct Calls {
+    /// Those of callbacks, counted from when they start to wait for their turn.
+    by_callbacks: usize,
+    by_others: usize,
+}
+
+static CALLS: Mutex<Calls> = Mutex::new(Calls {
+    by_callbacks: 0,
+    by_others: 0,
+});
+static CALL_ENDED: Condvar = Condvar::new();
+
+/// The right to make one driver call. A callback's never overlaps that of an ordinary thread.
+pub(super) struct Turn {
+    is_callback: bool,
+}
+
+impl Turn {
+    #[cold]
+    pub(super) fn take(call: &'static str, blocking: Blocking) -> Result<Self, DriverError> {
+        if blocking == Blocking::Certain {
+            forbid(call)?;
+        }
+        let (mut calls, is_callback) = (lock(&CALLS), is_running());
+        if !is_callback {
+            let calls = CALL_ENDED.wait_while(calls, |it| it.by_callbacks != 0);
+            calls.unwrap_or_else(PoisonError::into_inner).by_others += 1;
+            return Ok(Self { is_callback });
+        }
+        calls.by_callbacks += 1;
+        let turn = Self { is_callback };
+        let waited = CALL_ENDED.wait_timeout_while(calls, CALL_PATIENCE, |it| it.by_others != 0);
+        let (calls, wait) = waited.unwrap_or_else(PoisonError::into_inner);
+        drop(calls);
+        match wait.timed_out() {
+            true => Err(DriverError::InCallback { call }),
+            false => Ok(turn),
+        }
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let mut calls = lock(&CALLS);
+        // No one waits unless a callback is calling.
+        if calls.by_callbacks != 0 {
+            CALL_ENDED.notify_all();
+        }
+        match self.is_callback {
+            true => calls.by_callbacks -= 1,
+            false => calls.by_others -= 1,
+        }
+    }
+}
