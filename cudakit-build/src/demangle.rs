@@ -11,6 +11,9 @@ pub(crate) struct Symbol {
     pub(crate) params: Option<Vec<String>>,
 }
 
+/// How the name that nvcc gives an anonymous namespace starts.
+const ANONYMOUS: &str = "_GLOBAL__N";
+
 /// Bounds on the work that one name can cause: substitutions let a short one grow exponentially.
 const MAX_DEPTH: usize = 48;
 const MAX_LENGTH: usize = 4096;
@@ -64,6 +67,24 @@ pub(crate) fn exact(symbol: &str) -> Option<String> {
     }
 }
 
+/// A type's name as C++ that names it: `Tag<(Mode)7>` where [`exact`] gives `Tag<7>`.
+///
+/// It may use `__cudakit_type`, which the prelude of `signature::query` defines.
+pub(crate) fn source(tag: &str) -> Option<String> {
+    let Some(mut reader) = Reader::new(tag) else {
+        return Some(tag.to_owned());
+    };
+    reader.writes_source = true;
+    reader.name().filter(|_| reader.rest.is_empty())
+}
+
+/// Whether two runs of nvcc on one source mean the same type by these tags. Each run may have
+/// made up other names for the anonymous namespaces.
+pub(crate) fn is_same_type(a: &str, b: &str) -> bool {
+    let identity = |tag: &str| (source(tag), tag.matches(ANONYMOUS).count());
+    identity(a) == identity(b)
+}
+
 /// What follows the mangled name, without its `_Z`, that starts `text`.
 pub(crate) fn after_name(text: &str) -> Option<&str> {
     let mut reader = Reader::at(text)?;
@@ -81,6 +102,8 @@ struct Reader<'a> {
     arguments: Vec<Vec<String>>,
     /// The symbol's own name, up to its template arguments.
     template: Option<String>,
+    /// Whether names are spelled for the compiler, rather than for a reader.
+    writes_source: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -96,6 +119,7 @@ impl<'a> Reader<'a> {
             substitutions: Vec::new(),
             arguments: Vec::new(),
             template: None,
+            writes_source: false,
         })
     }
 
@@ -169,7 +193,8 @@ impl<'a> Reader<'a> {
                 b'T' => name = self.template_param()?.pop()?,
                 _ => {
                     let part = self.identifier()?;
-                    if !(qualified && is_hidden_namespace(part) && self.peek() != Some(b'E')) {
+                    let is_hidden = is_made_up(part) || (!self.writes_source && is_version(part));
+                    if !(qualified && is_hidden && self.peek() != Some(b'E')) {
                         name += if name.is_empty() { "" } else { "::" };
                         name += part;
                     }
@@ -205,7 +230,9 @@ impl<'a> Reader<'a> {
         }
         self.take(1);
         let arguments = self.nested(Self::argument_list)?;
-        let name = format!("{template}<{}>", arguments.concat().join(", "));
+        // Before C++11, `>>` does not close two lists.
+        let gap = if self.writes_source { " " } else { "" };
+        let name = format!("{template}<{}{gap}>", arguments.concat().join(", "));
         if self.depth == 0 {
             self.arguments = arguments;
         }
@@ -232,6 +259,7 @@ impl<'a> Reader<'a> {
     /// A template parameter, or the address of a function or variable.
     fn expression(&mut self) -> Option<Vec<String>> {
         match self.eat("adL") {
+            true if self.writes_source => Some(vec![format!("&{}", self.literal()?)]),
             true => Some(vec![self.literal()?]),
             false => self.template_param(),
         }
@@ -249,6 +277,7 @@ impl<'a> Reader<'a> {
                 ("bool", "0") => "false".into(),
                 ("bool", _) => "true".into(),
                 (_, "") => "nullptr".into(),
+                (_, digits) if self.writes_source => format!("({ty}){sign}{digits}"),
                 (_, digits) => format!("{sign}{digits}"),
             }
         };
@@ -291,8 +320,14 @@ impl<'a> Reader<'a> {
             b'P' => self.take(1).map(|_| "*".to_owned())?,
             b'R' | b'O' => self.take(1).map(|_| "&".to_owned())?,
             b'r' | b'V' | b'K' => {
-                let _ = (self.eat("r"), self.eat("V"));
-                if self.eat("K") { " const" } else { "" }.to_owned()
+                let qualifiers = [("r", " __restrict__"), ("V", " volatile"), ("K", " const")];
+                let mut text = String::new();
+                for (code, word) in qualifiers {
+                    if self.eat(code) && (self.writes_source || code == "K") {
+                        text += word;
+                    }
+                }
+                text
             }
             b'A' => {
                 self.take(1);
@@ -307,7 +342,8 @@ impl<'a> Reader<'a> {
                 self.take(1);
                 let (result, params) = (self.ty()?, self.params(false)?);
                 self.eat("E").then_some(())?;
-                return self.remember(vec![format!("{result}({})", params.join(", "))]);
+                let function = self.postfix(result, &format!("({})", params.join(", ")));
+                return self.remember(vec![function]);
             }
             first => {
                 if matches!(first, b'S' | b'T') && !start.starts_with("St") {
@@ -326,23 +362,30 @@ impl<'a> Reader<'a> {
                 return self.remember(vec![name]);
             }
         };
-        let types = self.types()?;
-        self.remember(types.into_iter().map(|ty| ty + &suffix).collect())
+        let types = self.types()?.into_iter();
+        self.remember(types.map(|ty| self.postfix(ty, &suffix)).collect())
+    }
+
+    /// `ty` followed by `suffix`. In C++, nothing more can follow an array's or a function's.
+    fn postfix(&self, ty: String, suffix: &str) -> String {
+        match self.writes_source && suffix.ends_with([']', ')']) {
+            true => format!("__cudakit_type<{ty}{suffix}>::type"),
+            false => ty + suffix,
+        }
     }
 }
 
-/// Whether source code leaves this namespace out: one made up for a file, or a library's version.
-/// Those of CUB and Thrust also hold the architecture, as in `CUB_300001_SM_900`.
-fn is_hidden_namespace(name: &str) -> bool {
-    let is_versioned = |prefix| {
-        let version = name.strip_prefix(prefix);
-        version.is_some_and(|it| it.starts_with(|it: char| it.is_ascii_digit()))
-    };
-    name.starts_with("_GLOBAL__N")
-        || name.starts_with("_INTERNAL_")
-        || ["__", "__cxx", "CUB_", "THRUST_", "_V_"]
-            .into_iter()
-            .any(is_versioned)
+/// Whether nvcc made this namespace up for one file.
+fn is_made_up(namespace: &str) -> bool {
+    namespace.starts_with(ANONYMOUS) || namespace.starts_with("_INTERNAL_")
+}
+
+/// Whether this is a library's inline namespace, which source code leaves out. Those of CUB and
+/// Thrust also hold the architecture, as in `CUB_300001_SM_900`.
+fn is_version(namespace: &str) -> bool {
+    let prefixes = ["__", "__cxx", "CUB_", "THRUST_", "_V_"];
+    let mut versions = prefixes.iter().filter_map(|it| namespace.strip_prefix(it));
+    versions.any(|it| it.starts_with(|it: char| it.is_ascii_digit()))
 }
 
 /// The length of the code that starts `text`, and the type that it stands for.
@@ -413,6 +456,19 @@ mod tests {
             let Symbol { name, params } = demangle(symbol).unwrap();
             assert_eq!(format!("{name}({})", params.unwrap().join(", ")), expected);
         }
+    }
+
+    #[test]
+    fn a_name_for_the_compiler_keeps_what_a_readable_one_drops() {
+        assert_eq!(
+            source("_ZNSt3__13TagIL4Mode7EPA4_VfLln1EEE").unwrap(),
+            "std::__1::Tag<(Mode)7, __cudakit_type<float volatile[4]>::type*, (long)-1 >"
+        );
+        assert!(is_same_type(
+            "_ZN12_GLOBAL__N_11PE",
+            "_ZN13_GLOBAL__N_221PE"
+        ));
+        assert!(!is_same_type("_ZN12_GLOBAL__N_11PE", "P"));
     }
 
     #[test]

@@ -15,7 +15,7 @@ use crate::{
     generate, nvcc,
     project::{Places, ptx_text},
     ptx::{self, Module},
-    signature::{self, rust::Signature},
+    signature::{self, Kept, rust::Signature},
     stages::{
         addresses,
         front::cuda::{Directives, Positions, Text},
@@ -109,7 +109,7 @@ pub(super) fn ptx(bytes: &[u8]) {
     assert_eq!((other.isa(), other.target()), (isa, target));
     assert_eq!(other.entries(), module.entries());
     assert_eq!(other.variables(), module.variables());
-    if let Ok(interface) = signature::extract(&module, "", "", "") {
+    if let Ok(interface) = signature::extract("a.ptx", &module, Kept::NOTHING) {
         assert_borne_out(interface, &module);
     }
 }
@@ -120,9 +120,10 @@ pub(super) fn rust_signature(bytes: &[u8]) {
     let Ok(module) = Module::parse(&ptx) else {
         return;
     };
-    if let (Ok(mut interface), [first, ..]) =
-        (signature::extract(&module, "", "", ""), module.entries())
-    {
+    if let (Ok(mut interface), [first, ..]) = (
+        signature::extract("a.ptx", &module, Kept::NOTHING),
+        module.entries(),
+    ) {
         let numbers = Vec::from_iter(text.bytes().map(|it| it.to_string())).join(", ");
         let line = format!(
             ".visible .global .align 1 .b8 __cudakit_signature_{}[] = {{{numbers}}};",
@@ -134,11 +135,20 @@ pub(super) fn rust_signature(bytes: &[u8]) {
     }
 }
 
-/// Takes PTX, the two files that nvcc kept, and the source.
+/// Takes PTX, the two files that nvcc kept, the source, and nvcc's answers about layouts.
 pub(super) fn signature(bytes: &[u8]) {
-    let [ptx, stub, lowered, source] = parts(bytes);
+    let [ptx, stub, lowered, source, answers] = parts(bytes);
+    let kept = Kept {
+        stub: &stub,
+        lowered: &lowered,
+        source: source.as_bytes(),
+        compile: &|_, _| {
+            let (lowered, ptx) = (answers.clone(), answers.clone());
+            Ok(nvcc::Reply::Compiled { lowered, ptx })
+        },
+    };
     if let Ok(module) = Module::parse(&ptx)
-        && let Ok(interface) = signature::extract(&module, &stub, &lowered, &source)
+        && let Ok(interface) = signature::extract("a.cu", &module, kept)
     {
         assert_borne_out(interface, &module);
     }

@@ -93,9 +93,9 @@ impl<'a> Scope<'a> {
 
     /// The Rust type behind a pointer.
     pub(super) fn pointee(&self, ty: &Type, place: Place) -> String {
-        match (ty, self.interface().layout(ty)) {
-            (Type::Opaque { .. }, _) | (_, None) => VOID.into(),
-            _ => self.spell(ty, place),
+        match self.interface().is_typed_pointee(ty) {
+            true => self.spell(ty, place),
+            false => VOID.into(),
         }
     }
 
@@ -104,8 +104,8 @@ impl<'a> Scope<'a> {
         match ty.leaf() {
             Type::Opaque { reason, .. } => Some(reason.clone()),
             Type::Named(name) => match self.interface().shape(name) {
-                Some(Shape::Opaque(reason)) => Some(reason.clone()),
-                Some(_) => None,
+                Some(Shape::Struct { .. }) if !matches!(ty, Type::Pointer { .. }) => None,
+                Some(_) => self.interface().unmapped(name).map(Into::into),
                 None => Some(format!(
                     "nvcc does not show one definition of `{name}`, as when no device code looks into it"
                 )),

@@ -1,6 +1,6 @@
 //! An area's module: the structs and enums that its kernels and variables use.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use cudakit::format::{Field, Layout, Scalar, Shape, Type};
 
@@ -231,13 +231,42 @@ fn rust_layout(scope: &Scope<'_>, ty: &Type) -> Option<Layout> {
 
 /// Whether `ty` is sure to hold no type with `repr(align)`, which a packed struct cannot contain.
 fn can_be_packed(scope: &Scope<'_>, ty: &Type) -> bool {
+    !may_be_aligned(scope, ty) && !holds_vector(scope, ty)
+}
+
+/// Whether `ty`, or the element of an array, may have `repr(align)` itself.
+fn may_be_aligned(scope: &Scope<'_>, ty: &Type) -> bool {
     match ty {
-        Type::Array(_, element) => can_be_packed(scope, element),
-        Type::Vector(..) => false,
-        Type::Named(name) => match scope.interface().shape(name) {
-            Some(Shape::Struct { layout, .. }) => layout.align() == 1,
-            _ => true,
-        },
-        _ => true,
+        Type::Array(_, element) => may_be_aligned(scope, element),
+        Type::Vector(..) => true,
+        Type::Named(name) => matches!(
+            scope.interface().shape(name),
+            Some(Shape::Struct { layout, .. }) if layout.align() > 1
+        ),
+        _ => false,
     }
+}
+
+/// Whether a struct that is aligned to one byte has a `uchar3` or a `char3` for a field, at any
+/// depth. Like every vector, those have `repr(align)`. rustc does not look for it in arrays.
+fn holds_vector(scope: &Scope<'_>, ty: &Type) -> bool {
+    let (mut pending, mut seen) = (vec![ty], HashSet::new());
+    while let Some(ty) = pending.pop() {
+        match ty {
+            Type::Vector(lane, lanes) if lane.vector_layout(*lanes).align() == 1 => return true,
+            Type::Named(name) if seen.insert(name) => {
+                let Some(Shape::Struct { fields, .. }) = scope.interface().shape(name) else {
+                    continue;
+                };
+                // A wider number makes the struct packed itself, and its vectors bytes.
+                let is_wide =
+                    |it: &Field| matches!(it.ty, Type::Scalar(it) if it.layout().size() > 1);
+                if !fields.iter().any(is_wide) {
+                    pending.extend(fields.iter().map(|it| &it.ty));
+                }
+            }
+            _ => {}
+        }
+    }
+    false
 }

@@ -5,6 +5,7 @@
 
 mod diagnostics;
 mod error;
+mod query;
 mod quote;
 pub(crate) mod search_list;
 pub(crate) mod usage;
@@ -21,6 +22,7 @@ use cudakit::{Arch, format::Usage};
 
 pub(crate) use diagnostics::split as split_diagnostics;
 pub(crate) use error::CompileError;
+pub(crate) use query::Reply;
 
 use crate::{
     config::Options,
@@ -131,23 +133,7 @@ impl Nvcc<'_> {
         let path = |name| folder.path().join(name);
         fs::write(path("unit.cup"), text).cannot("write", path("unit.cup"))?;
 
-        let mut command = self.command(unit, "-ptx", &virtual_name(unit.arch), &folder);
-        // `-ptx` by itself leaves neither of the files that hold the signatures.
-        let kept =
-            "--stub_file_name,unit.stub.c,--gen_device_file_name,unit.gpu,--gen_c_file_name,unit.c";
-        // The names of `static` and anonymous symbols hash the source's path, and a random
-        // number too if the file defines nothing else.
-        let name = quote::symbol(unit.name);
-        let stable = format!("--orig_src_file_name,{name},--orig_src_path_name,{name}");
-        command.args(["--keep", "-Xcicc", kept, "-Xcicc", &stable]);
-        command.args(
-            self.toolkit
-                .takes_random_seed()
-                .then_some("--frandom-seed=1"),
-        );
-        // nvcc would have ptxas parse the result, which the assembler is about to do anyway.
-        command.args(["-Xptxas", "--version", "unit.cup", "-o", "unit.ptx"]);
-        let warnings = self.run(unit, command, "cicc")?;
+        let warnings = self.run(unit, self.front_end(unit, &folder), "cicc")?;
 
         let read = |name| written::text(&path(name), text).map(lossy);
         // A toolkit that does not write these leaves launchers with what the PTX tells.
@@ -174,6 +160,27 @@ impl Nvcc<'_> {
             lowered: read_if_any("unit.gpu")?,
             warnings,
         })
+    }
+
+    /// The command that compiles `unit.cup` in `folder` to `unit.ptx`.
+    fn front_end(&self, unit: Unit, folder: &TempDir) -> Command {
+        let mut command = self.command(unit, "-ptx", &virtual_name(unit.arch), folder);
+        // `-ptx` by itself leaves neither of the files that hold the signatures.
+        let kept =
+            "--stub_file_name,unit.stub.c,--gen_device_file_name,unit.gpu,--gen_c_file_name,unit.c";
+        // The names of `static` and anonymous symbols hash the source's path, and a random
+        // number too if the file defines nothing else.
+        let name = quote::symbol(unit.name);
+        let stable = format!("--orig_src_file_name,{name},--orig_src_path_name,{name}");
+        command.args(["--keep", "-Xcicc", kept, "-Xcicc", &stable]);
+        command.args(
+            self.toolkit
+                .takes_random_seed()
+                .then_some("--frandom-seed=1"),
+        );
+        // nvcc would have ptxas parse the result, which the assembler is about to do anyway.
+        command.args(["-Xptxas", "--version", "unit.cup", "-o", "unit.ptx"]);
+        command
     }
 
     /// Assembles `ptx` for the unit's architecture.

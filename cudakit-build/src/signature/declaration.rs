@@ -41,8 +41,6 @@ pub(super) struct Record<'a> {
     pub(super) is_union: bool,
     pub(super) body: &'a str,
     pub(super) attributes: Attributes,
-    /// The `#pragma pack` in force.
-    pub(super) pack: Option<u64>,
 }
 
 /// What `__attribute__`s say of layout.
@@ -184,18 +182,17 @@ impl<'a> Tokens<'a> {
     fn tagged(&mut self, kind: &str) -> Option<Base<'a>> {
         match (kind, self.next()) {
             ("enum", tag) => is_word(tag).then_some(Base::Enum(tag)),
-            (_, "{") => Some(Base::Anonymous(self.record(kind, None)?)),
+            (_, "{") => Some(Base::Anonymous(self.record(kind)?)),
             (_, tag) => is_word(tag).then_some(Base::Record(tag)),
         }
     }
 
     /// Takes what follows the `{` of a struct or a union.
-    pub(super) fn record(&mut self, kind: &str, pack: Option<u64>) -> Option<Record<'a>> {
+    pub(super) fn record(&mut self, kind: &str) -> Option<Record<'a>> {
         let mut record = Record {
             is_union: kind == "union",
             body: self.enclosed()?,
             attributes: Attributes::default(),
-            pack,
         };
         self.attributes(&mut record.attributes)?;
         Some(record)

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::declaration::{Attributes, Declaration, Record, Tokens, is_word};
+use super::declaration::{Attributes, Base, Declaration, Layer, Record, Tokens, is_word};
 
 /// Stands before the type of every kernel and every device variable.
 const MARKER: &str = " __var_used__ ";
@@ -16,13 +16,15 @@ pub(super) struct Lowered<'a> {
     pub(super) tags: BTreeSet<&'a str>,
     /// By name.
     pub(super) typedefs: HashMap<&'a str, Declaration<'a>>,
-    /// By tag: the text after the `{`, the keyword, and the `#pragma pack` in force.
-    records: HashMap<&'a str, (&'a str, &'a str, Option<u64>)>,
+    /// By tag: the text after the `{`, and the keyword.
+    records: HashMap<&'a str, (&'a str, &'a str)>,
     /// By tag: the text after the `{`.
     enums: HashMap<&'a str, &'a str>,
     /// By entry name: the text after the `(`. A definition replaces an earlier declaration.
     kernels: HashMap<&'a str, &'a str>,
     pub(super) variables: HashMap<&'a str, Declaration<'a>>,
+    /// By the variable's name: the text after the `=`.
+    initialisers: HashMap<&'a str, &'a str>,
 }
 
 /// The definition of an enum.
@@ -58,23 +60,23 @@ impl<'a> Lowered<'a> {
         if let ("void", name, "(") = (ahead.next(), ahead.next(), ahead.next()) {
             self.kernels.insert(name, ahead.rest());
         } else if let Some(variable) = tokens.declaration() {
+            if tokens.eat("=") {
+                self.initialisers.insert(variable.name, tokens.rest());
+            }
             self.variables.insert(variable.name, variable);
         }
     }
 
     fn add_types(&mut self, mut text: &'a str) {
-        let mut pack = None;
         while let Some((line, rest)) = text.split_once('\n') {
-            if let Some(value) = line.strip_prefix("#pragma pack(") {
-                pack = value.trim_end().trim_end_matches(')').parse().ok();
-            } else if let [b't' | b's' | b'u' | b'e', ..] = line.as_bytes() {
-                self.add_type(Tokens::new(text), pack);
+            if let [b't' | b's' | b'u' | b'e', ..] = line.as_bytes() {
+                self.add_type(Tokens::new(text));
             }
             text = rest;
         }
     }
 
-    fn add_type(&mut self, mut tokens: Tokens<'a>, pack: Option<u64>) {
+    fn add_type(&mut self, mut tokens: Tokens<'a>) {
         let kind = tokens.next();
         if kind == "typedef" {
             self.typedefs
@@ -84,7 +86,7 @@ impl<'a> Lowered<'a> {
             self.tags.insert(tag);
             match (kind, tokens.next()) {
                 ("enum", "{") => _ = self.enums.insert(tag, tokens.rest()),
-                (_, "{") => _ = self.records.insert(tag, (tokens.rest(), kind, pack)),
+                (_, "{") => _ = self.records.insert(tag, (tokens.rest(), kind)),
                 _ => {}
             }
         }
@@ -110,8 +112,29 @@ impl<'a> Lowered<'a> {
 
     /// The definition of a struct or a union. One that device code never looks into has none.
     pub(super) fn record(&self, tag: &str) -> Option<Record<'a>> {
-        let &(text, kind, pack) = self.records.get(tag)?;
-        Tokens::new(text).record(kind, pack)
+        let &(text, kind) = self.records.get(tag)?;
+        Tokens::new(text).record(kind)
+    }
+
+    /// The integer that `variable` is initialised with.
+    pub(super) fn integer(&self, variable: &str) -> Option<i128> {
+        sum(&mut Tokens::new(self.initialisers.get(variable)?))
+    }
+
+    /// The tag of the struct or the union that `variable` points to.
+    pub(super) fn pointee_tag(&self, variable: &str) -> Option<&'a str> {
+        let mut declaration = self.variables.get(variable)?;
+        let mut layers = declaration.layers.clone();
+        // A longer chain of typedefs than there are would be a circle.
+        for _ in 0..=self.typedefs.len() {
+            match (&declaration.base, &layers[..]) {
+                (Base::Record(tag), [Layer::Pointer { .. }]) => return Some(tag),
+                (Base::Typedef(name), _) => declaration = self.typedefs.get(name)?,
+                _ => break,
+            }
+            layers.extend(&declaration.layers);
+        }
+        None
     }
 
     pub(super) fn is_enum(&self, tag: &str) -> bool {
@@ -137,10 +160,10 @@ impl<'a> Lowered<'a> {
     }
 }
 
-/// Reads an enumerator's value: `7U`, `(-1)`, or `(-2147483647-1)` for the lowest of a type.
+/// Reads an integer constant: `7U`, `(-1)`, or `(-2147483647-1)` for the lowest of a type.
 fn sum(tokens: &mut Tokens<'_>) -> Option<i128> {
     let (mut total, mut sign) = (0, 1);
-    while !matches!(tokens.peek(), "," | "}") {
+    while !matches!(tokens.peek(), "," | "}" | ";") {
         match tokens.next() {
             "(" | ")" => {}
             "-" => sign = -1,

@@ -9,6 +9,7 @@ use super::{
     declaration::{Base, Declaration, Layer},
     demangle,
     handles::{self, Handles},
+    layout::Layouts,
     lowered::Lowered,
 };
 
@@ -19,10 +20,11 @@ const MAX_NESTING: usize = 100;
 #[derive(Debug)]
 pub(super) struct Mapper<'a> {
     pub(super) lowered: &'a Lowered<'a>,
+    pub(super) layouts: &'a Layouts,
     /// The preprocessed source.
     source: &'a str,
     pub(super) shapes: BTreeMap<String, Shape>,
-    /// The structs whose size, as worked out here, is not the one in the PTX.
+    /// The structs whose size the PTX contradicts.
     pub(super) rejected: BTreeSet<String>,
     /// What each definition maps to, by its tag, or by the typedef that names one without.
     mapped: HashMap<&'a str, Mapped>,
@@ -42,7 +44,10 @@ pub(super) struct Mapper<'a> {
 pub(super) struct Mapped {
     /// Where this is [`Type::Named`], the name has a shape, and that shape is not opaque.
     pub(super) ty: Type,
+    /// `None` where the type is opaque or `void`.
     pub(super) layout: Option<Layout>,
+    /// Whether a typed struct can hold it, if only as bytes.
+    pub(super) is_plain_data: bool,
     pub(super) is_const: bool,
     /// The name of the struct that this is, mapped or not.
     pub(super) name: Option<String>,
@@ -53,6 +58,7 @@ impl Mapped {
         Self {
             ty,
             layout,
+            is_plain_data: layout.is_some(),
             is_const: false,
             name: None,
         }
@@ -62,8 +68,8 @@ impl Mapped {
         Self::new(Type::Scalar(scalar), Some(scalar.layout()))
     }
 
-    pub(super) fn opaque(layout: Option<Layout>, reason: impl Into<String>) -> Self {
-        let reason = reason.into();
+    pub(super) fn opaque(reason: impl Into<String>) -> Self {
+        let (layout, reason) = (None, reason.into());
         Self::new(Type::Opaque { layout, reason }, layout)
     }
 
@@ -73,10 +79,6 @@ impl Mapped {
                 // A struct keeps its name behind a pointer, since another tier may know more of it.
                 let to = Box::new(match (self.name, ty) {
                     (Some(name), _) => Type::Named(name),
-                    (None, Type::Opaque { reason, .. }) => Type::Opaque {
-                        layout: None,
-                        reason,
-                    },
                     (None, ty) => ty,
                 });
                 let ty = Type::Pointer {
@@ -91,9 +93,12 @@ impl Mapped {
             (Layer::Array(len), ty) => {
                 let layout = len.and_then(|len| self.layout?.repeat(len));
                 let array = match (ty, len.zip(layout)) {
-                    (Type::Opaque { reason, .. }, _) => Self::opaque(layout, reason),
+                    (Type::Opaque { reason, .. }, _) => Self {
+                        is_plain_data: self.is_plain_data && len.is_some_and(|it| it > 0),
+                        ..Self::opaque(reason)
+                    },
                     (ty, Some((len, _))) => Self::new(Type::Array(len, Box::new(ty)), layout),
-                    (_, None) => Self::opaque(None, "an array has no length"),
+                    (_, None) => Self::opaque("an array has no length"),
                 };
                 Self {
                     is_const: self.is_const,
@@ -102,7 +107,7 @@ impl Mapped {
             }
             (Layer::Function, _) => Self {
                 is_const: true,
-                ..Self::opaque(None, "it is a function")
+                ..Self::opaque("it is a function")
             },
         }
     }
@@ -111,6 +116,7 @@ impl Mapped {
 impl<'a> Mapper<'a> {
     pub(super) fn new(
         lowered: &'a Lowered<'a>,
+        layouts: &'a Layouts,
         source: &'a str,
         rejected: BTreeSet<String>,
     ) -> Self {
@@ -124,6 +130,7 @@ impl<'a> Mapper<'a> {
         }
         Self {
             lowered,
+            layouts,
             source,
             rejected,
             shapes: BTreeMap::new(),
@@ -150,7 +157,7 @@ impl<'a> Mapper<'a> {
             return mapped.clone();
         }
         self.mapped
-            .insert(key, Mapped::opaque(None, "a struct holds itself"));
+            .insert(key, Mapped::opaque("a struct holds itself"));
         let mapped = map(self);
         self.mapped.insert(key, mapped.clone());
         mapped
@@ -163,7 +170,7 @@ impl<'a> Mapper<'a> {
         behind_pointer: bool,
     ) -> Mapped {
         if self.nesting >= MAX_NESTING {
-            return Mapped::opaque(None, "it nests too deeply");
+            return Mapped::opaque("it nests too deeply");
         }
         let behind_pointer = match declaration.layers.first() {
             None => behind_pointer,
@@ -176,8 +183,8 @@ impl<'a> Mapper<'a> {
         for &layer in &declaration.layers {
             mapped = mapped.wrap(layer);
         }
-        if declaration.attributes.unknown || depth(&mapped.ty) > Type::MAX_DEPTH {
-            return Mapped::opaque(None, "its type has a form that is not known");
+        if declaration.attributes.unknown || mapped.ty.depth() > Type::MAX_DEPTH {
+            return Mapped::opaque("its type has a form that is not known");
         }
         mapped
     }
@@ -195,21 +202,18 @@ impl<'a> Mapper<'a> {
                     && name.ends_with("long long")
                     && self.may_be_wide(declaration.name) =>
             {
-                Mapped::opaque(
-                    None,
-                    "nvcc does not say whether an integer has 64 or 128 bits",
-                )
+                Mapped::opaque("nvcc does not say whether an integer has 64 or 128 bits")
             }
             Base::Builtin(name) => match builtin::keywords(name) {
                 Some(scalar) => self.scalar(scalar, original),
-                None => Mapped::opaque(None, format!("Rust has no `{name}`")),
+                None => Mapped::opaque(format!("Rust has no `{name}`")),
             },
             Base::Typedef(name) => {
                 if let Some(scalar) = builtin::typedef(name) {
                     return self.scalar(scalar, original);
                 }
                 let Some(typedef) = self.lowered.typedefs.get(name) else {
-                    return Mapped::opaque(None, format!("`{name}` is not known"));
+                    return Mapped::opaque(format!("`{name}` is not known"));
                 };
                 let mut mapped = match typedef.base {
                     Base::Anonymous(_) => self.once(name, |it| it.map(typedef, None)),
@@ -247,7 +251,7 @@ impl<'a> Mapper<'a> {
                 self.once(tag, |it| it.enumeration(tag, Some(lowered)))
             }
             _ if matches!(original, "long double" | "__float128") => {
-                Mapped::opaque(None, format!("Rust has no `{original}`"))
+                Mapped::opaque(format!("Rust has no `{original}`"))
             }
             _ => Mapped::scalar(lowered),
         }
@@ -258,7 +262,7 @@ impl<'a> Mapper<'a> {
         use Scalar::{I8, I16, I32, I64, U8, U16, U32, U64};
 
         let Some(definition) = self.lowered.enumerators(tag) else {
-            return Mapped::opaque(None, "the values of an enum could not be read");
+            return Mapped::opaque("the values of an enum could not be read");
         };
         let candidates: &[Scalar] = match &repr {
             Some(repr) => std::slice::from_ref(repr),
@@ -270,7 +274,7 @@ impl<'a> Mapper<'a> {
             range.is_some_and(|range| definition.values.iter().all(|it| range.contains(&it.1)))
         };
         let Some(&repr) = candidates.iter().find(holds_all) else {
-            return Mapped::opaque(None, "the values of an enum do not fit its integer");
+            return Mapped::opaque("the values of an enum do not fit its integer");
         };
         let Some(name) = self.type_name(tag) else {
             return Mapped::scalar(repr);
@@ -295,7 +299,10 @@ impl<'a> Mapper<'a> {
     }
 
     /// Whether the `long long` called `name` may be an `__int128` in the source.
-    pub(super) fn may_be_wide(&mut self, name: &str) -> bool {
+    ///
+    /// For a struct's member, nvcc has the last word. One that is doubted here is untyped all the
+    /// same, since programs pass such a struct as `i128`s, and a typed launcher would refuse those.
+    fn may_be_wide(&mut self, name: &str) -> bool {
         let source = self.source;
         let words = self.wide_words.get_or_insert_with(|| {
             const ENDS: [char; 3] = [';', '{', '}'];
@@ -324,12 +331,5 @@ impl<'a> Mapper<'a> {
         let number = tag.strip_prefix("__C").or(tag.strip_prefix("__E"));
         let is_made_up = number.is_some_and(|it| it.parse::<u64>().is_ok());
         demangle::exact(tag).filter(|name| !is_made_up && self.tags.get(name) != Some(&None))
-    }
-}
-
-fn depth(ty: &Type) -> usize {
-    match ty {
-        Type::Pointer { to: inner, .. } | Type::Array(_, inner) => 1 + depth(inner),
-        _ => 0,
     }
 }

@@ -1,14 +1,18 @@
 //! The C++ signatures of kernels, from the files that nvcc keeps, checked against the PTX.
 //!
-//! PTX has the last word on sizes. Names and types come from `*.cudafe1.gpu`, and what that file
-//! blurs comes from the mangled names in `*.cudafe1.stub.c`. NVIDIA documents neither, so whatever
-//! is not understood, or disagrees with the PTX, falls back to a size and a reason.
+//! Names and types come from `*.cudafe1.gpu`, and what that file blurs comes from the mangled names
+//! in `*.cudafe1.stub.c`. The layouts of structs come from a second, small compile: see
+//! [`layout`]. NVIDIA documents neither file, so whatever is not understood, is not confirmed, or
+//! disagrees with the PTX falls back to the PTX's size and a reason.
 
+mod bodies;
 pub(crate) mod builtin;
 mod declaration;
 mod handles;
+mod layout;
 mod lowered;
 mod mapper;
+mod query;
 mod record;
 pub(crate) mod rust;
 #[cfg(test)]
@@ -24,50 +28,79 @@ use cudakit::{
 pub(crate) use crate::demangle::readable;
 use crate::{
     demangle::{self, Symbol},
+    error::Result,
+    nvcc::Reply,
+    project::unreadable,
     ptx::{self, Class, Slot},
 };
 use declaration::Declaration;
+use layout::Layouts;
 use lowered::Lowered;
 use mapper::{Mapped, Mapper};
+use query::Compile;
 
-/// Why a module has no interface.
-#[derive(Debug, thiserror::Error)]
-#[error("a parameter of the kernel `{0}` is far larger than any GPU takes: pass a pointer")]
-pub(crate) struct ParamTooLarge(String);
+/// What nvcc leaves of a tier besides its PTX.
+#[derive(Clone, Copy)]
+pub(crate) struct Kept<'a> {
+    /// `*.cudafe1.stub.c`, or nothing.
+    pub stub: &'a str,
+    /// `*.cudafe1.gpu`, or nothing.
+    pub lowered: &'a str,
+    /// The preprocessed text that was compiled.
+    pub source: &'a [u8],
+    /// Is called only if there are structs to lay out.
+    pub compile: Compile<'a>,
+}
 
-/// The interface of the tier that `module` is.
-///
-/// `stub` and `device` are the two files that nvcc kept, and `source` is the preprocessed
-/// text that it compiled. Each may be empty.
-pub(crate) fn extract(
-    module: &ptx::Module,
-    stub: &str,
-    device: &str,
-    source: &str,
-) -> Result<Interface, ParamTooLarge> {
+impl Kept<'_> {
+    /// For PTX that nvcc did not make here.
+    pub const NOTHING: Kept<'static> = Kept {
+        stub: "",
+        lowered: "",
+        source: &[],
+        compile: &|_, _| {
+            let (lowered, ptx) = Default::default();
+            Ok(Reply::Compiled { lowered, ptx })
+        },
+    };
+}
+
+/// The interface of the tier that `module` is. `file` is its source, for errors.
+pub(crate) fn extract(file: &str, module: &ptx::Module, kept: Kept<'_>) -> Result<Interface> {
     let too_large = |it: &&ptx::Entry| {
         it.params
             .iter()
             .any(|it| it.layout.size() > Param::MAX_SIZE)
     };
-    if let Some(entry) = module.entries().iter().find(too_large) {
-        return Err(ParamTooLarge(entry.name.clone()));
+    if let Some(ptx::Entry { name, .. }) = module.entries().iter().find(too_large) {
+        let reason = format!(
+            "a parameter of the kernel `{name}` is far larger than any GPU takes: pass a pointer"
+        );
+        return Err(unreadable(file, &reason));
     }
-    let symbols = symbols(module, stub);
-    let lowered = Lowered::index(if stub.contains("__cudaRegister") {
-        device
+    let symbols = symbols(module, kept.stub);
+    let lowered = Lowered::index(if kept.stub.contains("__cudaRegister") {
+        kept.lowered
     } else {
         ""
     });
-    let mut rejected = BTreeSet::new();
+    let source = String::from_utf8_lossy(kept.source);
+    // The first pass finds the structs, and a second gives them nvcc's layouts. A struct that the
+    // PTX then contradicts may already be in use elsewhere, so that takes another pass.
+    let (mut layouts, mut rejected) = (Layouts::default(), BTreeSet::new());
     loop {
-        // A struct that the PTX contradicts may already be in use elsewhere, so start again.
-        let mut mapper = Mapper::new(&lowered, source, rejected.clone());
+        let mut mapper = Mapper::new(&lowered, &layouts, &source, rejected.clone());
         let interface = describe(module, &symbols, &mut mapper);
-        if mapper.rejected == rejected {
+        let (contradicted, questions) = (mapper.rejected, layouts.unasked.take());
+        if !questions.is_empty() {
+            layouts
+                .answers
+                .extend(query::ask(&questions, kept.source, kept.compile)?);
+        } else if contradicted == rejected {
             return Ok(interface);
+        } else {
+            rejected = contradicted;
         }
-        rejected = mapper.rejected;
     }
 }
 

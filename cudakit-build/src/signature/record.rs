@@ -1,18 +1,19 @@
-//! The layout of structs and unions, by the rules of C.
+//! Structs and unions: which members they have, and whether Rust can have the same.
 
 use std::collections::{HashMap, HashSet};
 
-use cudakit::format::{Field, Layout, Scalar, Shape, Type};
+use cudakit::format::{Field, Scalar, Shape, Type};
 
 use super::{
     builtin,
     declaration::{Base, Declaration, Record, Tokens},
     demangle,
+    layout::{Member, source_name, split_bases},
     mapper::{Mapped, Mapper},
 };
 
-/// Why a struct cannot be mapped, as what follows its name, and its layout if that is known.
-type Unmapped = (String, Option<Layout>);
+/// The members that lowering adds as padding.
+const PADDING: [&str; 2] = ["__nv_no_debug_dummy", "__dummy_empty"];
 
 impl<'a> Mapper<'a> {
     /// Maps a struct behind a pointer, where only its name counts. Structs may point to themselves,
@@ -22,7 +23,7 @@ impl<'a> Mapper<'a> {
         self.pending.extend(name.is_some().then_some(tag));
         Mapped {
             name,
-            ..Mapped::opaque(None, "a struct has no name of its own")
+            ..Mapped::opaque("a struct has no name of its own")
         }
     }
 
@@ -39,95 +40,65 @@ impl<'a> Mapper<'a> {
     }
 
     fn define(&mut self, tag: &'a str) -> Mapped {
-        let name = self.type_name(tag);
-        let shape = match (builtin::wide_vector(tag), self.lowered.record(tag)) {
-            _ if name.as_ref().is_some_and(|it| self.rejected.contains(it)) => Some(Err((
-                "has another size in the PTX than its members add up to".into(),
-                None,
-            ))),
-            (Some(lane), _) => wide_vector(lane),
-            (None, Some(record)) => Some(self.lay_out(&record, tag)),
-            (None, None) => None,
-        };
-        let mapped = match (name.clone(), shape) {
-            (_, None) => Mapped::opaque(None, "nvcc does not show the definition of a struct"),
-            (None, Some(shape)) => unnamed(shape),
-            (Some(name), Some(Ok((layout, fields)))) => {
-                self.shapes
-                    .insert(name.clone(), Shape::Struct { layout, fields });
-                Mapped::new(Type::Named(name), Some(layout))
+        let (name, record) = (self.type_name(tag), self.lowered.record(tag));
+        let members = match (builtin::wide_vector(tag), &record) {
+            (Some(lane), _) => Ok(wide_vector(lane)),
+            (None, Some(record)) => self.members(record, tag),
+            (None, None) => {
+                let hidden = Mapped::opaque("nvcc does not show the definition of a struct");
+                return Mapped { name, ..hidden };
             }
-            (Some(name), Some(Err((clause, layout)))) => {
+        };
+        let is_union = record.is_some_and(|it| it.is_union);
+        let Some(name) = name else {
+            return unnamed(members.as_deref(), is_union);
+        };
+
+        let is_plain_data = members.is_ok();
+        let measured = match members {
+            _ if self.rejected.contains(&name) => Err("has another size in the PTX".into()),
+            Ok(_) if is_union => Err("is a union".into()),
+            Ok(members) => self.layouts.of(tag, members).map_err(|it| it.to_string()),
+            Err(clause) => Err(clause),
+        };
+        let (shape, mapped) = match measured {
+            Ok((layout, fields)) => {
+                let fields = with_source_names(fields);
+                let mapped = Mapped::new(Type::Named(name.clone()), Some(layout));
+                (Shape::Struct { layout, fields }, mapped)
+            }
+            Err(clause) => {
                 let reason = format!("`{name}` {clause}");
-                self.shapes.insert(name, Shape::Opaque(reason.clone()));
-                Mapped::opaque(layout, reason)
+                let mapped = Mapped {
+                    is_plain_data,
+                    ..Mapped::opaque(&reason)
+                };
+                (Shape::Opaque(reason), mapped)
             }
         };
-        Mapped { name, ..mapped }
+        self.shapes.insert(name.clone(), shape);
+        Mapped {
+            name: Some(name),
+            ..mapped
+        }
     }
 
-    /// Maps a member's struct or union that is defined in place.
+    /// Maps a struct or a union that is defined in place.
     pub(super) fn anonymous(&mut self, record: &Record<'a>) -> Mapped {
-        unnamed(self.lay_out(record, ""))
+        unnamed(self.members(record, "").as_deref(), record.is_union)
     }
 
-    fn lay_out(
-        &mut self,
-        record: &Record<'a>,
-        tag: &str,
-    ) -> Result<(Layout, Vec<Field>), Unmapped> {
-        let unreadable = || ("has a definition that could not be read".to_owned(), None);
-        let mut tokens = Tokens::new(record.body);
-        let mut fields = Vec::new();
-        let (mut end, mut align, mut padded) = (0_u64, record.attributes.align.unwrap_or(1), false);
-        while !tokens.peek().is_empty() {
-            let mut member = tokens
-                .declaration()
-                .filter(|_| tokens.eat(";"))
-                .ok_or_else(unreadable)?;
-            if let Base::Anonymous(inner) = &mut member.base {
-                inner.pack = record.pack;
-            }
-            let (ty, layout) = self.member(&member, tag).map_err(|clause| (clause, None))?;
-            let natural = match record.attributes.packed || member.attributes.packed {
-                true => 1,
-                false => layout.align(),
-            };
-            let asked = natural.max(member.attributes.align.unwrap_or(1));
-            let member_align = asked.min(record.pack.unwrap_or(u64::MAX)).max(1);
-            let offset = match record.is_union {
-                true => 0,
-                false => end
-                    .checked_next_multiple_of(member_align)
-                    .ok_or_else(unreadable)?,
-            };
-            end = end.max(offset.saturating_add(layout.size()));
-            align = align.max(member_align);
-            padded = member.name.starts_with("__nv_no_debug_dummy");
-            if !padded {
-                fields.push(Field {
-                    offset,
-                    name: member.name.into(),
-                    ty,
-                });
-            }
-        }
-        let size = end
-            .max(1)
-            .checked_next_multiple_of(align)
-            .ok_or_else(unreadable)?;
-        // The padding that nvcc spells out at the end is a check on all of the above.
-        if record.attributes.unknown || (padded && size != end) {
-            return Err(unreadable());
-        }
-        let layout = Layout::new(size, align).ok_or_else(unreadable)?;
-        match record.is_union {
-            true => Err(("is a union".into(), Some(layout))),
-            false => Ok((layout, with_source_names(fields))),
-        }
+    /// The members of `record`, or why it cannot be mapped, worded to follow its name.
+    fn members(&mut self, record: &Record<'a>, tag: &str) -> Result<Vec<Member<'a>>, String> {
+        let declarations = declarations(record).ok_or("has a definition that could not be read")?;
+        let members = declarations.iter().map(|it| self.member(it, tag));
+        // An anonymous member with no members has nothing to ask about, and nothing to hold.
+        members
+            .filter(|it| !it.as_ref().is_ok_and(|it| it.parts.is_empty()))
+            .collect()
     }
 
-    fn member(&mut self, member: &Declaration<'a>, owner: &str) -> Result<(Type, Layout), String> {
+    fn member(&mut self, member: &Declaration<'a>, owner: &str) -> Result<Member<'a>, String> {
         if member.is_bit_field {
             return Err("has bit fields".into());
         }
@@ -137,60 +108,79 @@ impl<'a> Mapper<'a> {
         let mapped = self.map(member, None);
         let is_in_doubt = matches!(mapped.ty.leaf(), Type::Scalar(Scalar::I64 | Scalar::U64))
             && demangle::readable(owner).contains("__int128");
-        let (name, _) = member_name(member.name);
-        match (mapped.ty, mapped.layout) {
+        let name = source_name(member.name);
+        match mapped.ty {
             _ if is_in_doubt => Err("holds a 128-bit integer, which nvcc does not show".into()),
-            (ty, Some(layout)) => Ok((ty, layout)),
-            (Type::Opaque { reason, .. }, _) => {
-                Err(format!("has the member `{name}`, where {reason}"))
-            }
+            ty if mapped.is_plain_data => Ok(Member {
+                name: member.name,
+                ty,
+                size: mapped.layout.map(|it| it.size()),
+                parts: parts(member),
+            }),
+            Type::Opaque { reason, .. } => Err(format!("has the member `{name}`, where {reason}")),
             _ => Err(format!("has the member `{name}`, whose size is not known")),
         }
     }
 }
 
-fn unnamed(shape: Result<(Layout, Vec<Field>), Unmapped>) -> Mapped {
-    match shape {
-        Ok((layout, _)) => Mapped::opaque(Some(layout), "a struct has no name of its own"),
-        Err((clause, layout)) => Mapped::opaque(layout, format!("a type without a name {clause}")),
+/// The members of `record`, less the padding.
+fn declarations<'a>(record: &Record<'a>) -> Option<Vec<Declaration<'a>>> {
+    let (mut tokens, mut members) = (Tokens::new(record.body), Vec::new());
+    while !tokens.peek().is_empty() {
+        members.push(tokens.declaration().filter(|_| tokens.eat(";"))?);
     }
+    members.retain(|it| {
+        !PADDING
+            .iter()
+            .any(|name| source_name(it.name).starts_with(name))
+    });
+    (!record.attributes.unknown).then_some(members)
 }
 
-fn wide_vector(lane: Scalar) -> Option<Result<(Layout, Vec<Field>), Unmapped>> {
-    let field = |(name, index): (&str, u64)| Field {
-        offset: index * lane.layout().size(),
-        name: name.into(),
-        ty: Type::Scalar(lane),
-    };
-    let fields = ["x", "y", "z", "w"]
-        .into_iter()
-        .zip(0..)
-        .map(field)
-        .collect();
-    Some(Ok((Layout::new(32, 32)?, fields)))
-}
-
-/// A member's name in the source, and its rank among those of that name: the lowest hides the rest.
-///
-/// A base class is lowered to the member `__b_4Base`, or each of its members to `__b_4Base_x`.
-fn member_name(lowered: &str) -> (&str, usize) {
-    let (mut name, mut depth) = (lowered, 0);
-    while let Some(base) = name.strip_prefix("__b_") {
-        match demangle::after_name(base).and_then(|it| it.strip_prefix('_')) {
-            Some(rest) => (name, depth) = (rest, depth + 1),
-            None => return ("base", usize::MAX),
+/// The names by which C++ reaches a member that has been mapped, and so does not nest without end.
+fn parts<'a>(member: &Declaration<'a>) -> Vec<&'a str> {
+    match (&member.base, member.name) {
+        (Base::Anonymous(record), "") => {
+            let inner = declarations(record).unwrap_or_default();
+            inner.iter().flat_map(parts).collect()
         }
+        (_, name) => vec![name],
     }
-    (name, depth)
+}
+
+fn unnamed(members: Result<&[Member<'_>], &String>, is_union: bool) -> Mapped {
+    let reason = match members {
+        Ok(_) if is_union => "a type without a name is a union".into(),
+        Ok(_) => "a struct has no name of its own".into(),
+        Err(clause) => format!("a type without a name {clause}"),
+    };
+    Mapped {
+        is_plain_data: members.is_ok(),
+        ..Mapped::opaque(reason)
+    }
+}
+
+fn wide_vector(lane: Scalar) -> Vec<Member<'static>> {
+    let member = |name| Member {
+        name,
+        ty: Type::Scalar(lane),
+        size: Some(lane.layout().size()),
+        parts: vec![name],
+    };
+    ["x", "y", "z", "w"].map(member).into()
 }
 
 /// Gives each name to the member that it means in C++. Hidden members and bases get a number.
 fn with_source_names(mut fields: Vec<Field>) -> Vec<Field> {
     let mut ranked = Vec::from_iter(fields.iter_mut().filter(|it| !it.name.is_empty()));
-    ranked.sort_by_cached_key(|it| member_name(&it.name).1);
+    // A member hides those of its name that lie behind more bases.
+    ranked.sort_by_cached_key(|it| match split_bases(&it.name) {
+        (bases, Some(_)) => bases.len(),
+        (_, None) => usize::MAX,
+    });
     let mut taken = HashSet::new();
     ranked.retain_mut(|field| {
-        field.name = member_name(&field.name).0.into();
+        field.name = source_name(&field.name).into();
         !taken.insert(field.name.clone())
     });
     let mut numbers = HashMap::new();
@@ -205,15 +195,4 @@ fn with_source_names(mut fields: Vec<Field>) -> Vec<Field> {
         }
     }
     fields
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_member_keeps_its_name_whatever_its_base_is_called() {
-        for base in ["4Base", "N2nn4BaseE", "4BaseIfE", "3Mid___b_4Base"] {
-            assert_eq!(super::member_name(&format!("__b_{base}_x")).0, "x");
-            assert_eq!(super::member_name(&format!("__b_{base}")).0, "base");
-        }
-    }
 }

@@ -26,6 +26,46 @@ fn ptx(size: u32, third: &str) -> ptx::Module {
     ptx::Module::parse(&text).unwrap()
 }
 
+/// Plays nvcc, for which `P` is an `int` and two `float`s.
+fn compile(_: &[u8], appendix: &str) -> Result<Reply> {
+    let (mut lowered, mut ptx) = (String::new(), String::from("__cudakit_questions\n"));
+    for line in appendix.lines() {
+        let Some(name) = line.split(' ').find(|it| it.contains("answer")) else {
+            continue;
+        };
+        let has = |part| line.contains(part);
+        let value = match () {
+            _ if has("__alignof") || has("sizeof(*") => 4,
+            _ if has("sizeof((") => {
+                if has(".b") {
+                    8
+                } else {
+                    4
+                }
+            }
+            _ if has("sizeof") || has("+ 1") => 12,
+            _ if has(", b)") || has(".b") => 4,
+            _ => 0,
+        };
+        match () {
+            _ if has("asm") => ptx += &format!("// {name} {value}\n"),
+            _ if line.ends_with("*)0;") => lowered += &format!(" __var_used__ struct P *{name};\n"),
+            _ => lowered += &format!(" __var_used__ long {name} = {value}UL;\n"),
+        }
+    }
+    Ok(Reply::Compiled { lowered, ptx })
+}
+
+fn extract(module: &ptx::Module, stub: &str, lowered: &str, source: &str) -> Result<Interface> {
+    let kept = Kept {
+        stub,
+        lowered,
+        source: source.as_bytes(),
+        compile: &compile,
+    };
+    super::extract("a.cu", module, kept)
+}
+
 fn params(interface: &Interface) -> Vec<String> {
     interface.kernels[0]
         .params
@@ -40,6 +80,20 @@ fn kept_files_give_names_and_types() {
     assert_eq!(
         params(&interface),
         ["p: {P}", "q: *mut {P}", "f: f32", ": *mut {E}"]
+    );
+}
+
+#[test]
+fn a_struct_is_untyped_unless_nvcc_answers() {
+    let kept = Kept {
+        stub: STUB,
+        lowered: DEVICE,
+        ..Kept::NOTHING
+    };
+    let interface = super::extract("a.cu", &ptx(12, ".f32"), kept).unwrap();
+    assert_eq!(
+        params(&interface)[0],
+        "p: opaque(12,4){`P` has a name by which nvcc cannot be asked for its layout}"
     );
 }
 
@@ -63,7 +117,7 @@ fn without_both_files_only_the_ptx_is_believed() {
 #[test]
 fn what_the_ptx_contradicts_falls_back_wherever_it_is_used() {
     let interface = extract(&ptx(16, ".u32"), STUB, DEVICE, "").unwrap();
-    let reason = "`P` has another size in the PTX than its members add up to";
+    let reason = "`P` has another size in the PTX";
     assert_eq!(
         params(&interface),
         [

@@ -21,6 +21,7 @@ use crate::{
     nvcc::CompileError,
     project::{Recipe, assembles_for, ptx_text, read_ptx, unreadable},
     ptx, rustc,
+    signature::Kept,
     stages::{Session, Subject},
 };
 
@@ -220,7 +221,7 @@ fn holds_out_dir(folder: &Path) -> bool {
 }
 
 pub(super) fn translate(file: &str, output: &str) -> Result<Translation> {
-    let mut translation = Translation::new(file, output.into(), Default::default())?;
+    let mut translation = Translation::new(file, output.into(), Kept::NOTHING)?;
     // The target may have been raised to the architecture that the command was asked for.
     let required = PtxIsa::first_for(translation.module.target());
     translation.newest_isa = translation.newest_isa.max(required);

@@ -25,7 +25,8 @@ use crate::{
     error::Result,
     limits::MAX_ARGUMENTS,
     project::{Front, unreadable},
-    ptx, signature,
+    ptx,
+    signature::{self, Kept},
     sync::Memo,
 };
 
@@ -133,7 +134,7 @@ impl Session<'_> {
         match &subject.area.front {
             Front::Cuda => self.translate_cuda(subject, arch, scan, inputs),
             Front::Crate(_) => rust::translate(file, &scan.ptx),
-            Front::Ready(_) => Translation::new(file, scan.ptx.to_string(), Default::default()),
+            Front::Ready(_) => Translation::new(file, scan.ptx.to_string(), Kept::NOTHING),
             Front::Command(_) => command::translate(file, &scan.ptx),
         }
     }
@@ -141,10 +142,9 @@ impl Session<'_> {
 
 impl Translation {
     /// The PTX that was made of `file`, with the signatures that nvcc's `kept` files add, if any.
-    fn new(file: &str, ptx: String, [stub, lowered, source]: [&str; 3]) -> Result<Self> {
+    fn new(file: &str, ptx: String, kept: Kept<'_>) -> Result<Self> {
         let module = ptx::Module::parse(&ptx).map_err(|it| unreadable(file, &it))?;
-        let interface = signature::extract(&module, stub, lowered, source)
-            .map_err(|it| unreadable(file, &it))?;
+        let interface = signature::extract(file, &module, kept)?;
         Ok(Self {
             ptx,
             newest_isa: module.isa(),

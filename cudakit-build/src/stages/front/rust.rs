@@ -14,7 +14,7 @@ use crate::{
     project::Crate,
     ptx,
     rustc::{Toolchain, Workshop},
-    signature,
+    signature::{self, Kept},
     stages::{Session, Subject},
     sync::Shared,
     toolkit,
@@ -129,7 +129,7 @@ pub(super) fn translate(file: &str, output: &str) -> Result<Translation> {
     const HEADER: &str = ".address_size 64\n";
     let text = text.replacen(HEADER, &(HEADER.to_owned() + &String::from_iter(arrays)), 1);
 
-    let mut translation = Translation::new(file, text, Default::default())?;
+    let mut translation = Translation::new(file, text, Kept::NOTHING)?;
     let Translation {
         interface, module, ..
     } = &mut translation;

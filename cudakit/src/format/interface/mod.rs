@@ -111,6 +111,25 @@ impl Interface {
         }
     }
 
+    /// Why some tier has no layout for the type `name`.
+    pub fn unmapped(&self, name: &str) -> Option<&str> {
+        self.forms(name).iter().find_map(|it| match &it.shape {
+            Shape::Opaque(reason) => Some(reason.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Whether a pointer to `ty` is typed. One launcher serves every tier, so a struct that one tier
+    /// could not confirm is untyped in all.
+    pub fn is_typed_pointee(&self, ty: &Type) -> bool {
+        match ty {
+            Type::Opaque { .. } => false,
+            Type::Array(_, element) if !self.is_typed_pointee(element) => false,
+            Type::Named(name) if self.unmapped(name).is_some() => false,
+            _ => self.layout(ty).is_some(),
+        }
+    }
+
     /// The size and alignment of `ty`. In a valid interface, every parameter has them.
     pub fn layout(&self, ty: &Type) -> Option<Layout> {
         match ty {

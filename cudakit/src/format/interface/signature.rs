@@ -18,9 +18,9 @@ impl Interface {
             match &param.ty {
                 Type::Pointer { mutable, to } | Type::Slice { mutable, of: to } => {
                     text.push_str(if *mutable { "*mut " } else { "*const " });
-                    match **to {
-                        Type::Opaque { .. } => text.push_str("void"),
-                        _ => self.write_value(&mut text, to),
+                    match self.is_typed_pointee(to) {
+                        true => self.write_value(&mut text, to),
+                        false => text.push_str("void"),
                     }
                     if matches!(param.ty, Type::Slice { .. }) {
                         text.push_str(",u64");

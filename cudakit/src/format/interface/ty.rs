@@ -99,6 +99,16 @@ impl Type {
             _ => self,
         }
     }
+
+    /// How many pointers, slices and arrays lie around the [leaf](Self::leaf).
+    pub fn depth(&self) -> usize {
+        match self {
+            Self::Pointer { to: inner, .. }
+            | Self::Slice { of: inner, .. }
+            | Self::Array(_, inner) => 1 + inner.depth(),
+            _ => 0,
+        }
+    }
 }
 
 /// A parameter through which a kernel reaches memory without a pointer.

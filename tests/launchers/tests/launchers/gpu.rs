@@ -6,7 +6,9 @@ use cudakit::{
     load_artifact,
     types::{Bf16, F8E4M3, F8E4M3x4, F8E5M2, F16, F16x2, F32x3, F32x4, F64x2, I8x3, U32x3},
 };
-use launcher_tests::kernels::{Area, Naming, Structs, Values, Variables, structs, values};
+use launcher_tests::kernels::{
+    Area, Layouts, Naming, Structs, Values, Variables, layouts, structs, values,
+};
 
 const HALF_1_5: F16 = F16::from_bits(0x3e00);
 
@@ -179,6 +181,39 @@ fn structs_have_the_layout_of_the_device() {
         next: address(&particles),
     };
     assert_eq!(gpu.stream().clone_dtoh(&particles).unwrap(), [melted; 2]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn empty_members_wide_integers_and_packing_move_no_field() {
+    use layouts::{Activation, Header, Realigned, Rng};
+
+    let gpu = &Gpu::open(0).unwrap();
+    let activation = Activation {
+        op: layouts::Relu::default(),
+        negate: true,
+        scale: 6.,
+    };
+    let second = Rng {
+        state: 2 << 64,
+        counter: 3,
+    };
+    let rng = upload(gpu, &[Rng::default(), second]);
+    let second = Realigned {
+        b: 4,
+        ..Default::default()
+    };
+    let realigned = upload(gpu, &[Realigned::default(), second]);
+    let header = Header {
+        pixel: [0, 0, 5],
+        width: 7,
+    };
+    let kernels = Layouts::load(gpu).unwrap();
+    // SAFETY: it reads two elements of each buffer, and writes six values.
+    let seen: [f64; _] = output(gpu, |out| unsafe {
+        kernels.read_fields(gpu, one_thread(), out, activation, &rng, &realigned, header)
+    });
+    assert_eq!(seen, [-6., 2., 3., 4., 5., 7.]);
 }
 
 #[test]

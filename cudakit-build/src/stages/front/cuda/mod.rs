@@ -34,6 +34,7 @@ use crate::{
     nvcc::Unit,
     project::{Places, is_of_project},
     report::Stage,
+    signature::Kept,
     stages::{Session, Subject},
     sync::{Memo, Shared},
 };
@@ -173,8 +174,12 @@ impl Session<'_> {
         let text = self.text(subject, arch, scan)?;
         let output = self.nvcc.translate(unit, &text)?;
 
-        let source = String::from_utf8_lossy(&text);
-        let kept = [&*output.stub, &output.lowered, &source];
+        let kept = Kept {
+            stub: &output.stub,
+            lowered: &output.lowered,
+            source: &text,
+            compile: &|text, appendix| self.nvcc.query(unit, text, appendix),
+        };
         let mut translation = Translation::new(unit.source, output.ptx, kept)?;
         if !output.warnings.is_empty() {
             translation.warnings = Positions::of(&text).detach(&output.warnings);
