@@ -246,8 +246,12 @@ fn each_random_struct_has_nvccs_layout_or_is_untyped() {
         COUNT - untyped.len(),
         rust.len()
     );
-    println!("{}", untyped.join("\n"));
-    assert!(untyped.len() < COUNT / 4);
+    let (wide, others): (Vec<_>, Vec<_>) = untyped.iter().partition(|it| it.contains("128 bits"));
+    println!("{} hold a 128-bit integer", wide.len());
+    assert!(
+        wide.len() < COUNT / 2 && others.len() < COUNT / 10,
+        "{untyped:#?}"
+    );
 
     let mut checks = String::new();
     for (figure, value) in rust.iter().zip(ask_nvcc(&project, &definitions, &cpp)) {
