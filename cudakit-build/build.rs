@@ -1,7 +1,7 @@
 //! Fingerprints the sources that shape the cache's entries. The fingerprint is part of every key, so
 //! that two revisions with one version number, as git dependencies often are, never share results.
 //!
-//! The build script of `cudakit` does the same for the code that this crate takes from there.
+//! The build script of `cudakit-core` does the same for the code that this crate takes from there.
 
 use std::{
     fs,

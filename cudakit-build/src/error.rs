@@ -69,7 +69,7 @@ impl Error {
     pub(crate) fn for_terminal(&self) -> String {
         match self.cause.is::<CompileError>() {
             true => self.to_string(),
-            false => format!("error: {self}"),
+            false => format!("error: self"),
         }
     }
 }
@@ -107,7 +107,7 @@ counts_as! {
     PrebuiltError => Bundle,
     ProjectError => Config,
     ToolkitError => Toolkit,
-    cudakit::BundleError => Bundle,
+    cudakit_core::bundle::BundleError => Bundle,
 }
 
 #[derive(Debug, thiserror::Error)]

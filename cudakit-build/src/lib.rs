@@ -51,8 +51,6 @@ mod workbench;
 mod builder;
 mod cargo;
 
-use cudakit::format::ptx;
-
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;

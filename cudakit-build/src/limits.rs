@@ -5,7 +5,7 @@ use std::{
     thread,
 };
 
-pub(crate) use cudakit::format::limits::{MAX_AREAS, MAX_ARTIFACT, MAX_NAME_BYTES, Size};
+pub(crate) use cudakit_core::limits::{MAX_AREAS, MAX_ARTIFACT, MAX_NAME_BYTES, Size};
 
 use crate::error::{IoContext, Result};
 

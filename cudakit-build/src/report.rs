@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cudakit::Arch;
+use cudakit_core::target::Arch;
 
 use crate::sync::Shared;
 

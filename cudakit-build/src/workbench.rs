@@ -5,7 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cudakit::format::{self, Folder, Manifest};
+use cudakit_core::{
+    bundle,
+    bundle::{Folder, Manifest},
+};
 
 use crate::{
     ErrorKind,
@@ -149,9 +152,9 @@ impl Workbench<'_> {
                  {bare}. A `prebuilt` bundle gives them theirs."
             )
         });
-        let areas = self.project.areas.iter().map(|area| format::Area {
+        let areas = self.project.areas.iter().map(|area| bundle::Area {
             name: area.name.clone(),
-            origin: format::Origin {
+            origin: bundle::Origin {
                 source: area.source.clone(),
                 ..Default::default()
             },

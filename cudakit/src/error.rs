@@ -2,7 +2,9 @@
 
 use std::collections::TryReserveError;
 
-use crate::{ArtifactLoadError, DriverError, KernelError, LibraryError};
+use cudakit_core::probe::DriverError;
+
+use crate::{ArtifactLoadError, KernelError, LibraryError};
 
 /// Why a call on a tensor, a graph, a library or a [`Runtime`](crate::Runtime) failed.
 ///
@@ -125,7 +127,7 @@ pub enum Error {
 
 impl From<cudarc::driver::DriverError> for Error {
     fn from(error: cudarc::driver::DriverError) -> Self {
-        Self::Driver(error.into())
+        Self::Driver(crate::driver::cudarc_error("a call made by cudarc", error))
     }
 }
 

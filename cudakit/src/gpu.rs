@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
 use crate::{
-    DeviceAttributes, DriverError, Pools, Telemetry,
+    DeviceAttributes, Pools, Telemetry,
     driver::{
         callback,
         context::{self, Current},

@@ -13,7 +13,14 @@
 
 use std::{fmt, str::FromStr, sync::OnceLock};
 
-use crate::{ArtifactHash, ComputeCapability, CudaVersion, DeviceAttributes, ParseError, parse};
+use cudakit_core::{
+    hash::ArtifactHash,
+    parse,
+    parse::ParseError,
+    target::{ComputeCapability, CudaVersion},
+};
+
+use crate::DeviceAttributes;
 
 /// The release of the driver that this process uses, such as `580.65.06`.
 ///
@@ -141,7 +148,7 @@ impl FromStr for Identity {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        Self::read(text).ok_or_else(|| ParseError::new(text, "an identity that cudakit wrote"))
+        Self::read(text).ok_or_else(|| parse::error(text, "an identity that cudakit wrote"))
     }
 }
 

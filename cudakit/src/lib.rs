@@ -57,29 +57,13 @@
 //! The default features also pick cudarc's `cuda-12000` and `fallback-dynamic-loading`. An
 //! application that picks its own uses `default-features = false, features = ["driver"]`.
 
-// With neither feature, only the vocabulary is left, and nothing makes a selection.
-#![cfg_attr(not(any(feature = "driver", feature = "bundle")), allow(dead_code))]
 #![cfg_attr(not(feature = "driver"), allow(rustdoc::broken_intra_doc_links))]
 
 // The layers, from the bottom up.
-mod hash;
-mod parse;
-mod target;
-
-#[cfg(feature = "bundle")]
-mod bundle_error;
-#[cfg(feature = "bundle")]
-#[doc(hidden)]
-pub mod format;
-mod select;
-
 #[cfg(feature = "probe")]
 mod device;
-#[cfg(feature = "probe")]
+#[cfg(feature = "driver")]
 mod driver;
-#[cfg(feature = "probe")]
-#[doc(hidden)]
-pub mod probe;
 
 #[cfg(feature = "driver")]
 mod error;
@@ -134,21 +118,21 @@ pub mod texture;
 #[cfg(all(feature = "driver", feature = "bundle"))]
 pub use area::Bundle;
 #[cfg(feature = "bundle")]
-pub use bundle_error::{BundleError, BundleErrorKind};
+pub use cudakit_core::bundle::{BundleError, BundleErrorKind};
+pub use cudakit_core::hash::ArtifactHash;
+pub use cudakit_core::parse::ParseError;
+pub use cudakit_core::select::{Candidate, Jit, Policy, Rejection, Selection};
+pub use cudakit_core::target::{
+    Arch, ArchVariant, ArtifactKind, ComputeCapability, CudaVersion, PtxIsa, PtxTier, TierSet,
+};
 #[cfg(feature = "driver")]
 pub use cudarc;
 #[cfg(feature = "test-support")]
 pub use device::DeviceAttributesBuilder;
-pub use hash::ArtifactHash;
 #[cfg(feature = "libraries")]
 pub use libraries::{BlasGuard, CudaSource, Libraries, LibraryVersions, dnn};
 #[cfg(feature = "jit")]
 pub use load::PtxSupport;
-pub use parse::ParseError;
-pub use select::{Candidate, Jit, Policy, Rejection, Selection};
-pub use target::{
-    Arch, ArchVariant, ArtifactKind, ComputeCapability, CudaVersion, PtxIsa, PtxTier, TierSet,
-};
 #[cfg(feature = "driver")]
 pub use {
     area::{AreaPtx, AreaSource, EmbeddedCubin, EmbeddedPtx, KernelArea},
@@ -177,7 +161,7 @@ pub use {
     transfer::{PinnedBuffer, Transfer},
 };
 #[cfg(feature = "probe")]
-pub use {device::DeviceAttributes, driver::DriverError};
+pub use {cudakit_core::probe::DriverError, device::DeviceAttributes};
 
 /// What generated code needs, and nothing else may use.
 #[cfg(feature = "driver")]

@@ -21,7 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         newest = newest.toolkit(root);
     }
     newest.run()?;
-    let bundle = cudakit::format::Folder::open(&out.join("cudakit-newest"))?;
+    let bundle = cudakit_core::bundle::Folder::open(&out.join("cudakit-newest"))?;
     let version = bundle.manifest().areas[0].origin.toolkit.split('.').take(2);
     let version = Vec::from_iter(version).join(".");
     println!("cargo::rustc-env=NEWEST_TOOLKIT={version}");

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cudakit::format::{Manifest, Usage};
+use cudakit_core::bundle::{Manifest, Usage};
 
 use crate::{Resource, project::Project};
 

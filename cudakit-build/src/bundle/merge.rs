@@ -5,9 +5,9 @@ use std::{
     path::PathBuf,
 };
 
-use cudakit::{
-    ArtifactKind,
-    format::{Area, Artifact, Folder, Manifest, Origin},
+use cudakit_core::{
+    bundle::{Area, Artifact, Folder, Manifest, Origin},
+    target::ArtifactKind,
 };
 
 use super::{
@@ -213,7 +213,7 @@ mod tests {
     #[test]
     fn a_file_that_one_shard_read_and_the_other_lacked_in_its_folder_is_a_conflict() {
         let origin = |files: &[&str]| {
-            let input = |&it: &&str| (it.into(), cudakit::ArtifactHash::of(b""));
+            let input = |&it: &&str| (it.into(), cudakit_core::hash::ArtifactHash::of(b""));
             Origin {
                 inputs: files.iter().map(input).collect(),
                 absent: ["tables/".into()].into(),
@@ -232,7 +232,7 @@ mod tests {
     #[test]
     fn shards_must_agree_on_the_variables_that_both_read() {
         let with = |name: &str, value: &[u8]| Origin {
-            variables: [(name.into(), cudakit::ArtifactHash::of(value))].into(),
+            variables: [(name.into(), cudakit_core::hash::ArtifactHash::of(value))].into(),
             ..Origin::default()
         };
         let conflict = |other| origin_conflict(&with("TILE", b"64"), &other);

@@ -11,9 +11,8 @@ mod slot;
 
 use std::collections::BTreeMap;
 
-use cudakit::format::Manifest;
-
 pub(crate) use budget::BudgetError;
+use cudakit_core::bundle::Manifest;
 pub(crate) use prebuilt::{Prebuilt, PrebuiltError};
 pub(crate) use slot::Slot;
 

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cudakit::{ArtifactHash, format::MANIFEST_FILE};
+use cudakit_core::{bundle::MANIFEST_FILE, hash::ArtifactHash};
 
 use crate::{
     cache::Digest,

@@ -6,9 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cudakit::{
-    ArtifactKind,
-    format::{self, Artifact, Folder, MANIFEST_FILE, Manifest, Origin},
+use cudakit_core::{
+    bundle,
+    bundle::{Artifact, Folder, MANIFEST_FILE, Manifest, Origin},
+    target::ArtifactKind,
 };
 
 use super::{
@@ -142,11 +143,11 @@ fn read_checked(folder: &Folder, artifact: &Artifact, cache: &Cache) -> Result<V
 
 /// The part of `area` that the project wants, or else all that differs.
 fn part_of(
-    area: &format::Area,
+    area: &bundle::Area,
     wanted: &Area,
     project: &Project,
     env: &Env,
-) -> Result<format::Area, Vec<String>> {
+) -> Result<bundle::Area, Vec<String>> {
     let mut differences = source_differences(area, wanted, env);
     differences.extend(setting_differences(area, wanted, project));
     differences.extend(variable_differences(&area.origin, env));
@@ -185,7 +186,7 @@ fn part_of(
     }
 }
 
-fn source_differences(area: &format::Area, wanted: &Area, env: &Env) -> Vec<String> {
+fn source_differences(area: &bundle::Area, wanted: &Area, env: &Env) -> Vec<String> {
     let origin = &area.origin;
     if origin.source != wanted.source || !origin.inputs.contains_key(&wanted.source) {
         return vec![format!(
@@ -252,7 +253,7 @@ fn variable_differences(origin: &Origin, env: &Env) -> Vec<String> {
         .collect()
 }
 
-fn setting_differences(area: &format::Area, wanted: &Area, project: &Project) -> Vec<String> {
+fn setting_differences(area: &bundle::Area, wanted: &Area, project: &Project) -> Vec<String> {
     let settings = wanted.settings();
     let mut differences: Vec<_> = differing_settings(&settings, &area.origin.settings)
         .filter(|(key, ..)| *key != ENVIRONMENT)

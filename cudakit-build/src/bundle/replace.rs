@@ -7,9 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cudakit::{
-    ArtifactHash,
-    format::{Folder, MANIFEST_FILE},
+use cudakit_core::{
+    bundle::{Folder, MANIFEST_FILE},
+    hash::ArtifactHash,
 };
 
 use crate::{

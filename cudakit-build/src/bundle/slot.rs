@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cudakit::{Arch, ArtifactKind, PtxTier, format::Artifact};
+use cudakit_core::{
+    bundle::Artifact,
+    target::{Arch, ArtifactKind, PtxTier},
+};
 
 use crate::config::ArchList;
 

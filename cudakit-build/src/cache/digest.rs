@@ -49,7 +49,7 @@ impl Key {
         Self(Vec::new())
             .with(env!("CARGO_PKG_VERSION"))
             .with(env!("CUDAKIT_BUILD_REVISION"))
-            .with(cudakit::format::REVISION)
+            .with(cudakit_core::REVISION)
             .with(kind)
     }
 
@@ -97,7 +97,7 @@ mod tests {
     fn every_key_has_the_revisions_of_both_crates() {
         let key = String::from_utf8(Key::new("test").0).unwrap();
         assert!(key.contains(env!("CUDAKIT_BUILD_REVISION")));
-        assert!(key.contains(cudakit::format::REVISION));
+        assert!(key.contains(cudakit_core::REVISION));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use cudakit::format::MANIFEST_FILE;
+use cudakit_core::bundle::MANIFEST_FILE;
 
 use crate::{
     bundle::Product,

@@ -6,7 +6,7 @@ use std::{
     time::Instant,
 };
 
-use cudakit::format::Manifest;
+use cudakit_core::bundle::Manifest;
 use serde::Serialize;
 
 use super::{Context, Shell, shell};

@@ -6,7 +6,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cudakit::{Arch, ArtifactHash, ArtifactKind, format::Folder};
+use cudakit_core::{
+    bundle::Folder,
+    hash::ArtifactHash,
+    target::{Arch, ArtifactKind},
+};
 use object::{Object, ObjectSection};
 use serde::Serialize;
 

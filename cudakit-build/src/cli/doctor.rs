@@ -161,18 +161,14 @@ impl Findings {
     }
 
     fn check_driver(&mut self) {
-        let devices = match cudakit::probe::devices() {
+        let devices = match cudakit_core::probe::devices() {
             Ok(devices) => devices,
             // Building needs no GPU.
             Err(error) if error.is_no_gpu() => return self.push("driver", Status::Note, error),
             Err(error) => return self.push("driver", Status::Problem, error),
         };
         match devices.first() {
-            Some(device) => self.push(
-                "driver",
-                Status::Ok,
-                format_args!("CUDA {}", device.driver_version()),
-            ),
+            Some(device) => self.push("driver", Status::Ok, format_args!("CUDA {}", device.driver)),
             None => self.push(
                 "driver",
                 Status::Note,
@@ -183,11 +179,7 @@ impl Findings {
             self.push(
                 "GPU",
                 Status::Ok,
-                format_args!(
-                    "{}, compute capability {}",
-                    device.name(),
-                    device.compute_capability()
-                ),
+                format_args!("{}, compute capability {}", device.name, device.capability),
             );
         }
     }

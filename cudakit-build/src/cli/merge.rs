@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Instant};
 
-use cudakit::format::Folder;
+use cudakit_core::bundle::Folder;
 
 use super::{Shell, build, shell};
 use crate::{

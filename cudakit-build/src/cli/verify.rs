@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use cudakit::format::Folder;
+use cudakit_core::bundle::Folder;
 use serde::Serialize;
 
 use super::{Context, Shell, context::FOLDER, shell};

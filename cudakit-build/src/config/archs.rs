@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cudakit::{Arch, ArchVariant};
+use cudakit_core::target::{Arch, ArchVariant};
 
 use super::Problem;
 

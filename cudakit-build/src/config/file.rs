@@ -2,7 +2,7 @@
 
 use std::{collections::btree_map::Entry, io, path::Path};
 
-use cudakit::format::parse_toml;
+use cudakit_core::bundle::parse_toml;
 
 use super::{
     ArchList, AreaConfig, Common, Config, ConfigError, Location, Options, Pin, Problem, Resource,

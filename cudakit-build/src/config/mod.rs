@@ -8,9 +8,8 @@ mod value;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use cudakit::Arch;
-
 pub(crate) use archs::{ArchGroup, ArchList, Outputs};
+use cudakit_core::target::Arch;
 pub(crate) use file::{FILE_NAME, read};
 pub(crate) use flag_words::flag_values;
 pub(crate) use options::Options;
@@ -38,7 +37,7 @@ pub(crate) enum Problem {
     #[error("`{key}` takes {expected}")]
     WrongType { key: String, expected: &'static str },
     #[error("{0}")]
-    Value(#[from] cudakit::ParseError),
+    Value(#[from] cudakit_core::parse::ParseError),
     #[error("the list of architectures is empty; name one such as sm_80, or leave the setting out")]
     NoArchs,
     #[error(
@@ -299,7 +298,7 @@ fn replace<T>(slot: &mut Option<T>, over: Option<T>) {
 pub(crate) fn check_name(name: &str) -> Result<String, Problem> {
     // Files called `my-k.cu` become `my_k`, and their tables may be spelt either way.
     let plain = name.replace('-', "_");
-    match cudakit::format::is_area_name(&plain) {
+    match cudakit_core::bundle::is_area_name(&plain) {
         true => Ok(plain),
         false => Err(Problem::Name(name.into())),
     }

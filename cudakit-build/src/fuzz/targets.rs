@@ -5,16 +5,19 @@ use std::{
     str::FromStr,
 };
 
-use cudakit::{
-    Arch, ArtifactHash, ComputeCapability, CudaVersion, PtxIsa, PtxTier,
-    format::{Area, Bounds, Interface, Manifest, Param, Shape, Type, Usage},
+use cudakit_core::{
+    bundle::{Area, Manifest, Usage},
+    hash::ArtifactHash,
+    interface::{Bounds, Interface, Param, Shape, Type},
+    ptx,
+    ptx::Module,
+    target::{Arch, ComputeCapability, CudaVersion, PtxIsa, PtxTier},
 };
 
 use crate::{
     config::{self, ArchList, Pin},
     generate, nvcc,
     project::{Places, ptx_text},
-    ptx::{self, Module},
     signature::{self, Kept, rust::Signature},
     stages::{
         addresses,

@@ -1,6 +1,6 @@
 //! C++ declarations, for documentation. Typedefs are gone, so integers go by their widths.
 
-use cudakit::format::{Handle, Kernel, Scalar, Space, Type, Variable};
+use cudakit_core::interface::{Handle, Kernel, Scalar, Space, Type, Variable};
 
 /// `__global__ void axpy(float a, const float* x, float* y, int n)`.
 pub(super) fn kernel(kernel: &Kernel) -> String {

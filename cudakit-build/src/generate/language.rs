@@ -1,6 +1,9 @@
 //! Declarations for documentation, in the language of their source.
 
-use cudakit::format::{Kernel, Origin, Scalar, Space, Type, Variable};
+use cudakit_core::{
+    bundle::Origin,
+    interface::{Kernel, Scalar, Space, Type, Variable},
+};
 
 use super::cpp;
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use cudakit::{
-    PtxTier, TierSet,
-    format::{Artifact, Kernel, Type, Variable},
+use cudakit_core::{
+    bundle::Artifact,
+    interface::{Kernel, Type, Variable},
+    target::{PtxTier, TierSet},
 };
 
 use super::{

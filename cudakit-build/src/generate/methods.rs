@@ -5,9 +5,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use cudakit::{
-    PtxTier,
-    format::{Interface, Kernel, Type, Variable},
+use cudakit_core::{
+    interface::{Interface, Kernel, Type, Variable},
+    target::PtxTier,
 };
 
 use super::names::{self, Wish};

@@ -22,9 +22,8 @@ mod types;
 
 use std::collections::{BTreeSet, HashMap};
 
-use cudakit::format::Manifest;
-
 use code::{ALLOW, emit, span};
+use cudakit_core::bundle::Manifest;
 use scope::Scope;
 
 /// Why a bundle cannot be embedded.

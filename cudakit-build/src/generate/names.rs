@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, collections::HashMap};
 
-use cudakit::format::Type;
+use cudakit_core::interface::Type;
 
 use crate::signature::builtin;
 
@@ -224,7 +224,7 @@ impl Taken {
 
 #[cfg(test)]
 mod tests {
-    use cudakit::format::Scalar;
+    use cudakit_core::interface::Scalar;
 
     use super::*;
 

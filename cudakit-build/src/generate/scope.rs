@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use cudakit::format::{Area, Interface, Layout, Scalar, Shape, Type};
+use cudakit_core::{
+    bundle::Area,
+    interface::{Interface, Layout, Scalar, Shape, Type},
+};
 
 use super::names::{self, Wish};
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use cudakit::format::{Shape, Type};
+use cudakit_core::interface::{Shape, Type};
 
 use super::scope::Scope;
 

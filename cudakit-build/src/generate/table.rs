@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use cudakit::{
-    Arch, ArchVariant, ArtifactKind, PtxTier,
-    format::{Artifact, Kernel},
+use cudakit_core::{
+    bundle::Artifact,
+    interface::Kernel,
+    target::{Arch, ArchVariant, ArtifactKind, PtxTier},
 };
 
 use super::{

@@ -1,5 +1,6 @@
-use cudakit::format::{
-    Area, Definition, Field, Interface, Layout, Origin, Param, Scalar, Shape, Type,
+use cudakit_core::{
+    bundle::{Area, Origin},
+    interface::{Definition, Field, Interface, Layout, Param, Scalar, Shape, Type},
 };
 use proc_macro2::{TokenStream, TokenTree};
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use cudakit::format::{Field, Layout, Scalar, Shape, Type};
+use cudakit_core::interface::{Field, Layout, Scalar, Shape, Type};
 
 use super::{
     code::{ALLOW, emit, prose, span},

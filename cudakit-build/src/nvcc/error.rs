@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, fmt, process::ExitStatus};
 
-use cudakit::{Arch, PtxIsa};
+use cudakit_core::target::{Arch, PtxIsa};
 
 use super::{Unit, diagnostics};
 use crate::toolkit::Clash;

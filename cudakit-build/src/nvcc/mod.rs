@@ -18,8 +18,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use cudakit::{Arch, format::Usage};
-
+use cudakit_core::{bundle::Usage, target::Arch};
 pub(crate) use diagnostics::split as split_diagnostics;
 pub(crate) use error::CompileError;
 pub(crate) use query::Reply;
@@ -305,7 +304,7 @@ fn without_overridden(arguments: &[String]) -> Vec<&String> {
 }
 
 fn virtual_name(arch: Arch) -> String {
-    cudakit::PtxTier::new(arch).to_string()
+    cudakit_core::target::PtxTier::new(arch).to_string()
 }
 
 fn lossy(bytes: Vec<u8>) -> String {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cudakit::format::Usage;
+use cudakit_core::bundle::Usage;
 
 /// Splits ptxas's messages into each kernel's resources and the warnings.
 pub(crate) fn split(messages: &str) -> (BTreeMap<String, Usage>, String) {

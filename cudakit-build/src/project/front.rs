@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use cudakit::Arch;
+use cudakit_core::target::Arch;
 
 use super::{Places, ProjectError, base, is_ptx, locate, read_ptx, sources::Glob};
 use crate::{

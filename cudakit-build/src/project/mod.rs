@@ -12,8 +12,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cudakit::Arch;
-
+use cudakit_core::target::Arch;
 pub(crate) use error::ProjectError;
 pub(crate) use front::{Crate, Front, Recipe};
 pub(crate) use places::{OUTSIDE, Places, is_of_machine, is_of_project};
@@ -327,7 +326,7 @@ fn find_areas(root: &Path, config: &Config, env: &Env) -> Result<BTreeMap<String
             if exclude.iter().any(|glob| glob.covers(&file)) {
                 continue;
             }
-            if !cudakit::format::is_area_name(&name) {
+            if !cudakit_core::bundle::is_area_name(&name) {
                 return Err(ProjectError::Unnamed(file).into());
             }
             let path = file
@@ -382,13 +381,13 @@ fn find_areas(root: &Path, config: &Config, env: &Env) -> Result<BTreeMap<String
 fn requested_archs(env: &Env) -> Result<(Option<ArchList>, Option<ArchGroup>)> {
     let native = || -> Result<Vec<Arch>> {
         let devices =
-            cudakit::probe::devices().map_err(|it| ProjectError::Native(it.to_string()))?;
+            cudakit_core::probe::devices().map_err(|it| ProjectError::Native(it.to_string()))?;
         if devices.is_empty() {
             return Err(ProjectError::Native("the driver sees no GPU".into()).into());
         }
         Ok(devices
             .iter()
-            .map(|device| device.compute_capability().into())
+            .map(|device| device.capability.into())
             .collect())
     };
     let mut names = ["CUDAKIT_ARCHS", "CUDA_COMPUTE_CAP"].into_iter();

@@ -2,14 +2,16 @@
 
 use std::{fmt::Display, path::Path};
 
-use cudakit::{Arch, ArchVariant, PtxTier};
+use cudakit_core::{
+    ptx,
+    target::{Arch, ArchVariant, PtxTier},
+};
 
 use crate::{
     Error, ErrorKind,
     cache::Digest,
     error::{IoContext, Result},
     limits::MAX_ARTIFACT,
-    ptx,
 };
 
 pub(crate) fn is_ptx(file: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Decides which architectures each area is built for.
 
-use cudakit::{Arch, PtxTier};
+use cudakit_core::target::{Arch, PtxTier};
 
 use super::ProjectError;
 use crate::{

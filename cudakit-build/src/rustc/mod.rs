@@ -17,8 +17,7 @@ use std::{
     sync::Arc,
 };
 
-use cudakit::{Arch, ComputeCapability};
-
+use cudakit_core::target::{Arch, ComputeCapability};
 pub(crate) use inputs::names_below;
 pub(crate) use toolchain::Toolchain;
 

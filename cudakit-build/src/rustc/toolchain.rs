@@ -5,7 +5,7 @@ use std::{
     process::Command,
 };
 
-use cudakit::{Arch, ArchVariant};
+use cudakit_core::target::{Arch, ArchVariant};
 
 use super::TARGET;
 use crate::{

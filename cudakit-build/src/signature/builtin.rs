@@ -1,6 +1,6 @@
 //! The types that C++ and CUDA define themselves.
 
-use cudakit::format::{Scalar, Type};
+use cudakit_core::interface::{Scalar, Type};
 
 /// nvcc gives device code the `long` and the `wchar_t` of the machine that it runs on.
 const LONG: [Scalar; 2] = match cfg!(windows) {

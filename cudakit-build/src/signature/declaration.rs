@@ -1,6 +1,6 @@
 //! Declarations in the C that nvcc's front end lowers device code to.
 
-use cudakit::format::Type;
+use cudakit_core::interface::Type;
 
 /// One declared name and its type.
 #[derive(Debug, Clone)]

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use cudakit::format::Handle;
+use cudakit_core::interface::Handle;
 
 /// By the kernel's own name, and the parameter's.
 pub(super) type Handles<'a> = HashMap<(&'a str, &'a str), Handle>;

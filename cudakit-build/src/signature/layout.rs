@@ -15,7 +15,7 @@ use std::{
     fmt::{self, Display},
 };
 
-use cudakit::format::{Field, Layout, Scalar, Type};
+use cudakit_core::interface::{Field, Layout, Scalar, Type};
 
 use super::query::{Answer, Answers, ORIGIN, Question};
 use crate::demangle;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use cudakit::format::{Handle, Layout, Scalar, Shape, Type};
+use cudakit_core::interface::{Handle, Layout, Scalar, Shape, Type};
 
 use super::{
     builtin,

@@ -20,10 +20,17 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use cudakit::{
-    PtxTier,
-    format::{Bounds, Definition, Handle, Interface, Kernel, Param, Scalar, Type, Variable},
+use cudakit_core::{
+    interface::{Bounds, Definition, Handle, Interface, Kernel, Param, Scalar, Type, Variable},
+    ptx,
+    ptx::{Class, Slot},
+    target::PtxTier,
 };
+use declaration::Declaration;
+use layout::Layouts;
+use lowered::Lowered;
+use mapper::{Mapped, Mapper};
+use query::Compile;
 
 pub(crate) use crate::demangle::readable;
 use crate::{
@@ -31,13 +38,7 @@ use crate::{
     error::Result,
     nvcc::Reply,
     project::unreadable,
-    ptx::{self, Class, Slot},
 };
-use declaration::Declaration;
-use layout::Layouts;
-use lowered::Lowered;
-use mapper::{Mapped, Mapper};
-use query::Compile;
 
 /// What nvcc leaves of a tier besides its PTX.
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use cudakit::format::{Field, Scalar, Shape, Type};
+use cudakit_core::interface::{Field, Scalar, Shape, Type};
 
 use super::{
     builtin,

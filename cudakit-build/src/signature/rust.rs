@@ -4,9 +4,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use cudakit::format::{Definition, Field, Interface, Param, Shape, Type};
-
-use crate::ptx;
+use cudakit_core::{
+    interface::{Definition, Field, Interface, Param, Shape, Type},
+    ptx,
+};
 
 /// That of one kernel.
 pub(crate) struct Signature<'a> {

@@ -8,7 +8,9 @@
 
 use std::collections::HashMap;
 
-use crate::{ptx, signature};
+use cudakit_core::ptx;
+
+use crate::signature;
 
 #[derive(Debug, thiserror::Error)]
 #[error(

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Instant};
 
-use cudakit::{Arch, format::Usage};
+use cudakit_core::{bundle::Usage, target::Arch};
 
 use super::{Session, Subject, packed::Packed};
 use crate::{

@@ -5,9 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use cudakit::{
-    ArtifactHash, ArtifactKind,
-    format::{self, Artifact, Interface, Manifest, Origin},
+use cudakit_core::{
+    bundle,
+    bundle::{Artifact, Manifest, Origin},
+    hash::ArtifactHash,
+    interface::Interface,
+    target::ArtifactKind,
 };
 
 use super::{Session, compile::Compiled, packed::Packed, plan::Plan, translate::Tier};
@@ -26,7 +29,7 @@ use crate::{
 #[error("{file}: {reason}")]
 struct Inconsistent {
     file: String,
-    reason: format::Mismatch,
+    reason: cudakit_core::interface::Mismatch,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -98,7 +101,7 @@ impl Session<'_> {
         let (mut areas, mut files) = (Vec::new(), BTreeMap::new());
         let mut is_settled = true;
         for (plan, compiled) in plans.iter().zip(compiled) {
-            areas.push(format::Area {
+            areas.push(bundle::Area {
                 name: plan.subject.area.name.clone(),
                 origin: self.origin(plan, &mut is_settled)?,
                 interface: interface(plan, &compiled)?,

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
-use cudakit::{Arch, PtxTier};
+use cudakit_core::target::{Arch, PtxTier};
 
 use super::{Session, Subject, assemble::Cubin, plan::Plan, translate::Tier};
 use crate::{Error, error::Result, jobs, nvcc::CompileError, sync::Shared};

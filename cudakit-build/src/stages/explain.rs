@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Instant};
 
-use cudakit::Arch;
+use cudakit_core::target::Arch;
 
 use super::{Session, Subject};
 use crate::{

@@ -16,7 +16,7 @@ mod translate;
 
 use std::path::Path;
 
-use cudakit::{Arch, ArtifactHash};
+use cudakit_core::{hash::ArtifactHash, target::Arch};
 
 use crate::{
     bundle::Product,

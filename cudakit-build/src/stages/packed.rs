@@ -1,6 +1,6 @@
 //! An artifact's bytes: hashed, compressed and cached, once each.
 
-use cudakit::{ArtifactHash, ArtifactKind};
+use cudakit_core::{hash::ArtifactHash, target::ArtifactKind};
 
 use crate::{
     Error, ErrorKind,

@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use cudakit::{Arch, PtxTier};
+use cudakit_core::target::{Arch, PtxTier};
 
 use super::{Session, Subject, front::Scan, tiers};
 use crate::{

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cudakit::{Arch, ArchVariant, PtxTier};
+use cudakit_core::target::{Arch, ArchVariant, PtxTier};
 
 /// The tier of each architecture, given in ascending order with all that shapes its code.
 ///

@@ -2,7 +2,11 @@
 
 use std::time::Instant;
 
-use cudakit::{Arch, PtxIsa, format::Interface};
+use cudakit_core::{
+    interface::Interface,
+    ptx,
+    target::{Arch, PtxIsa},
+};
 
 use super::{
     Session, Subject, addresses,
@@ -15,7 +19,6 @@ use crate::{
     cache::{Digest, Key},
     error::Result,
     nvcc::CompileError,
-    ptx,
 };
 
 /// One tier, compiled.
@@ -120,7 +123,7 @@ impl Session<'_> {
 
         let started = Instant::now();
         let options = subject.area.options(first);
-        let required = PtxIsa::first_for(module.target());
+        let required = cudakit_core::target::first_isa(module.target());
         let written = module.isa().max(required.min(newest_isa));
         let oldest = if subject.area.lower_isa {
             required

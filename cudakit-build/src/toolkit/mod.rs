@@ -20,8 +20,7 @@ use std::{
     process::Command,
 };
 
-use cudakit::{Arch, ComputeCapability, CudaVersion};
-
+use cudakit_core::target::{Arch, ComputeCapability, CudaVersion};
 use driver::Driver;
 use fetch::FetchError;
 pub(crate) use fit::Clash;

@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-use cudakit::Arch;
+use cudakit_core::target::Arch;
 
 use super::{Driver, Finder, Host, Listing, wrapper};
 use crate::{

@@ -2,13 +2,16 @@
 
 use std::{borrow::Cow, path::Path, sync::Arc};
 
+use cudakit_core::{
+    bundle,
+    bundle::{BundleError, Folder},
+    select::Candidate,
+    target::{ArtifactKind, PtxTier},
+};
+
 use super::{
     AreaSource, Bounds, ImageError, KernelInfo, Store, Symbol, extent,
     owned::{StoredKernel, StoredSymbol},
-};
-use crate::{
-    ArtifactKind, BundleError, BundleErrorKind, Candidate, PtxTier,
-    format::{self, Folder},
 };
 
 /// A bundle on disk, as `cargo cudakit build` writes it.
@@ -45,7 +48,7 @@ impl Bundle {
                     "in the area {:?}, {reason}",
                     folder.manifest().areas[index].name
                 );
-                folder.manifest_error(BundleErrorKind::invalid(reason))
+                folder.invalid(&reason)
             })?;
             Ok(AreaSource::shared(Arc::new(area)))
         });
@@ -117,7 +120,7 @@ impl StoredArea {
         })
     }
 
-    fn area(&self) -> &format::Area {
+    fn area(&self) -> &bundle::Area {
         &self.folder.manifest().areas[self.index]
     }
 }
@@ -133,15 +136,15 @@ impl Store for StoredArea {
 
     fn candidates(&self) -> Vec<Candidate> {
         let artifacts = self.area().artifacts.iter();
-        artifacts.map(format::Artifact::candidate).collect()
+        artifacts.map(bundle::Artifact::candidate).collect()
     }
 
     fn image(&self, index: usize) -> Result<Cow<'_, [u8]>, ImageError> {
         let artifact = &self.area().artifacts[index];
         let mut bytes = self.folder.read(artifact).map_err(ImageError::Bundle)?;
         let is_whole = match artifact.kind {
-            ArtifactKind::Cubin => extent::is_whole_cubin(&bytes),
             ArtifactKind::Ptx => extent::is_ptx_text(&bytes),
+            _ => extent::is_whole_cubin(&bytes),
         };
         bytes.push(0);
         is_whole.then_some(bytes.into()).ok_or(ImageError::Damaged)

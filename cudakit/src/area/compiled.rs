@@ -2,14 +2,19 @@
 
 use std::{borrow::Cow, sync::Arc};
 
+use cudakit_core::{
+    hash::ArtifactHash,
+    ptx,
+    ptx::{Class, Slot},
+    select::Candidate,
+    target::{Arch, ArtifactKind, CudaVersion, PtxTier},
+};
+
 use super::{
     AreaSource, Bounds, ImageError, KernelInfo, Store, Symbol, extent,
     owned::{StoredKernel, StoredSymbol},
 };
-use crate::{
-    Arch, ArtifactHash, ArtifactKind, Candidate, CudaVersion, Error, PtxTier,
-    format::ptx::{self, Class, Slot},
-};
+use crate::Error;
 
 /// The mask of the only tier.
 const TIER: u64 = 1;
@@ -79,7 +84,10 @@ impl AreaSource {
         let artifact = |kind, target, min_driver, mut bytes: Vec<u8>| {
             let hash = ArtifactHash::of(&bytes);
             bytes.push(0);
-            (Candidate::new(kind, target, tier, min_driver, hash), bytes)
+            (
+                cudakit_core::select::candidate(kind, target, tier, min_driver, hash),
+                bytes,
+            )
         };
         let cubin =
             cubin.map(|it| artifact(ArtifactKind::Cubin, it.target, it.min_driver, it.bytes));

@@ -2,11 +2,13 @@
 
 use std::{borrow::Cow, fmt, hash::Hash};
 
-use super::{AreaSource, Image, KernelInfo, VariableInfo};
-use crate::{
-    Arch, ArtifactHash, ArtifactKind, Candidate, ComputeCapability, CudaVersion, Policy, PtxIsa,
-    PtxTier, Selection, TierSet,
+use cudakit_core::{
+    hash::ArtifactHash,
+    select::{Candidate, Policy, Selection},
+    target::{Arch, ArtifactKind, ComputeCapability, CudaVersion, PtxIsa, PtxTier, TierSet},
 };
+
+use super::{AreaSource, Image, KernelInfo, VariableInfo};
 
 /// The trait of the generated `Area` enum, which has a variant for each area of a build.
 ///
@@ -131,7 +133,8 @@ impl EmbeddedCubin {
         hash: ArtifactHash,
         image: Image,
     ) -> Self {
-        let identity = Candidate::new(ArtifactKind::Cubin, target, tier, min_driver, hash);
+        let identity =
+            cudakit_core::select::candidate(ArtifactKind::Cubin, target, tier, min_driver, hash);
         Self { identity, image }
     }
 
@@ -185,7 +188,13 @@ impl EmbeddedPtx {
         image: Image,
     ) -> Self {
         Self {
-            identity: Candidate::new(ArtifactKind::Ptx, tier.arch(), tier, min_driver, hash),
+            identity: cudakit_core::select::candidate(
+                ArtifactKind::Ptx,
+                tier.arch(),
+                tier,
+                min_driver,
+                hash,
+            ),
             isa,
             image,
         }

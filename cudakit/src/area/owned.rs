@@ -1,7 +1,6 @@
 //! The tables of an area that is not embedded.
 
 use super::{Bounds, KernelInfo, Symbol};
-use crate::format;
 
 pub(super) struct StoredKernel {
     pub(super) symbol: StoredSymbol,
@@ -11,7 +10,7 @@ pub(super) struct StoredKernel {
 
 impl Bounds {
     /// What matters to a launch of the bounds that the PTX of `tiers` declares.
-    pub(super) fn declared(tiers: u64, all: &format::Bounds) -> Self {
+    pub(super) fn declared(tiers: u64, all: &cudakit_core::interface::Bounds) -> Self {
         let block = all.required_threads.unwrap_or_default();
         let cluster = all.max_cluster_blocks.unwrap_or_default();
         Self::new(tiers, block, cluster, all.blocks_are_clusters)

@@ -7,8 +7,12 @@ use std::{
     sync::Arc,
 };
 
+use cudakit_core::{
+    select::{Candidate, Policy, Selection},
+    target::{ComputeCapability, CudaVersion, PtxTier, TierSet},
+};
+
 use super::{AreaPtx, KernelArea, KernelInfo, Symbol};
-use crate::{Candidate, ComputeCapability, CudaVersion, Policy, PtxTier, Selection, TierSet};
 
 /// An area to load from: one that is embedded, or one of a bundle on disk.
 ///
@@ -78,7 +82,7 @@ impl AreaSource {
         driver: CudaVersion,
         policy: &Policy,
     ) -> Selection {
-        Selection::new(self.store().candidates(), device, driver, policy)
+        cudakit_core::select::select(self.store().candidates(), device, driver, policy)
     }
 
     #[cfg(feature = "bundle")]

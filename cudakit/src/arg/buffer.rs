@@ -13,7 +13,7 @@ use super::{
     pointer::{Pointer, pointer_argument},
     sealed,
 };
-use crate::{DriverError, KernelErrorKind};
+use crate::KernelErrorKind;
 
 macro_rules! buffers {
     (
@@ -138,6 +138,6 @@ impl Detour {
 
     fn join(waiter: &CudaStream, other: &CudaStream) -> Outcome {
         let joined = waiter.join(other);
-        Ok(joined.map_err(|error| DriverError::from_cudarc("cuStreamWaitEvent", error))?)
+        Ok(joined.map_err(|error| crate::driver::cudarc_error("cuStreamWaitEvent", error))?)
     }
 }

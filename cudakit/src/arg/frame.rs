@@ -2,10 +2,10 @@
 
 use std::{ffi::c_void, ptr};
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
 use super::{Argument, Outcome, Ready, Target};
-use crate::DriverError;
 
 /// The arguments of one launch, with room for what the driver needs of each.
 #[expect(missing_debug_implementations, reason = "no user can name it")]
@@ -104,7 +104,7 @@ impl<'a, 'b> Frame<'a, 'b> {
 /// cudarc does not return the failure of a wait or a record: it keeps it in the context.
 pub(super) fn kept_error(stream: &CudaStream, call: &'static str) -> Result<(), DriverError> {
     let kept = stream.context().check_err();
-    kept.map_err(|error| DriverError::from_cudarc(call, error))
+    kept.map_err(|error| crate::driver::cudarc_error(call, error))
 }
 
 /// Fills the end of `params` from `args`. It recurses, so that each loan lives on the stack.

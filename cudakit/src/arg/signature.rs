@@ -9,8 +9,10 @@
 //! | `*const T`, `*mut T` | a buffer of `T`, which is one of the above or `void` |
 //! | `?16` | anything of 16 bytes |
 
+use cudakit_core::parse;
+
 use super::{Argument, Given, Outcome, Type};
-use crate::{KernelErrorKind, parse, types::Known};
+use crate::{KernelErrorKind, types::Known};
 
 /// The size of a pointer on the device.
 const POINTER: usize = 8;

@@ -17,10 +17,11 @@ use std::{
     thread,
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, sys::CUgraph};
 
 use crate::{
-    DriverError, Error, Gpu, Recorder,
+    Error, Gpu, Recorder,
     arg::Enqueue,
     driver::{
         callback::{self, Pending},

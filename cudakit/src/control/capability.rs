@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use cudakit_core::{probe::DriverError, target::CudaVersion};
+
 use super::Device;
 use crate::{
-    CudaVersion, DriverError, Error, Gpu,
+    Error, Gpu,
     driver::{control::*, device},
 };
 

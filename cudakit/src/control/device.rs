@@ -5,13 +5,14 @@ use std::{
     fmt,
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::{
     CudaContext,
     sys::{CUdevice, CUdevice_attribute},
 };
 
 use crate::{
-    DeviceAttributes, DriverError, Gpu,
+    DeviceAttributes, Gpu,
     driver::{control::*, device},
 };
 

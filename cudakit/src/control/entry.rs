@@ -5,8 +5,10 @@ use std::{
     ptr::{self, NonNull},
 };
 
+use cudakit_core::target::CudaVersion;
+
 use crate::{
-    CudaVersion, Error,
+    Error,
     driver::{control::*, device},
 };
 
@@ -39,7 +41,7 @@ pub fn entry_point(name: &CStr, version: CudaVersion) -> Result<Option<NonNull<c
     let (mut function, mut status) = (ptr::null_mut(), 0);
     // SAFETY: the name is a C string, and the call writes one pointer and one integer.
     match unsafe { cuGetProcAddress_v2(name.as_ptr(), &mut function, code, 0, &mut status) } {
-        Err(error) if error.is(CUDA_ERROR_NOT_FOUND) => Ok(None),
+        Err(error) if error.code() == Some(CUDA_ERROR_NOT_FOUND) => Ok(None),
         other => Ok(other.map(|()| NonNull::new(function))?),
     }
 }

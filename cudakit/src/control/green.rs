@@ -5,11 +5,12 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
 use super::Capability;
 use crate::{
-    DriverError, Error, Gpu,
+    Error, Gpu,
     driver::{
         callback,
         context::{Current, insist},
@@ -169,7 +170,7 @@ impl GreenContext {
         let context = self.whole.context();
         let _current = Current::enter(context)?;
         let tracking = context.new_stream();
-        let tracking = tracking.map_err(|it| DriverError::from_cudarc("cuStreamCreate", it))?;
+        let tracking = tracking.map_err(|it| crate::driver::cudarc_error("cuStreamCreate", it))?;
         // SAFETY: the green context is live, and the stream is dropped only when idle and unborrowed.
         let stream = unsafe {
             Owned::new(context, cuStreamDestroy_v2, |stream| {

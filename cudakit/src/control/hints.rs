@@ -1,8 +1,10 @@
 //! Launch attributes, which change how fast a kernel runs and never what it computes.
 
+use cudakit_core::probe::DriverError;
+
 use super::Capability;
 use crate::{
-    DriverError, Error, Gpu, Launch, TensorView,
+    Error, Gpu, Launch, TensorView,
     driver::{context::Current, control::*, launch::Window},
     size::at_most,
 };

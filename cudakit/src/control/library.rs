@@ -2,9 +2,11 @@
 
 use std::{ffi::c_void, ptr, sync::Arc};
 
+use cudakit_core::probe::DriverError;
+
 use super::{Capability, Device};
 use crate::{
-    ArtifactLoadError, DriverError, Error, Gpu, Loadable, LoadedArtifact, Module, ModuleRequest,
+    ArtifactLoadError, Error, Gpu, Loadable, LoadedArtifact, Module, ModuleRequest,
     driver::{
         callback,
         context::Current,

@@ -35,7 +35,7 @@ impl Gpu {
         let _current = Current::enter(self.context())?;
         // SAFETY: the peer's context is live, and the flags must be zero.
         match unsafe { cuCtxEnablePeerAccess(peer.context().cu_ctx().addr(), 0) } {
-            Err(error) if error.is(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) => Ok(()),
+            Err(error) if error.code() == Some(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) => Ok(()),
             other => Ok(other?),
         }
     }
@@ -51,7 +51,7 @@ impl Gpu {
         let _current = Current::enter(self.context())?;
         // SAFETY: the peer's context is live, and the caller vouches for its memory.
         match unsafe { cuCtxDisablePeerAccess(peer.context().cu_ctx().addr()) } {
-            Err(error) if error.is(CUDA_ERROR_PEER_ACCESS_NOT_ENABLED) => Ok(()),
+            Err(error) if error.code() == Some(CUDA_ERROR_PEER_ACCESS_NOT_ENABLED) => Ok(()),
             other => Ok(other?),
         }
     }

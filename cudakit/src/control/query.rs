@@ -2,11 +2,12 @@
 
 use std::{ffi::c_int, ops::Range};
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::sys::CUfunction_attribute;
 
 use super::Device;
 use crate::{
-    DeviceAddress, DriverError, Gpu, Kernel,
+    DeviceAddress, Gpu, Kernel,
     driver::{context::Current, control::*},
 };
 

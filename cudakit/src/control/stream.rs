@@ -2,10 +2,11 @@
 
 use std::{ops::RangeInclusive, sync::Arc};
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, sys::CUevent};
 
 use crate::{
-    DirectQueue, DriverError, Error, Gpu,
+    DirectQueue, Error, Gpu,
     driver::{context::Current, control::*, event, owned::Owned},
 };
 

@@ -1,7 +1,8 @@
 //! Devices that are made up.
 
+use cudakit_core::target::{ComputeCapability, CudaVersion};
+
 use super::DeviceAttributes;
-use crate::{ComputeCapability, CudaVersion};
 
 /// Makes up [`DeviceAttributes`], so that code which depends on the device can be tested with none.
 ///

@@ -20,7 +20,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::DriverError;
+use cudakit_core::probe::DriverError;
+
 use crate::sync::lock;
 
 /// How long a callback waits for the driver calls of other threads to end.
@@ -91,7 +92,7 @@ pub(crate) fn outside(work: impl FnOnce() + 'static) {
 /// Refuses `call`, which waits for the whole context, if this thread is running a callback.
 pub(crate) fn forbid(call: &'static str) -> Result<(), DriverError> {
     match is_running() {
-        true => Err(DriverError::InCallback { call }),
+        true => Err(cudakit_core::probe::in_callback(call)),
         false => Ok(()),
     }
 }
@@ -104,7 +105,7 @@ pub(super) fn poll(
     let start = Instant::now();
     while !is_done()? {
         if start.elapsed() > DEVICE_PATIENCE {
-            return Err(DriverError::InCallback { call });
+            return Err(cudakit_core::probe::in_callback(call));
         }
         thread::sleep(Duration::from_micros(50));
     }
@@ -193,7 +194,7 @@ impl Turn {
         let (calls, wait) = waited.unwrap_or_else(PoisonError::into_inner);
         drop(calls);
         match wait.timed_out() {
-            true => Err(DriverError::InCallback { call }),
+            true => Err(cudakit_core::probe::in_callback(call)),
             false => Ok(turn),
         }
     }

@@ -6,10 +6,10 @@ use std::{
     sync::Arc,
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
 use super::{
-    DriverError,
     context::Current,
     graph::RawGraph,
     reclaim::{self, OpenCapture},

@@ -8,9 +8,10 @@ use std::{
     sync::Arc,
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{DriverError, callback, capture::RELAXED, code, device::Device, event::Event, library};
+use super::{callback, capture::RELAXED, code, device::Device, event::Event};
 
 entry_points! {
     fn cuCtxGetCurrent(context: *mut *mut c_void);
@@ -26,7 +27,7 @@ entry_points! {
 
 /// Checks for the functions that cudarc calls on our behalf, since it panics without one.
 pub(crate) fn preflight() -> Result<(), DriverError> {
-    library::require(&[
+    cudakit_core::probe::require(&[
         "cuCtxGetCurrent",
         "cuCtxSetCurrent",
         "cuDevicePrimaryCtxRelease_v2",
@@ -42,7 +43,7 @@ pub(crate) fn preflight() -> Result<(), DriverError> {
 pub(crate) fn primary(ordinal: usize) -> Result<Arc<CudaContext>, DriverError> {
     let retain = || {
         CudaContext::new(ordinal)
-            .map_err(|error| DriverError::from_cudarc("cuDevicePrimaryCtxRetain", error))
+            .map_err(|error| crate::driver::cudarc_error("cuDevicePrimaryCtxRetain", error))
     };
     if current()?.is_null() {
         return retain();
@@ -76,7 +77,8 @@ fn current() -> Result<*mut c_void, DriverError> {
 pub(crate) fn insist(mut wait: impl FnMut() -> Result<(), DriverError>) -> bool {
     let mut of_capture = code::STREAM_CAPTURE_UNSUPPORTED..=code::STREAM_CAPTURE_WRONG_THREAD;
     let is_refusal = |error: DriverError| {
-        matches!(error, DriverError::InCallback { .. }) || of_capture.any(|code| error.is(code))
+        matches!(error, DriverError::InCallback { .. })
+            || of_capture.any(|code| error.code() == Some(code))
     };
     let _relaxed = Relaxed::new();
     !wait().or_else(|_| wait()).is_err_and(is_refusal)

@@ -2,10 +2,10 @@
 
 use std::ffi::{c_uint, c_void};
 
+use cudakit_core::{probe::DriverError, target::CudaVersion};
 use cudarc::driver::CudaStream;
 
-use super::{DriverError, capture, code, context::Current};
-use crate::CudaVersion;
+use super::{capture, code, context::Current};
 
 entry_points! {
     fn cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: *mut c_void);
@@ -99,7 +99,7 @@ pub(crate) unsafe fn enqueue(
         // SAFETY: the caller vouches for the segments.
         match unsafe { batch(stream, driver, segments.clone()) } {
             Err(DriverError::MissingSymbol { .. }) => {}
-            Err(error) if error.is(code::NOT_SUPPORTED) => {}
+            Err(error) if error.code() == Some(code::NOT_SUPPORTED) => {}
             other => return other,
         }
     }

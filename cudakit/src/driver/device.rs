@@ -2,8 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint};
 
-use super::DriverError;
-use crate::CudaVersion;
+use cudakit_core::{probe::DriverError, target::CudaVersion};
 
 entry_points! {
     fn cuInit(flags: c_uint);
@@ -66,7 +65,7 @@ impl Device {
     pub(crate) fn get(ordinal: usize) -> Result<Self, DriverError> {
         let count = count()?;
         if ordinal >= count {
-            return Err(DriverError::NoSuchDevice { ordinal, count });
+            return Err(cudakit_core::probe::no_such_device(ordinal, count));
         }
         let mut device = 0;
         // SAFETY: it writes one integer.

@@ -6,9 +6,10 @@ use std::{
     sync::Arc,
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{DriverError, callback, context::Current, reclaim};
+use super::{callback, context::Current, reclaim};
 
 entry_points! {
     fn cuEventCreate(event: *mut *mut c_void, flags: c_uint);
@@ -96,7 +97,7 @@ impl Drop for Event {
 unsafe fn is_done(_: &Current, event: *mut c_void) -> Result<bool, DriverError> {
     // SAFETY: the caller vouches for the handle.
     match unsafe { cuEventQuery(event) } {
-        Err(error) if error.is(super::code::NOT_READY) => Ok(false),
+        Err(error) if error.code() == Some(super::code::NOT_READY) => Ok(false),
         other => other.map(|()| true),
     }
 }

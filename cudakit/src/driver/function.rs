@@ -5,7 +5,9 @@ use std::{
     ptr,
 };
 
-use super::{DriverError, context::Current};
+use cudakit_core::probe::DriverError;
+
+use super::context::Current;
 
 entry_points! {
     fn cuFuncGetAttribute(value: *mut c_int, attribute: c_uint, function: *mut c_void);

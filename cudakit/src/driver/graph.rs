@@ -8,9 +8,10 @@ use std::{
     sync::Arc,
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{DriverError, callback, code, context::Current, reclaim};
+use super::{callback, code, context::Current, reclaim};
 
 entry_points! {
     fn cuGraphDestroy(graph: *mut c_void);
@@ -101,7 +102,9 @@ impl Executable {
         let mut info = UpdateInfo::default();
         // SAFETY: both are live, and the call writes one `UpdateInfo`.
         match unsafe { cuGraphExecUpdate_v2(self.handle, graph.0, &mut info) } {
-            Err(error) if error.is(code::GRAPH_EXEC_UPDATE_FAILURE) => Ok(Some(info.reason)),
+            Err(error) if error.code() == Some(code::GRAPH_EXEC_UPDATE_FAILURE) => {
+                Ok(Some(info.reason))
+            }
             Err(DriverError::MissingSymbol { .. }) => Ok(Some(info.reason)),
             other => other.map(|()| None),
         }

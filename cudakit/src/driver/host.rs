@@ -5,7 +5,9 @@ use std::{
     ptr::{self, NonNull},
 };
 
-use super::{DriverError, code, context::Current};
+use cudakit_core::probe::DriverError;
+
+use super::{code, context::Current};
 
 entry_points! {
     fn cuMemHostAlloc(memory: *mut *mut c_void, bytes: usize, flags: c_uint);
@@ -33,7 +35,7 @@ pub(crate) fn allocate(_: &Current, bytes: usize) -> Result<NonNull<u8>, DriverE
     let mut memory = ptr::null_mut();
     // SAFETY: it writes one pointer.
     unsafe { cuMemHostAlloc(&mut memory, bytes, PORTABLE | DEVICE_MAP) }?;
-    let refused = || DriverError::from_code("cuMemHostAlloc", code::OUT_OF_MEMORY);
+    let refused = || cudakit_core::probe::call_error("cuMemHostAlloc", code::OUT_OF_MEMORY);
     NonNull::new(memory.cast()).ok_or_else(refused)
 }
 

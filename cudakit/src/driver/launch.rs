@@ -8,12 +8,14 @@ use std::{
     ptr,
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
-
-use super::{DriverError, context::Current, function::RawFunction};
-
 #[cfg(feature = "control")]
-pub(crate) use hints::{Hints, Window};
+pub(crate) use hints::Hints;
+#[cfg(feature = "control")]
+pub(crate) use hints::Window;
+
+use super::{context::Current, function::RawFunction};
 
 entry_points! {
     fn cuLaunchKernel(

@@ -2,9 +2,10 @@
 
 use std::ffi::c_void;
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
-use super::{DriverError, context::Current};
+use super::context::Current;
 
 entry_points! {
     fn cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, bytes: usize, stream: *mut c_void);

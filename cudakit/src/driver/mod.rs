@@ -12,14 +12,13 @@ macro_rules! entry_points {
     ($($vis:vis fn $name:ident($($arg:ident: $type:ty),* $(,)?) $(since $since:literal)?;)*) => {$(
         #[allow(non_snake_case, clippy::too_many_arguments)]
         #[inline]
-        $vis unsafe fn $name($($arg: $type),*) -> Result<(), $crate::DriverError> {
-            use $crate::driver::library::EntryPoint;
+        $vis unsafe fn $name($($arg: $type),*) -> Result<(), cudakit_core::probe::DriverError> {
+            use cudakit_core::probe::EntryPoint;
 
             static ENTRY: EntryPoint<unsafe extern "system" fn($($type),*) -> u32> =
                 EntryPoint::new(stringify!($name), concat!($(stringify!($since))?));
             // SAFETY: the declaration repeats the signature that cuda.h gives for this name.
             let function = unsafe { ENTRY.get() }?;
-            #[cfg(feature = "driver")]
             let _turn = {
                 use $crate::driver::callback::{Blocking, Turn};
 
@@ -32,7 +31,7 @@ macro_rules! entry_points {
             // SAFETY: the caller meets the entry point's conditions.
             match unsafe { function($($arg),*) } {
                 0 => Ok(()),
-                code => Err($crate::DriverError::from_code(stringify!($name), code)),
+                code => Err(cudakit_core::probe::call_error(stringify!($name), code)),
             }
         }
     )*};
@@ -43,36 +42,20 @@ macro_rules! entry_points {
 mod abi;
 
 pub(crate) mod device;
-mod error;
-mod library;
 
-#[cfg(feature = "driver")]
 pub(crate) mod callback;
-#[cfg(feature = "driver")]
 pub(crate) mod capture;
-#[cfg(feature = "driver")]
 pub(crate) mod context;
-#[cfg(feature = "driver")]
 pub(crate) mod copy;
-#[cfg(feature = "driver")]
 pub(crate) mod event;
-#[cfg(feature = "driver")]
 pub(crate) mod function;
-#[cfg(feature = "driver")]
 pub(crate) mod graph;
-#[cfg(feature = "driver")]
 pub(crate) mod host;
-#[cfg(feature = "driver")]
 pub(crate) mod launch;
-#[cfg(feature = "driver")]
 pub(crate) mod memory;
-#[cfg(feature = "driver")]
 pub(crate) mod module;
-#[cfg(feature = "driver")]
 pub(crate) mod pool;
-#[cfg(feature = "driver")]
 pub(crate) mod reclaim;
-#[cfg(feature = "driver")]
 pub(crate) mod release;
 
 #[cfg(feature = "control")]
@@ -86,12 +69,16 @@ pub(crate) mod storage;
 #[cfg(feature = "texture")]
 pub(crate) mod texture;
 
-pub use error::DriverError;
-#[cfg(feature = "libraries")]
-pub(crate) use library::is_absence;
+/// The error of a `call` that cudarc made for us. cudarc's own type may panic when printed.
+#[cold]
+pub(crate) fn cudarc_error(
+    call: &'static str,
+    error: cudarc::driver::DriverError,
+) -> cudakit_core::probe::DriverError {
+    cudakit_core::probe::call_error(call, error.0 as u32)
+}
 
 /// The `CUresult`s that are answers, not just failures.
-#[cfg(feature = "driver")]
 pub(crate) mod code {
     pub(crate) const OUT_OF_MEMORY: u32 = 2;
     #[cfg(feature = "jit")]

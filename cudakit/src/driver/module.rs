@@ -10,10 +10,10 @@ use std::{
     },
 };
 
+use cudakit_core::{probe::DriverError, target::ArtifactKind};
 use cudarc::driver::CudaContext;
 
-use super::{DriverError, context::Current, function::RawFunction, reclaim};
-use crate::ArtifactKind;
+use super::{context::Current, function::RawFunction, reclaim};
 
 entry_points! {
     fn cuModuleLoadData(module: *mut *mut c_void, image: *const c_void);
@@ -79,8 +79,6 @@ impl RawModule {
         let mut log = Vec::new();
         let image = image.as_ptr().cast();
         let loaded = Current::enter(context).and_then(|_current| match kind {
-            // SAFETY: the caller vouches for the image.
-            ArtifactKind::Cubin => unsafe { cuModuleLoadData(&mut handle, image) },
             ArtifactKind::Ptx => {
                 log = vec![0_u8; LOG_CAPACITY + 1];
                 let mut options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
@@ -92,6 +90,8 @@ impl RawModule {
                 // SAFETY: the caller vouches for the image, and the log has the size given.
                 unsafe { cuModuleLoadDataEx(&mut handle, image, 2, options, values) }
             }
+            // SAFETY: the caller vouches for the image.
+            _ => unsafe { cuModuleLoadData(&mut handle, image) },
         });
         match loaded {
             Ok(()) => Ok(Self::new(context, handle, None)),

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaContext;
 
-use super::{DriverError, context::Current, reclaim};
+use super::{context::Current, reclaim};
 
 /// A handle and its context. Dropping it destroys the handle, with that context current.
 ///

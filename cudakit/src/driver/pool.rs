@@ -6,9 +6,10 @@ use std::{
     sync::Arc,
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{DriverError, context::Current, reclaim};
+use super::{context::Current, reclaim};
 
 entry_points! {
     pub(crate) fn cuMemAlloc_v2(address: *mut u64, bytes: usize);

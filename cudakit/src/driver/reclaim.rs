@@ -12,10 +12,11 @@ use std::{
     time::Duration,
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
 use super::{
-    DriverError, callback, code,
+    callback, code,
     context::{Current, insist},
     event::Event,
 };
@@ -83,7 +84,7 @@ pub(crate) fn drain_context(current: &Current, context: &CudaContext) -> Result<
     let mut state = lock(&gate.state);
     if state.open != 0 {
         let code = code::STREAM_CAPTURE_UNSUPPORTED;
-        return Err(DriverError::from_code("cuCtxSynchronize", code));
+        return Err(cudakit_core::probe::call_error("cuCtxSynchronize", code));
     }
     let _closed = gate.close(&mut state);
     drop(state);
@@ -101,7 +102,7 @@ pub(crate) fn free_parked(context: &Arc<CudaContext>) {
 /// Waits for the context or, while a capture is open, for `stream`.
 pub(crate) fn drain(current: &Current, stream: &CudaStream) -> Result<(), DriverError> {
     match drain_context(current, stream.context()) {
-        Err(error) if error.is(code::STREAM_CAPTURE_UNSUPPORTED) => {
+        Err(error) if error.code() == Some(code::STREAM_CAPTURE_UNSUPPORTED) => {
             current.synchronize_stream(stream)
         }
         other => other,
@@ -263,7 +264,7 @@ impl OpenCapture {
         drop(state);
         let call = "cuStreamBeginCapture_v2";
         match gave_up {
-            true => Err(DriverError::InCallback { call }),
+            true => Err(cudakit_core::probe::in_callback(call)),
             false => Ok(open),
         }
     }

@@ -7,10 +7,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::sys::{CUgraph, CUgraphExec};
 
 use crate::{
-    DirectQueue, DriverError, Error, Gpu,
+    DirectQueue, Error, Gpu,
     driver::{
         context::Current,
         graph::{Executable, RawGraph},

@@ -6,10 +6,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::sys::{CUexternalMemory, CUexternalSemaphore};
 
 use crate::{
-    DeviceAddress, DeviceTensor, DirectQueue, DriverError, Element, Error, Gpu,
+    DeviceAddress, DeviceTensor, DirectQueue, Element, Error, Gpu,
     control::{Capability, stream_of},
     driver::{event::Event, interop::*, owned::Owned, pool::cuMemFree_v2, reclaim},
     size::{byte_count, within},

@@ -2,18 +2,21 @@
 
 use std::sync::Arc;
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::sys::CUgraphicsResource;
 
+#[cfg(feature = "texture")]
+use crate::driver::texture::ArrayDescription;
+#[cfg(feature = "texture")]
+use crate::storage::Layout;
+#[cfg(feature = "texture")]
+use crate::texture::Array;
+#[cfg(feature = "texture")]
+use crate::texture::Texel;
 use crate::{
-    DeviceTensor, DriverError, Element, Error, Gpu,
+    DeviceTensor, Element, Error, Gpu,
     driver::{interop::*, owned::Owned},
     memory::{Allocation, Backing},
-};
-#[cfg(feature = "texture")]
-use crate::{
-    driver::texture::ArrayDescription,
-    storage::Layout,
-    texture::{Array, Texel},
 };
 
 /// An OpenGL buffer, texture or renderbuffer that CUDA can map.

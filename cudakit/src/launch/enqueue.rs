@@ -2,11 +2,12 @@
 
 use std::ffi::c_void;
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
 use super::{Dim3, KernelError, KernelErrorKind, Launch, plan::Planner};
 use crate::{
-    DriverError, Module,
+    Module,
     arg::{Frame, Outcome, Signature, Target},
     driver::{context::Current, function::Attribute, launch::RawLaunch},
     load::Function,

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use cudakit_core::{probe::DriverError, target::TierSet};
+
 use super::Dim3;
-use crate::{DriverError, LoadedArtifact, Module, TierSet};
+use crate::{LoadedArtifact, Module};
 
 /// A kernel or a variable of a module could not be found or used.
 ///
@@ -58,7 +60,7 @@ impl fmt::Display for KernelError {
         let (form, target) = (self.artifact().kind(), self.artifact().target());
         let symbol = format!("`{name}` in the area `{area}` ({form} {target})");
         match kind {
-            KernelErrorKind::Driver(error) if error.is_earlier_fault() => {
+            KernelErrorKind::Driver(error) if cudakit_core::probe::is_earlier_fault(error) => {
                 write!(f, "{kind}. This call was for {symbol}")
             }
             _ => write!(f, "{symbol}: {kind}"),

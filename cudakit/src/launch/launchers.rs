@@ -2,13 +2,15 @@
 
 use std::ptr;
 
+use cudakit_core::target::TierSet;
+
 use super::{
     KernelError, KernelErrorKind, Launch, Variable,
     enqueue::{KernelRef, Unchecked},
     lookup::Table,
 };
 use crate::{
-    AreaPtx, ArtifactLoadError, Gpu, Module, Queue, TierSet, Value,
+    AreaPtx, ArtifactLoadError, Gpu, Module, Queue, Value,
     area::Store,
     arg::{Argument, Frame},
     load_artifact,

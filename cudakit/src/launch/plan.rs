@@ -1,11 +1,13 @@
 //! From a [`Launch`] to the driver's numbers: pure checks against the kernel and the device.
 
+use cudakit_core::target::ComputeCapability;
+
 use super::{
     Dim3, KernelErrorKind as Error, Launch,
     config::{Block, Size},
 };
 use crate::{
-    ComputeCapability, DeviceAttributes,
+    DeviceAttributes,
     driver::launch::{Hints, RawLaunch},
     load::Limits,
 };

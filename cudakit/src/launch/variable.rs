@@ -2,11 +2,12 @@
 
 use std::{fmt, marker::PhantomData, mem::MaybeUninit, slice};
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
 use super::{KernelError, KernelErrorKind, lookup::Table};
 use crate::{
-    DeviceAddress, DirectQueue, DriverError, Module, Value,
+    DeviceAddress, DirectQueue, Module, Value,
     driver::{context::Current, memory},
 };
 

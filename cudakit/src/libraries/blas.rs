@@ -5,6 +5,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use cudakit_core::target::ComputeCapability;
+
 use super::{
     Libraries, LibraryError, Math, Sgemm, SgemmBatched,
     api::cublas::{self, Api},
@@ -12,8 +14,7 @@ use super::{
     handles::{Handles, Lease},
 };
 use crate::{
-    Buffer, BufferMut, ComputeCapability, DeviceTensor, DirectQueue, Error, Gpu, Queue,
-    arg::Target, sync::lock,
+    Buffer, BufferMut, DeviceTensor, DirectQueue, Error, Gpu, Queue, arg::Target, sync::lock,
 };
 
 /// cuBLAS in one context.

@@ -2,8 +2,9 @@
 
 use std::{fmt, path::PathBuf};
 
+use cudakit_core::target::{ComputeCapability, CudaVersion};
+
 use super::{Library, LibraryVersion};
-use crate::{ComputeCapability, CudaVersion};
 
 /// A library was not loaded, or refused a call.
 ///

@@ -7,8 +7,9 @@ use std::{
     str::FromStr,
 };
 
+use cudakit_core::parse::ParseError;
+
 use super::{Library, LibraryVersion};
-use crate::ParseError;
 
 /// A common choice of the libraries that may load.
 ///
@@ -66,7 +67,7 @@ impl FromStr for Profile {
         Self::ALL
             .into_iter()
             .find(named)
-            .ok_or_else(|| ParseError::new(text, expected))
+            .ok_or_else(|| cudakit_core::parse::error(text, expected))
     }
 }
 

@@ -2,7 +2,11 @@
 
 use std::fmt;
 
-use crate::{Arch, ArtifactHash, ArtifactKind, Candidate, PtxTier};
+use cudakit_core::{
+    hash::ArtifactHash,
+    select::Candidate,
+    target::{Arch, ArtifactKind, PtxTier},
+};
 
 /// The identity of the artifact that a [`Module`](crate::Module) was loaded from.
 ///

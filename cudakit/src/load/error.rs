@@ -1,7 +1,8 @@
 //! Why no artifact was loaded.
 
+use cudakit_core::{hash::ArtifactHash, probe::DriverError, select::Selection};
+
 use super::LoadedArtifact;
-use crate::{ArtifactHash, DriverError, Selection};
 
 /// Why no artifact was loaded.
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +42,7 @@ pub enum ArtifactLoadError {
     /// The driver would not load the artifact. No other was tried.
     #[error(
         "{} the {artifact:.12} of the area `{area}`: {error}{}{log}",
-        if error.is_earlier_fault() { "cannot load" } else { "the driver refused" },
+        if cudakit_core::probe::is_earlier_fault(error) { "cannot load" } else { "the driver refused" },
         if log.is_empty() { "" } else { "\n" }
     )]
     #[non_exhaustive]

@@ -5,8 +5,10 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
+use cudakit_core::probe::DriverError;
+
 use crate::{
-    DeviceAttributes, DriverError,
+    DeviceAttributes,
     area::{Bounds, KernelInfo},
     arg::Signature,
     driver::{

@@ -1,8 +1,12 @@
 //! Asking the driver which PTX it compiles.
 
+use cudakit_core::{
+    probe::DriverError,
+    target::{Arch, ArchVariant, ArtifactKind, ComputeCapability, CudaVersion, PtxIsa, PtxTier},
+};
+
 use crate::{
-    Arch, ArchVariant, ArtifactKind, ComputeCapability, CudaVersion, DriverError, Gpu, PtxIsa,
-    PtxTier,
+    Gpu,
     driver::{code, module::RawModule},
 };
 
@@ -63,7 +67,7 @@ impl Gpu {
             device.compute_capability(),
             device.driver_version(),
             |isa, target| match compile(isa, target) {
-                Err(error) if refusals.iter().any(|&it| error.is(it)) => Ok(false),
+                Err(error) if refusals.iter().any(|&it| error.code() == Some(it)) => Ok(false),
                 other => other.map(|()| true),
             },
         )

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::{ArtifactLoadError, LoadedArtifact};
-use crate::{
-    AreaSource, ArtifactHash, Candidate, DeviceAttributes, Policy, Selection, area::ImageError,
-    driver::module::Refusal,
+use cudakit_core::{
+    hash::ArtifactHash,
+    select::{Candidate, Policy},
 };
+
+use super::{ArtifactLoadError, LoadedArtifact};
+use crate::{AreaSource, DeviceAttributes, area::ImageError, driver::module::Refusal};
 
 /// The exact artifact to load, settled before the driver sees a byte.
 ///
@@ -130,7 +132,7 @@ impl<A: Into<AreaSource>> Settle for A {
 impl Settle for ModuleRequest {
     /// A request may have been pinned, or made for another device.
     fn settle(self, device: &DeviceAttributes) -> Result<ModuleRequest, ArtifactLoadError> {
-        let selection = Selection::new(
+        let selection = cudakit_core::select::select(
             vec![self.candidate],
             device.compute_capability(),
             device.driver_version(),

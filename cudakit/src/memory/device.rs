@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
 use crate::{
-    DriverError, Error,
+    Error,
     driver::{
         capture, code,
         context::{Current, insist},
@@ -94,12 +95,12 @@ impl DevicePool {
         mut attempt: impl FnMut() -> Result<R, DriverError>,
     ) -> Result<R, Error> {
         match attempt() {
-            Err(error) if error.is(code::OUT_OF_MEMORY) => {}
+            Err(error) if error.code() == Some(code::OUT_OF_MEMORY) => {}
             other => return Ok(other?),
         }
         event!(WARN, "out of device memory; trimming", bytes = bytes);
         self.trim(current, stream)?;
-        attempt().map_err(|error| match error.is(code::OUT_OF_MEMORY) {
+        attempt().map_err(|error| match error.code() == Some(code::OUT_OF_MEMORY) {
             true => out_of_memory(current, bytes),
             false => error.into(),
         })
@@ -138,7 +139,8 @@ impl DevicePool {
             let raw = match made {
                 // A pool reserves a large range of addresses, which `ulimit -v` may not allow.
                 Some(Err(error))
-                    if error.is(code::NOT_SUPPORTED) || error.is(code::OUT_OF_MEMORY) =>
+                    if error.code() == Some(code::NOT_SUPPORTED)
+                        || error.code() == Some(code::OUT_OF_MEMORY) =>
                 {
                     None
                 }

@@ -15,10 +15,10 @@ use std::sync::{
     atomic::{AtomicU64, AtomicUsize, Ordering},
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
 use crate::{
-    DriverError,
     driver::{capture, context::Current, event::Event},
     sync::lock,
 };

@@ -8,11 +8,12 @@ use std::{
     sync::{Arc, Mutex, atomic::AtomicPtr},
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
 use super::Pools;
 use crate::{
-    DriverError, Error,
+    Error,
     driver::{code, context::Current, event::Event, host, reclaim},
     sync::lock,
     telemetry::event,
@@ -203,7 +204,7 @@ impl Lease {
         size: usize,
     ) -> Result<Option<NonNull<u8>>, DriverError> {
         let attempt = || match host::allocate(current, size) {
-            Err(error) if error.is(code::OUT_OF_MEMORY) => Ok(None),
+            Err(error) if error.code() == Some(code::OUT_OF_MEMORY) => Ok(None),
             other => other.map(Some),
         };
         if let Some(memory) = attempt()? {

@@ -4,14 +4,15 @@
 use std::sync::OnceLock;
 use std::sync::{Arc, Mutex, Weak};
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaContext;
 
 use super::{device::DevicePool, pinned::PinnedPool};
 #[cfg(feature = "transfers")]
-use crate::driver::{function::RawFunction, module::RawModule};
-use crate::{
-    DeviceAttributes, DriverError, driver::context::Current, sync::lock, telemetry::Counters,
-};
+use crate::driver::function::RawFunction;
+#[cfg(feature = "transfers")]
+use crate::driver::module::RawModule;
+use crate::{DeviceAttributes, driver::context::Current, sync::lock, telemetry::Counters};
 
 /// The pools of one context: device memory for tensors, and pinned host memory for transfers.
 ///

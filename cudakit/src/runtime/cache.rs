@@ -6,12 +6,14 @@ use std::{
     time::Instant,
 };
 
+use cudakit_core::hash::ArtifactHash;
+
 use super::{
     LoadedArea, LoadedKernels,
     eviction::{Clock, Standing},
 };
 use crate::{
-    ArtifactHash, Module, ModuleRequest,
+    Module, ModuleRequest,
     driver::callback,
     sync::lock,
     telemetry::{Counters, event},

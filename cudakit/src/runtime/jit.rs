@@ -1,7 +1,9 @@
 //! Modules that are compiled at run time, through the cache.
 
+use cudakit_core::hash::ArtifactHash;
+
 use super::{Runtime, cache::Key};
-use crate::{AreaSource, ArtifactHash, Error, Module, load_artifact};
+use crate::{AreaSource, Error, Module, load_artifact};
 
 impl<K> Runtime<K> {
     /// The module of [this PTX](AreaSource::from_ptx), which is loaded unless the cache has one of

@@ -12,12 +12,13 @@ mod report;
 use std::{collections::HashMap, fmt, sync::OnceLock};
 
 use cache::{Cache, Key};
+use cudakit_core::probe::DriverError;
 pub use options::Options;
 pub use report::{LoadedArea, LoadedKernels};
 
 use crate::{
-    AreaLaunchers, AreaSource, ArtifactLoadError, DriverError, Gpu, KernelArea, Module,
-    ModuleRequest, identity::Identity, load_artifact,
+    AreaLaunchers, AreaSource, ArtifactLoadError, Gpu, KernelArea, Module, ModuleRequest,
+    identity::Identity, load_artifact,
 };
 
 /// A [`Gpu`] with a selection policy, and a cache that loads each artifact once.

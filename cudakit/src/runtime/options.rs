@@ -1,6 +1,8 @@
 //! The settings of a runtime.
 
-use crate::{LibraryPolicy, Policy};
+use cudakit_core::select::Policy;
+
+use crate::LibraryPolicy;
 
 /// The settings of a [`Runtime`](crate::Runtime).
 ///

@@ -1,7 +1,9 @@
 //! Taking memory from the driver.
 
+use cudakit_core::probe::DriverError;
+
 use crate::{
-    DriverError, Error, Gpu,
+    Error, Gpu,
     driver::{owned::Owned, pool::cuMemFree_v2},
     size::byte_count,
 };

@@ -11,9 +11,11 @@ use std::{
     },
 };
 
+use cudakit_core::probe::DriverError;
+
 use super::allocate::allocate_linear;
 use crate::{
-    Buffer, DeviceAddress, DeviceTensor, DriverError, Element, Error, Gpu, TensorViewMut,
+    Buffer, DeviceAddress, DeviceTensor, Element, Error, Gpu, TensorViewMut,
     arg::Enqueue,
     control::{Capability, Device},
     driver::{context::Current, storage::*},

@@ -6,9 +6,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use cudakit_core::probe::DriverError;
+
 use super::{Multicast, PhysicalMemory, Protection, allocate::round_up};
 use crate::{
-    DeviceAddress, DeviceTensor, DriverError, Element, Error, Gpu,
+    DeviceAddress, DeviceTensor, Element, Error, Gpu,
     control::Device,
     driver::{owned::Owned, reclaim, storage::*},
     size::{at_most, within},

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::sys::CUmemoryPool;
 
 use super::Protection;
 use crate::{
-    DeviceTensor, DriverError, Element, Error, Gpu,
+    DeviceTensor, Element, Error, Gpu,
     control::{Capability, Device},
     driver::{
         context::Current,

@@ -71,7 +71,7 @@ impl<T: Texel> Array<T> {
             })
         });
         let raw = match raw {
-            Err(Error::Driver(error)) if error.is(CUDA_ERROR_INVALID_VALUE) => {
+            Err(Error::Driver(error)) if error.code() == Some(CUDA_ERROR_INVALID_VALUE) => {
                 let reason = format!("{shape:?} is past the device's limits on textures");
                 return Err(Error::invalid("the shape", reason));
             }

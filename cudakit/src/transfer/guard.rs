@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
 use super::{PinnedBuffer, ranges::Way};
 use crate::{
-    DriverError, Error,
+    Error,
     driver::{context::Current, copy, event::Event, reclaim},
     memory::Allocation,
 };

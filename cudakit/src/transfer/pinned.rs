@@ -10,10 +10,11 @@ use std::{
     sync::Arc,
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaContext;
 
 use crate::{
-    DriverError, Element, Error, Gpu, check_len,
+    Element, Error, Gpu, check_len,
     driver::{callback, context::Current, host, reclaim},
     memory::Lease,
     size::{at_most, byte_count},

@@ -4,10 +4,11 @@
 
 use std::{ffi::c_void, ptr};
 
+use cudakit_core::{probe::DriverError, target::ArtifactKind};
 use cudarc::driver::CudaStream;
 
 use crate::{
-    ArtifactKind, DriverError, Pools,
+    Pools,
     driver::{
         callback, context::Current, copy::Segment, function::RawFunction, launch::RawLaunch,
         module::RawModule,

@@ -10,11 +10,12 @@ use std::{
     thread,
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
 use super::{Host, threads, uncached::copy_past_caches};
 use crate::{
-    DriverError, Error, Pools,
+    Error, Pools,
     driver::{
         context::Current,
         copy::{self, Segment},

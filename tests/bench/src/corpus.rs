@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cudakit::format::Folder;
+use cudakit_core::bundle::Folder;
 
 use crate::{
     Result,

@@ -2,10 +2,8 @@
 
 use std::{collections::BTreeMap, fs, path::Path, process::Command, sync::Mutex, thread};
 
-use cudakit::{
-    ArtifactKind,
-    format::{Area, Artifact, Folder},
-};
+use cudakit::ArtifactKind;
+use cudakit_core::bundle::{Area, Artifact, Folder};
 use object::{Object, ObjectSection};
 
 use crate::{

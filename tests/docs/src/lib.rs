@@ -12,7 +12,12 @@ pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 /// Where the manual's pages are.
 pub const MANUAL: [&str; 2] = ["README.md", "docs"];
 /// The sources whose `ignore` examples are snippets too, since rustdoc has no generated code.
-pub const CRATES: [&str; 3] = ["cudakit/src", "cudakit/device/src", "cudakit-build/src"];
+pub const CRATES: [&str; 4] = [
+    "cudakit/src",
+    "cudakit/core/src",
+    "cudakit/device/src",
+    "cudakit-build/src",
+];
 
 /// One block of code.
 #[derive(Debug)]

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-use cudakit::format::{Area, Folder, Manifest};
+use cudakit_core::bundle::{Area, Folder, Manifest};
 
 /// A copy of a build's output, which later builds do not change.
 #[derive(Debug)]

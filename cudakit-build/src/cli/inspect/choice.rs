@@ -2,8 +2,11 @@
 
 use std::fmt;
 
-use cudakit::{
-    Arch, ArtifactHash, ArtifactKind, ComputeCapability, CudaVersion, Policy, format::Area,
+use cudakit_core::{
+    bundle::Area,
+    hash::ArtifactHash,
+    select::Policy,
+    target::{Arch, ArtifactKind, ComputeCapability, CudaVersion},
 };
 use serde::Serialize;
 
@@ -41,7 +44,7 @@ impl<'a> Choices<'a> {
             .map(|it| it.min_driver)
             .max();
         let driver = driver.or(needed).unwrap_or(CudaVersion::new(12, 0));
-        let describe = |it: &cudakit::Candidate| Candidate {
+        let describe = |it: &cudakit_core::select::Candidate| Candidate {
             kind: it.kind(),
             arch: it.target(),
             sha256: it.hash(),

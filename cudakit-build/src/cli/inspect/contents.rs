@@ -5,9 +5,11 @@ use std::{
     fmt, fs,
 };
 
-use cudakit::{
-    Arch, ArtifactHash, ArtifactKind, CudaVersion, PtxIsa, PtxTier,
-    format::{self, Folder, Usage},
+use cudakit_core::{
+    bundle,
+    bundle::{Folder, Usage},
+    hash::ArtifactHash,
+    target::{Arch, ArtifactKind, CudaVersion, PtxIsa, PtxTier},
 };
 use serde::Serialize;
 
@@ -69,7 +71,7 @@ struct Resources {
 }
 
 impl<'a> Contents<'a> {
-    pub fn new(folder: &Folder, areas: &'a [format::Area]) -> Result<Self> {
+    pub fn new(folder: &Folder, areas: &'a [bundle::Area]) -> Result<Self> {
         Ok(Self {
             areas: areas
                 .iter()
@@ -80,11 +82,11 @@ impl<'a> Contents<'a> {
 }
 
 impl<'a> Area<'a> {
-    fn new(folder: &Folder, area: &'a format::Area) -> Result<Self> {
-        let artifact = |it: &format::Artifact| {
+    fn new(folder: &Folder, area: &'a bundle::Area) -> Result<Self> {
+        let artifact = |it: &bundle::Artifact| {
             let path = folder.path().join(&it.file);
             let stored_size = fs::symlink_metadata(&path).cannot("read", &path)?.len();
-            let format::Artifact {
+            let bundle::Artifact {
                 kind,
                 arch,
                 isa,
@@ -104,7 +106,7 @@ impl<'a> Area<'a> {
                 sha256,
             })
         };
-        let kernel = |kernel: &'a format::Kernel| {
+        let kernel = |kernel: &'a cudakit_core::interface::Kernel| {
             let usage = area.artifacts.iter().filter_map(|it| {
                 let usage = it.usage.get(&kernel.entry)?;
                 let Usage {
@@ -137,7 +139,7 @@ impl<'a> Area<'a> {
             name: &area.name,
             source: &area.origin.source,
             toolkit: &area.origin.toolkit,
-            tiers: area.artifacts.iter().map(format::Artifact::tier).collect(),
+            tiers: area.artifacts.iter().map(bundle::Artifact::tier).collect(),
             artifacts: area.artifacts.iter().map(artifact).collect::<Result<_>>()?,
             kernels: area.interface.kernels.iter().map(kernel).collect(),
         })

@@ -8,9 +8,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cudakit::{
-    Arch, ArtifactKind, CudaVersion,
-    format::{Area, Folder},
+use cudakit_core::{
+    bundle::{Area, Folder},
+    target::{Arch, ArtifactKind, CudaVersion},
 };
 
 use super::Shell;

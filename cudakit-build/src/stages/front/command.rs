@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use cudakit::{Arch, PtxIsa};
+use cudakit_core::{ptx, target::Arch};
 
 use super::{
     Scan, Translation,
@@ -20,7 +20,7 @@ use crate::{
     limits::{self, MAX_ARTIFACT},
     nvcc::CompileError,
     project::{Recipe, assembles_for, ptx_text, read_ptx, unreadable},
-    ptx, rustc,
+    rustc,
     signature::Kept,
     stages::{Session, Subject},
 };
@@ -223,7 +223,7 @@ fn holds_out_dir(folder: &Path) -> bool {
 pub(super) fn translate(file: &str, output: &str) -> Result<Translation> {
     let mut translation = Translation::new(file, output.into(), Kept::NOTHING)?;
     // The target may have been raised to the architecture that the command was asked for.
-    let required = PtxIsa::first_for(translation.module.target());
+    let required = cudakit_core::target::first_isa(translation.module.target());
     translation.newest_isa = translation.newest_isa.max(required);
     Ok(translation)
 }

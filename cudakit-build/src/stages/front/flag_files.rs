@@ -5,7 +5,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use cudakit::Arch;
+use cudakit_core::target::Arch;
 
 use super::{
     Scan,

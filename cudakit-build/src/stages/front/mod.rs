@@ -14,8 +14,11 @@ mod rust;
 
 use std::sync::Arc;
 
-use cudakit::{Arch, PtxIsa, format::Interface};
-
+use cudakit_core::{
+    interface::Interface,
+    ptx,
+    target::{Arch, PtxIsa},
+};
 use observed::Observed;
 
 use super::{Session, Subject};
@@ -25,7 +28,6 @@ use crate::{
     error::Result,
     limits::MAX_ARGUMENTS,
     project::{Front, unreadable},
-    ptx,
     signature::{self, Kept},
     sync::Memo,
 };

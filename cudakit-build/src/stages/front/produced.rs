@@ -5,7 +5,10 @@
 
 use std::{sync::Arc, time::Instant};
 
-use cudakit::{Arch, PtxIsa};
+use cudakit_core::{
+    ptx,
+    target::{Arch, PtxIsa},
+};
 
 use super::{
     Scan,
@@ -14,7 +17,6 @@ use super::{
 use crate::{
     cache::{Digest, Key, State},
     error::Result,
-    ptx,
     report::Stage,
     stages::{Session, Subject},
 };

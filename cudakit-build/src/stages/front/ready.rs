@@ -1,6 +1,6 @@
 //! Ready PTX: files that are each one tier.
 
-use cudakit::Arch;
+use cudakit_core::target::Arch;
 
 use super::{Scan, changed, observed::footprint_id};
 use crate::{

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use cudakit::{Arch, PtxIsa};
+use cudakit_core::{
+    ptx,
+    target::{Arch, PtxIsa},
+};
 
 use super::{
     Scan, Translation,
@@ -12,7 +15,6 @@ use crate::{
     cache::{Digest, Key},
     error::Result,
     project::Crate,
-    ptx,
     rustc::{Toolchain, Workshop},
     signature::{self, Kept},
     stages::{Session, Subject},

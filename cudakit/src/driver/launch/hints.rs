@@ -2,8 +2,10 @@
 
 use std::ptr;
 
+use cudakit_core::target::CudaVersion;
+
 use super::Attribute;
-use crate::{CudaVersion, driver::control::*};
+use crate::driver::control::*;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Hints {

@@ -37,7 +37,9 @@ impl File {
         };
         opened.map(Self).map_err(|error| {
             let reason = error.source().unwrap_or(&error).to_string();
-            if !path.is_absolute() && crate::driver::is_absence(&path.to_string_lossy(), &reason) {
+            if !path.is_absolute()
+                && cudakit_core::probe::is_absence(&path.to_string_lossy(), &reason)
+            {
                 Failure::Absent
             } else {
                 Failure::Broken(reason)

@@ -10,6 +10,7 @@ use std::{
     ptr::NonNull,
 };
 
+use cudakit_core::target::{ComputeCapability, CudaVersion};
 use file::{Failure, File};
 use search::Place;
 
@@ -17,7 +18,7 @@ use super::{
     Library, LibraryError, LibraryErrorKind as Kind, LibraryPolicy, LibraryVersion, api::Table,
     symbols,
 };
-use crate::{ComputeCapability, CudaVersion, DeviceAttributes};
+use crate::DeviceAttributes;
 
 /// A library that passed its preflight. It is never closed, since graphs, handles and addresses
 /// that were lent out all lead into it.

@@ -5,7 +5,9 @@ use std::{
     path::{self, Path, PathBuf},
 };
 
-use crate::{ComputeCapability, Library, LibraryVersion};
+use cudakit_core::target::ComputeCapability;
+
+use crate::{Library, LibraryVersion};
 
 /// A place to look for a library.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -5,11 +5,12 @@ mod source;
 
 use std::path::{Path, PathBuf};
 
+use cudakit_core::target::{Arch, ComputeCapability, CudaVersion, PtxTier};
 use program::Program;
 pub use source::CudaSource;
 
 use super::{Libraries, Library, LibraryError, LibraryErrorKind, api::nvrtc::Api};
-use crate::{Arch, AreaSource, ComputeCapability, CudaVersion, Error, PtxTier, area::Cubin};
+use crate::{AreaSource, Error, area::Cubin};
 
 impl Libraries {
     /// Compiles `source` with NVRTC into an area, which [`load_artifact`](crate::load_artifact)

@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, path::PathBuf};
 
-use crate::{Arch, ArtifactHash};
+use cudakit_core::{hash::ArtifactHash, target::Arch};
 
 /// CUDA C++ to compile at run time, and how.
 ///

@@ -5,11 +5,11 @@ use std::{
     sync::{Arc, Weak},
 };
 
+use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
 use super::{Access, Lane, Ledger, Order};
 use crate::{
-    DriverError,
     driver::{
         callback,
         context::{Current, insist},

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use cudakit::format::Manifest;
+use cudakit_core::bundle::Manifest;
 use cudakit_docs::{Kind, REPOSITORY, Snippet, snippets};
 use tempfile::TempDir;
 

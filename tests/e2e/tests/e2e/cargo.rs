@@ -173,7 +173,7 @@ fn a_package_with_its_bundle_builds_with_no_toolkit(project: &Project) {
     report(project, "build --out prebuilt");
 
     let mut package = cargo_with(project, "package");
-    for name in ["cudakit", "cudakit-build"] {
+    for name in ["cudakit", "cudakit-build", "cudakit-core"] {
         package
             .arg("--config")
             .arg(format!("patch.crates-io.{name}.git='{url}'"));

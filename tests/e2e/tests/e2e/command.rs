@@ -135,7 +135,7 @@ fn inspect_shows_contents_explains_a_choice_and_extracts() {
     assert_eq!(
         format!(
             "{:x}",
-            cudakit::ArtifactHash::of(&fs::read(project.path("a.cubin")).unwrap())
+            cudakit_core::hash::ArtifactHash::of(&fs::read(project.path("a.cubin")).unwrap())
         ),
         area["artifacts"][1]["sha256"]
     );

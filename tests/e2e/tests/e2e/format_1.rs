@@ -2,7 +2,8 @@
 
 use std::{fs, path::Path, process::Command};
 
-use cudakit::{ArtifactHash, format::Folder};
+use cudakit_core::bundle::Folder;
+use cudakit_core::hash::ArtifactHash;
 use cudakit_e2e::{Project, bundle_files};
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use cudakit::format::Shape;
+use cudakit_core::interface::Shape;
 use cudakit_e2e::{Outcome, newest_toolkit, toolkit, toolkit_12};
 
 use crate::{assert_says, project_with};

@@ -5,7 +5,7 @@
 
 use std::{collections::HashMap, fmt::Write, fs, path::Path};
 
-use cudakit::format::Shape;
+use cudakit_core::interface::Shape;
 use cudakit_e2e::{Project, toolkit};
 use proptest::{
     prelude::RngExt,

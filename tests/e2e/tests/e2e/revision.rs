@@ -10,11 +10,11 @@ use crate::{
 #[test]
 fn the_revision_covers_the_code_that_shapes_entries_and_no_other() {
     let project = project_in("packages");
-    let runtime = [
-        ("format/ptx/parser.rs", true),
+    let core = [
+        ("ptx/parser.rs", true),
         ("target/arch.rs", true),
         ("hash.rs", true),
-        ("gpu.rs", false),
+        ("probe/error.rs", false),
     ];
     let build = [
         ("stages/plan.rs", true),
@@ -22,9 +22,9 @@ fn the_revision_covers_the_code_that_shapes_entries_and_no_other() {
         ("cli/mod.rs", false),
         ("bundle/merge.rs", false),
     ];
-    for (package, files) in [("cudakit-build", build), ("cudakit", runtime)] {
+    for (package, files) in [("cudakit-build", build), ("cudakit/core", core)] {
         // Each lies alone, as it does when it comes from a registry.
-        let (source, copy) = (Path::new(REPOSITORY).join(package), project.path(package));
+        let (source, copy) = (Path::new(REPOSITORY).join(package), project.path("copy"));
         succeed(Command::new("cp").arg("-r").args([&source, &copy]));
         let mut rustc = Command::new(Path::new(env!("CARGO")).with_file_name("rustc"));
         succeed(

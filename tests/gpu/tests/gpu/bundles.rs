@@ -5,8 +5,9 @@ use std::{fs, path::Path};
 
 use cudakit::{
     ArtifactHash, ArtifactKind, ArtifactLoadError, Bundle, BundleErrorKind, Gpu, KernelArea,
-    KernelErrorKind, Launch, Module, Null, format, load_artifact,
+    KernelErrorKind, Launch, Module, Null, load_artifact,
 };
+use cudakit_core::bundle;
 use cudakit_gpu_tests::{ampere, ampere_bundle};
 use cudakit_stand_in::{Kernel, Machine};
 use kernels_example::kernels::Math;
@@ -21,10 +22,10 @@ fn load_math(folder: &Path) -> Result<Module, ArtifactLoadError> {
 }
 
 /// Changes the manifest's entry for the area `math`.
-fn edit_math(folder: &Path, edit: impl FnOnce(&mut format::Area)) {
-    let mut manifest = format::Folder::open(folder).unwrap().manifest().clone();
+fn edit_math(folder: &Path, edit: impl FnOnce(&mut bundle::Area)) {
+    let mut manifest = bundle::Folder::open(folder).unwrap().manifest().clone();
     edit(&mut manifest.areas[0]);
-    fs::write(folder.join(format::MANIFEST_FILE), manifest.to_toml()).unwrap();
+    fs::write(folder.join(bundle::MANIFEST_FILE), manifest.to_toml()).unwrap();
 }
 
 #[test]

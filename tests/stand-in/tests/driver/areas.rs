@@ -5,7 +5,7 @@ use std::ops::Deref;
 use cudakit::{
     __private::{Aligned, Bounds, Image, KernelInfo, Launchers, VariableInfo, launchers},
     Arch, ArchVariant, AreaPtx, Arg, ArtifactHash, CudaVersion, EmbeddedCubin, EmbeddedPtx, Gpu,
-    KernelArea, KernelError, Launch, Ptr, PtrMut, PtxIsa, PtxTier, Queue, Variable,
+    KernelArea, KernelError, Launch, Ptr, PtrMut, PtxTier, Queue, Variable,
 };
 use cudakit_stand_in::{Driver, Kernel};
 
@@ -39,7 +39,7 @@ macro_rules! cubin {
 }
 
 pub const fn ptx(arch: Arch, number: u8, image: Image) -> EmbeddedPtx {
-    let isa = PtxIsa::first_for(arch);
+    let isa = cudakit_core::target::first_isa(arch);
     EmbeddedPtx::new(
         PtxTier::new(arch),
         isa,

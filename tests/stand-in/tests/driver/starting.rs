@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use cudakit::{ComputeCapability, CudaVersion, DriverError, Gpu, Launch, probe};
+use cudakit::{ComputeCapability, CudaVersion, DriverError, Gpu, Launch};
+use cudakit_core::probe;
 use cudakit_stand_in::{Machine, isolated};
 
 use crate::{areas, assert_matches, assert_says};
@@ -18,7 +19,7 @@ fn broken_install() -> DriverError {
 #[test]
 fn a_driver_with_only_its_versioned_name_is_found() {
     Machine::new().files(&["libcuda.so.1"]).run(|_| {
-        assert_eq!(probe::devices().unwrap()[0].name(), "Stand-in 90");
+        assert_eq!(probe::devices().unwrap()[0].name, "Stand-in 90");
         Gpu::open(0).unwrap();
     });
 }
@@ -116,10 +117,10 @@ fn probing_reads_every_device_and_creates_no_context() {
         .devices([75, 121])
         .run(|driver| {
             let devices = probe::devices().unwrap();
-            let capabilities: Vec<_> = devices.iter().map(|it| it.compute_capability()).collect();
+            let capabilities: Vec<_> = devices.iter().map(|it| it.capability).collect();
             let expected = [ComputeCapability::new(7, 5), ComputeCapability::new(12, 1)];
             assert_eq!(capabilities, expected);
-            assert_eq!(devices[1].driver_version(), CudaVersion::new(12, 8));
+            assert_eq!(devices[1].driver, CudaVersion::new(12, 8));
             assert_eq!(driver.state().count("cuDevicePrimaryCtxRetain"), 0);
         });
 }

@@ -15,8 +15,7 @@ mod text;
 
 use std::{fs::File, io::Read, path::PathBuf, sync::Arc, time::Instant};
 
-use cudakit::Arch;
-
+use cudakit_core::target::Arch;
 pub(crate) use directives::Directives;
 use held::Held;
 use inputs::Inputs;

@@ -1,0 +1,141 @@
+//! A bundle on disk, read as untrusted input.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use super::{Artifact, Manifest};
+use crate::{
+    bundle::{BundleError, BundleErrorKind},
+    hash::ArtifactHash,
+    limits::{MAX_ARTIFACT, MAX_MANIFEST, Size},
+};
+
+/// The name of a bundle's manifest.
+pub const MANIFEST_FILE: &str = "manifest.toml";
+
+/// A bundle's folder, with its checked manifest.
+#[derive(Debug, Clone)]
+pub struct Folder {
+    path: PathBuf,
+    manifest: Manifest,
+}
+
+impl Folder {
+    /// Reads the manifest in `path`. Artifacts are checked when they are read.
+    pub fn open(path: &Path) -> Result<Self, BundleError> {
+        let file = path.join(MANIFEST_FILE);
+        let manifest = read_file(&file, MAX_MANIFEST, BundleErrorKind::invalid).and_then(|bytes| {
+            let text = str::from_utf8(&bytes).map_err(|_| damaged("the file is not UTF-8"))?;
+            Manifest::parse(text)
+        });
+        match manifest {
+            Ok(manifest) => Ok(Self {
+                path: path.into(),
+                manifest,
+            }),
+            Err(kind) => Err(BundleError { path: file, kind }),
+        }
+    }
+
+    /// Where the bundle is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What it holds.
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// The unpacked bytes of `artifact`, checked against its hash.
+    pub fn read(&self, artifact: &Artifact) -> Result<Vec<u8>, BundleError> {
+        self.read_with(artifact, |stored| unpack(artifact, &stored))
+    }
+
+    /// The bytes of `artifact` as they are stored, checked against its hash.
+    pub fn read_stored(&self, artifact: &Artifact) -> Result<Vec<u8>, BundleError> {
+        self.read_with(artifact, |stored| {
+            let unpacked = unpack(artifact, &stored)?;
+            Ok(if artifact.is_compressed() {
+                stored
+            } else {
+                unpacked
+            })
+        })
+    }
+
+    /// The error for a manifest that its reader finds wrong.
+    pub fn invalid(&self, reason: &str) -> BundleError {
+        let (path, kind) = (
+            self.path.join(MANIFEST_FILE),
+            BundleErrorKind::invalid(reason),
+        );
+        BundleError { path, kind }
+    }
+
+    /// The bytes of `artifact` as they are stored, for a caller that checks them in its own way.
+    pub fn read_unchecked(&self, artifact: &Artifact) -> Result<Vec<u8>, BundleError> {
+        self.read_with(artifact, Ok)
+    }
+
+    fn read_with(
+        &self,
+        artifact: &Artifact,
+        check: impl FnOnce(Vec<u8>) -> Result<Vec<u8>, BundleErrorKind>,
+    ) -> Result<Vec<u8>, BundleError> {
+        let path = self.path.join(&artifact.file);
+        // Room for a frame that did not shrink, and for PTX checked out with CRLF.
+        let limit = Size(artifact.size.min(MAX_ARTIFACT.0) * 2 + 1024);
+        read_file(&path, limit, |_| {
+            damaged("the file is larger than it can be")
+        })
+        .and_then(check)
+        .map_err(|kind| BundleError { path, kind })
+    }
+}
+
+fn damaged(reason: &'static str) -> BundleErrorKind {
+    BundleErrorKind::Damaged { reason }
+}
+
+/// Reads a regular file. A link could lead out of the bundle.
+fn read_file(
+    path: &Path,
+    limit: Size,
+    too_large: fn(io::Error) -> BundleErrorKind,
+) -> Result<Vec<u8>, BundleErrorKind> {
+    let metadata = fs::symlink_metadata(path).map_err(BundleErrorKind::Io)?;
+    if !metadata.is_file() {
+        return Err(damaged(
+            "this is a link, a pipe or a folder, not a regular file",
+        ));
+    }
+    limit.read_file(path).map_err(|error| match error.kind() {
+        io::ErrorKind::FileTooLarge => too_large(error),
+        _ => BundleErrorKind::Io(error),
+    })
+}
+
+fn unpack(artifact: &Artifact, stored: &[u8]) -> Result<Vec<u8>, BundleErrorKind> {
+    let mut bytes = Vec::new();
+    bytes
+        .try_reserve_exact(artifact.size as usize)
+        .map_err(|error| BundleErrorKind::Io(error.into()))?;
+    if artifact.is_compressed() {
+        // zstd writes no further than the capacity, whatever the frame claims.
+        zstd_safe::decompress(&mut bytes, stored)
+            .map_err(|_| damaged("the file does not unpack to its recorded size"))?;
+    } else {
+        bytes.extend_from_slice(stored);
+        if artifact.kind == crate::target::ArtifactKind::Ptx && bytes.len() as u64 > artifact.size {
+            // Git may have turned its line ends into CRLF; PTX is always stored with LF.
+            bytes.retain(|&byte| byte != b'\r');
+        }
+    }
+    if bytes.len() as u64 != artifact.size || ArtifactHash::of(&bytes) != artifact.sha256 {
+        return Err(damaged("the file does not match its recorded hash"));
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,158 @@
+//! What an area offers to host code.
+
+mod bounds;
+mod merge;
+mod signature;
+mod stored;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod ty;
+mod validate;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use bounds::Bounds;
+pub use merge::Mismatch;
+use serde::{Deserialize, Serialize};
+pub use ty::{Field, Handle, Layout, Param, Scalar, Shape, Type};
+
+use crate::target::PtxTier;
+
+crate::parse::stored_as_text!(Bounds, Shape, Space, Type);
+
+/// The kernels, variables and types of an area, over all its tiers.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Interface {
+    /// Sorted by entry name, each once.
+    #[serde(rename = "kernel", default, skip_serializing_if = "Vec::is_empty")]
+    pub kernels: Vec<Kernel>,
+    /// Sorted. One that differs between tiers is listed once for each form.
+    #[serde(rename = "variable", default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<Variable>,
+    /// Sorted. One that differs between tiers is listed once for each form.
+    #[serde(rename = "type", default, skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<Definition>,
+}
+
+/// One `__global__` function.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Kernel {
+    /// The name that the driver knows: the PTX `.entry`.
+    pub entry: String,
+    /// The name in the source, such as `nn::softmax<float, 4>`. Overloads share one.
+    pub name: String,
+    /// The tiers that have it.
+    #[serde(with = "stored::tiers")]
+    pub tiers: BTreeSet<PtxTier>,
+    /// The parameters, named as in the highest tier.
+    #[serde(with = "stored::params")]
+    pub params: Vec<Param>,
+    /// The parameters' names in each tier that has others.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub param_names: BTreeMap<PtxTier, Vec<String>>,
+    /// The launch bounds in each tier that has any.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub bounds: BTreeMap<PtxTier, Bounds>,
+}
+
+/// One `__constant__` or `__device__` variable.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Variable {
+    /// The name that the driver knows.
+    pub symbol: String,
+    /// The name in the source, such as `nn::table`.
+    pub name: String,
+    /// Where it lives.
+    pub space: Space,
+    /// False if it is `const`: the compiler may have copied its value into the code.
+    pub mutable: bool,
+    /// Its type.
+    #[serde(rename = "type")]
+    pub ty: Type,
+    /// The tiers that have it in this form.
+    #[serde(with = "stored::tiers")]
+    pub tiers: BTreeSet<PtxTier>,
+}
+
+/// The memory that holds a [`Variable`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Space {
+    /// `__constant__`.
+    Constant,
+    /// `__device__`.
+    Global,
+    /// `__managed__`.
+    Managed,
+}
+
+/// A struct or an enum that a kernel or a variable uses.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Definition {
+    /// The name in the source, which a [`Type::Named`] refers to.
+    pub name: String,
+    /// What it is made of.
+    pub shape: Shape,
+    /// The tiers that show it in this form. The compiler shows only what device code looks into.
+    #[serde(with = "stored::tiers")]
+    pub tiers: BTreeSet<PtxTier>,
+}
+
+impl Interface {
+    /// What the type `name` is made of, or `None` if no tier shows it or two tiers disagree.
+    pub fn shape(&self, name: &str) -> Option<&Shape> {
+        let forms = self.forms(name);
+        let known = forms
+            .iter()
+            .filter(|it| !matches!(it.shape, Shape::Opaque(_)));
+        match known.max_by_key(|it| it.tiers.last()) {
+            Some(best) => merge::conflict(forms).is_none().then_some(&best.shape),
+            None => forms.first().map(|it| &it.shape),
+        }
+    }
+
+    /// Why some tier has no layout for the type `name`.
+    pub fn unmapped(&self, name: &str) -> Option<&str> {
+        self.forms(name).iter().find_map(|it| match &it.shape {
+            Shape::Opaque(reason) => Some(reason.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Whether a pointer to `ty` is typed. One launcher serves every tier, so a struct that one tier
+    /// could not confirm is untyped in all.
+    pub fn is_typed_pointee(&self, ty: &Type) -> bool {
+        match ty {
+            Type::Opaque { .. } => false,
+            Type::Array(_, element) if !self.is_typed_pointee(element) => false,
+            Type::Named(name) if self.unmapped(name).is_some() => false,
+            _ => self.layout(ty).is_some(),
+        }
+    }
+
+    /// The size and alignment of `ty`. In a valid interface, every parameter has them.
+    pub fn layout(&self, ty: &Type) -> Option<Layout> {
+        match ty {
+            Type::Scalar(scalar) => Some(scalar.layout()),
+            Type::Vector(lane, lanes) => Some(lane.vector_layout(*lanes)),
+            Type::Named(name) => match self.shape(name)? {
+                Shape::Struct { layout, .. } => Some(*layout),
+                Shape::Enum { repr, .. } => Some(repr.layout()),
+                Shape::Opaque(_) => None,
+            },
+            Type::Pointer { .. } => Some(Layout::POINTER),
+            Type::Slice { of, .. } => self.layout(of).and(Layout::POINTER.repeat(2)),
+            Type::Array(len, element) => self.layout(element)?.repeat(*len),
+            Type::Handle(handle) => Some(handle.layout()),
+            Type::Void => None,
+            Type::Opaque { layout, .. } => *layout,
+        }
+    }
+
+    /// Every form of the type `name`.
+    fn forms(&self, name: &str) -> &[Definition] {
+        let rest = &self.types[self.types.partition_point(|it| it.name.as_str() < name)..];
+        &rest[..rest.partition_point(|it| it.name == name)]
+    }
+}
