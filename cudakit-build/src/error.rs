@@ -69,7 +69,7 @@ impl Error {
     pub(crate) fn for_terminal(&self) -> String {
         match self.cause.is::<CompileError>() {
             true => self.to_string(),
-            false => format!("error: self"),
+            false => format!("error: {self}"),
         }
     }
 }

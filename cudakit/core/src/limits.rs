@@ -31,7 +31,7 @@ pub struct Size(pub u64);
 impl Size {
     /// Refuses a size past the limit.
     pub fn check(self, bytes: u64) -> io::Result<()> {
-        let too_large = || format!("it is over the limit of self");
+        let too_large = || format!("it is over the limit of {self}");
         match bytes <= self.0 {
             true => Ok(()),
             false => Err(io::Error::new(io::ErrorKind::FileTooLarge, too_large())),

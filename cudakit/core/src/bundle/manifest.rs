@@ -121,12 +121,12 @@ impl Artifact {
             return Err(format!("{:?} is not a plain file name", self.file));
         }
         if self.size > MAX_ARTIFACT.0 {
-            return Err(format!("its self is over the limit of {MAX_ARTIFACT}"));
+            return Err(format!("its {self} is over the limit of {MAX_ARTIFACT}"));
         }
         match self.kind {
-            ArtifactKind::Ptx if self.isa.is_none() => Err(format!("its self has no `isa`")),
+            ArtifactKind::Ptx if self.isa.is_none() => Err(format!("its {self} has no `isa`")),
             ArtifactKind::Cubin if self.parent_tier.is_none() => {
-                Err(format!("its self has no `parent-tier`"))
+                Err(format!("its {self} has no `parent-tier`"))
             }
             _ => Ok(()),
         }
