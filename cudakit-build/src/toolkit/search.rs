@@ -145,7 +145,6 @@ impl Finder<'_> {
         let record = fs::read_to_string(toolkits.join(SENIORITY)).unwrap_or_default();
         let rank = |folder: &PathBuf| record.lines().position(|name| folder.ends_with(name));
         let mut folders = newest_first(&toolkits, "cuda-");
-        folders.reverse();
         folders.sort_by_key(|folder| rank(folder).unwrap_or(usize::MAX));
 
         let names = folders.iter().filter_map(|it| it.file_name()?.to_str());
