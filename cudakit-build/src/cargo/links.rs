@@ -42,18 +42,8 @@ pub(super) fn watch(inputs: &mut Inputs, root: &Path, out_dir: &Path) -> Vec<Str
             // Such a link, as `target` itself may be, leads to this build's own output.
             folders.extend((!real_out.starts_with(real(link))).then_some(link.as_path()));
         } else if let Some(folder) = link.parent().filter(|_| !link.starts_with(&real_out)) {
-            if real_out.starts_with(folder) {
-                warnings.insert(format!(
-                    "the build script will run in every build, because Cargo can see a change of the \
-                     link {} only by watching its folder, and the target folder lies inside that; \
-                     move the link to a folder of its own, or replace it with a file",
-                    link.display()
-                ));
-                // A missing path has that effect without a scan of the whole target folder.
-                inputs.present.insert(out_dir.join("cudakit.always").into());
-            } else {
-                folders.insert(folder);
-            }
+            // A folder that holds the output would look changed after every build.
+            folders.extend((!real_out.starts_with(folder)).then_some(folder));
         }
     }
     for folder in folders {

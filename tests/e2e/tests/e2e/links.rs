@@ -77,21 +77,15 @@ fn the_script_runs_when_any_link_on_the_way_to_an_input_moves() {
 }
 
 #[test]
-fn a_link_beside_the_target_folder_has_the_script_always_run_and_say_so() {
+fn a_linked_file_beside_the_target_folder_is_watched_through_its_link() {
     let mut project = project_with(&kernel("a", "V"));
     as_crate(&mut project);
-    project
-        .write("settings/1001.toml", "defines.V = 1001")
-        .write("settings/1002.toml", "defines.V = 1002");
-    for value in [1001, 1002] {
-        point(
-            &project.path("cudakit.toml"),
-            format!("settings/{value}.toml"),
-        );
-        let built = check(&project).unwrap();
-        assert!(built.stores("a", value));
-        assert_says(built.warnings()[0], &["in every build", "cudakit.toml"]);
-    }
+    project.write("settings/shared.toml", "defines.V = 1001");
+    point(&project.path("cudakit.toml"), "settings/shared.toml");
+    assert!(check(&project).unwrap().stores("a", 1001));
+    assert!(check(&project).is_none());
+    project.write("settings/shared.toml", "defines.V = 1002");
+    assert!(check(&project).unwrap().stores("a", 1002));
 }
 
 #[test]
