@@ -143,7 +143,7 @@ impl Layouts {
         mut member: Member<'a>,
     ) -> Result<(Member<'a>, Extent), Unconfirmed> {
         let name = || source_name(member.name).to_owned();
-        let accesses = Vec::from_iter(member.parts.iter().map(|it| Access::new(class, it)));
+        let accesses = Vec::from_iter(member.parts.iter().map(|it| self.access(class, it)));
         let extents = Vec::from_iter(accesses.iter().map(|it| self.extent(it.as_ref()?)));
         let used = Vec::from_iter(
             accesses
@@ -183,6 +183,15 @@ impl Layouts {
             }
             _ => Ok((member, extent)),
         }
+    }
+
+    /// Lowering spells `ö` as `_u00f6`, which a name in the source may hold as well.
+    fn access(&self, class: &str, lowered: &str) -> Option<Access> {
+        let plain = Access::new(class, lowered, |name| name.into())?;
+        let escaped = Access::new(class, lowered, with_escapes)?;
+        let exists = |it: &Access| self.integer(format!("sizeof({})", it.value)).is_some();
+        let is_plain = plain.value == escaped.value || exists(&plain);
+        Some(if is_plain { plain } else { escaped })
     }
 
     fn extent(&self, Access { offset, value, .. }: &Access) -> Option<Extent> {
@@ -258,7 +267,7 @@ struct Access {
 
 impl Access {
     /// Reaches the member with the `lowered` name in `class`, through each base that holds it.
-    fn new(class: &str, lowered: &str) -> Option<Self> {
+    fn new(class: &str, lowered: &str, spell: fn(&str) -> String) -> Option<Self> {
         // A cast leaves a null pointer null, so the struct is imagined at another address.
         const ADDRESS: &str = "65536";
 
@@ -271,7 +280,8 @@ impl Access {
             bases.iter().fold(format!("({class}*){address}"), cast)
         };
         let mut offset = format!("(unsigned long long){} - {ADDRESS}", holder_at(ADDRESS));
-        let path = own.map(|it| format!(".{it}")).unwrap_or_default();
+        let own = own.map(spell);
+        let path = own.as_ref().map(|it| format!(".{it}")).unwrap_or_default();
         offset.extend(own.map(|it| format!(" + __builtin_offsetof({holder}, {it})")));
         Some(Self {
             offset,
@@ -280,6 +290,16 @@ impl Access {
             value: format!("(*({holder}*)0){path}"),
         })
     }
+}
+
+/// `name` with each `_u00f6` as the universal character name `\u00f6`.
+fn with_escapes(name: &str) -> String {
+    let is_escape = |at: usize| {
+        let digits = name.get(at + "_u".len()..at + "_u00f6".len());
+        name[at..].starts_with("_u") && digits.is_some_and(|it| u16::from_str_radix(it, 16).is_ok())
+    };
+    let letters = name.char_indices();
+    String::from_iter(letters.map(|(at, it)| if is_escape(at) { '\\' } else { it }))
 }
 
 /// The C++ for the class with the lowered `tag`.

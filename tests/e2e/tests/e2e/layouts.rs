@@ -53,9 +53,10 @@ fn a_struct_is_confirmed_however_it_is_named_and_whatever_it_hides() {
         typedef struct { short x; } Typedef;
         struct hidden { int x; }; int hidden(int);
         namespace { struct Local { char x; }; }
+        struct Names { int größe, seed_uface; };
         struct Number { int x; void operator&() const; };
         class Outer : Local { struct Inner { Number n; } inner; protected: __int128_t* wide; };
-        __global__ void k(Tag<Mode::Add, volatile float (*)[4], 1L>, Typedef, struct hidden, Outer) {}\n",
+        __global__ void k(Tag<Mode::Add, volatile float (*)[4], 1L>, Typedef, struct hidden, Outer, Names) {}\n",
     );
     project.write(
         "cudakit.toml",
@@ -69,7 +70,7 @@ fn a_struct_is_confirmed_however_it_is_named_and_whatever_it_hides() {
             .all(|it| matches!(it.shape, Shape::Struct { .. })),
         "{types:?}"
     );
-    assert_eq!(types.len(), 7);
+    assert_eq!(types.len(), 8);
     assert_eq!(
         shape(&built, "Outer"),
         "struct(16,8) 0 base: {Local}; 4 inner: {Outer::Inner}; 8 wide: *mut i128"
