@@ -1,7 +1,16 @@
 //! Flags as the programs behind nvcc get them, however they were nested and quoted.
 
 /// Short options of the preprocessor that may be joined to their value, the longest first.
-const JOINED: [&str; 7] = ["idirafter", "isystem", "include", "imacros", "MF", "I", "D"];
+const JOINED: [&str; 8] = [
+    "idirafter",
+    "isystem",
+    "include",
+    "imacros",
+    "MF",
+    "I",
+    "D",
+    "B",
+];
 
 /// The words of `flag`. `-Xcompiler=-Wp,"-a=b"` has `-Xcompiler`, `-Wp`, `-a` and `b`.
 pub(super) fn flag_words(flag: &str) -> Vec<String> {

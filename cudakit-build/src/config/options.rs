@@ -11,14 +11,13 @@ pub(crate) struct Options {
     pub flags: Vec<String>,
 }
 
-const UNSEEN_FILE: &str = "it has a compiler read a file of further options or code, where a change \
+const UNSEEN_FILE: &str = "it has a compiler read a file of further options or headers, where a change \
                            would go unseen; list the flags themselves in `flags`";
 
 /// Options of nvcc, of ptxas and of the host compiler that lead to files which none of them reports.
 /// GCC takes any start of `--specs`.
-const READ_UNSEEN: &str = "optf options-file specs spec spe sp config wrapper fplugin fpass-plugin \
-                           fpch-preprocess include-pch ivfsoverlay vfsoverlay remap prefix ldir \
-                           libdevice-directory";
+const READ_UNSEEN: &str = "optf options-file specs spec spe sp config fpch-preprocess include-pch \
+                           ivfsoverlay vfsoverlay remap";
 
 /// Flags that would undo what the build promises, and what to do instead.
 const REFUSED: [(&str, &str); 4] = [
@@ -155,8 +154,6 @@ fn reads_unseen_file(flag: &str) -> bool {
         words.retain(|word| word.starts_with('@'));
     }
     words.iter().any(|word| match word.strip_prefix('-') {
-        // The compiler takes a `specs` file and its own programs from the folder of `-B`.
-        Some(name) if name.starts_with('B') => name == "B" || name.contains(['/', '.']),
         Some(name) => {
             let name = name.trim_start_matches('-');
             READ_UNSEEN.split_whitespace().any(|it| it == name)
@@ -245,7 +242,6 @@ mod tests {
             "-Xcompiler='-O2 @f'",
             "-Xcompiler \"-specs=f\"",
             "-Xcompiler=--specs,f",
-            "-Xcompiler -B/opt/gcc",
             "-Xcicc=@f",
         ] {
             assert!(flags(&[flag]).is_err(), "{flag}");

@@ -51,6 +51,7 @@ impl Finder<'_> {
                 nvcc: nvcc.clone(),
                 host,
                 variables: variables.clone(),
+                wrapper_flags: Vec::new(),
                 identity: settings.with(tools).finish(),
                 wrapped_bin: is_indirect.then(|| fs::canonicalize(&probe.bin).unwrap_or_default()),
                 probe,
@@ -87,6 +88,9 @@ impl Finder<'_> {
                 .probe(self, &route)
                 .map(|it| it.store(self, key.finish())),
         };
-        Ok(probed.map(|probed| toolkit(route.host, settings, probed, route.is_indirect)))
+        Ok(probed.map(|probed| Toolkit {
+            wrapper_flags: route.added_flags,
+            ..toolkit(route.host, settings, probed, route.is_indirect)
+        }))
     }
 }

@@ -114,6 +114,8 @@ pub(crate) struct Toolkit {
     pub variables: Vec<(&'static str, String)>,
     /// Covers the content of every tool, and `variables`, but not where the tools are.
     pub identity: Digest,
+    /// What a wrapper in front of nvcc adds to the arguments of the compilers behind nvcc.
+    wrapper_flags: Vec<String>,
     probe: Probe,
     driver: Driver,
     /// Where `nvcc` led, with all links resolved, if it could lead elsewhere next time.
@@ -260,6 +262,12 @@ impl Toolkit {
 
     pub fn archs(&self) -> &BTreeSet<Arch> {
         &self.probe.archs
+    }
+
+    /// The flags that every compile gets without our passing them: from variables and wrappers.
+    pub fn implied_flags(&self) -> impl Iterator<Item = &str> {
+        let words = self.variables.iter().flat_map(|it| it.1.split_whitespace());
+        words.chain(self.wrapper_flags.iter().map(String::as_str))
     }
 
     /// nvcc, with its host compiler chosen.

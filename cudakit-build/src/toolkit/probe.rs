@@ -72,6 +72,8 @@ pub(super) struct Route {
     pub is_indirect: bool,
     /// Covers what nvcc passes to its compilers, which a wrapper may add to.
     pub arguments: Digest,
+    /// The arguments that the compilers would not get without the wrapper.
+    pub added_flags: Vec<String>,
 }
 
 impl Route {
@@ -145,8 +147,13 @@ impl Examinee<'_> {
         let sources = ["probe.cu", "second.cup"].map(|it| self.scratch.path().join(it));
         sources.iter().try_for_each(|it| fs::write(it, ""))?;
         finder.files.wait_for_clock();
-        let mut command = self.command(&["--dryrun", "-cubin"]);
-        let said = match answer("--dryrun", command.args(sources).current_dir(finder.root)) {
+        let dry_run = |nvcc: &Path| {
+            let mut command = self.driver.nvcc_command(nvcc);
+            command.args(["--dryrun", "-cubin"]).args(&sources);
+            command.envs(self.temporary_folder());
+            answer("--dryrun", command.current_dir(finder.root))
+        };
+        let said = match dry_run(self.nvcc) {
             Err(Unusable::Answer(_, said)) => {
                 self.about_itself("--version", finder.root)?;
                 return Err(Unusable::HostCompiler(said));
@@ -166,9 +173,18 @@ impl Examinee<'_> {
             })
         };
         let surprise = listing.host_compiler().filter(|it| !is_expected(it));
-        let is_wrapped = wrapper::stands_before(self.nvcc, &program(Path::new(&bin), "nvcc"));
+        let real_nvcc = program(Path::new(&bin), "nvcc");
+        let is_wrapped = wrapper::stands_before(self.nvcc, &real_nvcc);
+        let arguments = listing.portable_arguments(self.scratch.path());
+        let mut added_flags = Vec::new();
         if is_wrapped {
             wrapper::watch(finder, self.nvcc);
+            // A script that took nvcc's own name cannot be gone around, so all may be its doing.
+            let plain = dry_run(&real_nvcc).ok();
+            let plain = plain.filter(|_| !wrapper::is_same_file(self.nvcc, &real_nvcc));
+            let plain = Listing::parse(&plain.unwrap_or_default());
+            let plain = plain.portable_arguments(self.scratch.path());
+            added_flags.extend(arguments.iter().filter(|it| !plain.contains(it)).cloned());
         }
         let host = match &surprise {
             Some(path) => {
@@ -177,11 +193,11 @@ impl Examinee<'_> {
             }
             None => expected.cloned(),
         };
-        let arguments = listing.portable_arguments(self.scratch.path());
         Ok(Route {
             host: host.ok_or_else(|| Unusable::HostCompiler("it names none".into()))?,
             is_indirect: is_wrapped || surprise.is_some(),
             arguments: Key::new("arguments").with_all(arguments).finish(),
+            added_flags,
             listing,
             bin,
         })
@@ -255,9 +271,13 @@ impl Examinee<'_> {
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.driver.nvcc_command(self.nvcc);
         command.args(arguments).current_dir(&self.scratch);
-        // Not the scratch folder itself: a wrapper's server that starts now would outlive that.
-        command.envs(self.scratch.path().parent().map(|it| ("TMPDIR", it)));
+        command.envs(self.temporary_folder());
         command
+    }
+
+    /// Not the scratch folder itself: a wrapper's server that starts now would outlive that.
+    fn temporary_folder(&self) -> Option<(&str, &Path)> {
+        Some(("TMPDIR", self.scratch.path().parent()?))
     }
 }
 

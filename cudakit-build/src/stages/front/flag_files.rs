@@ -1,7 +1,7 @@
 //! Files that flags name for the compilers to read, such as that of `--apply-controls`.
 //!
-//! No list of such flags stays complete, so any value that is the path of a file counts. Only an
-//! absolute path can work, since the front end and the assembler run in a folder of their own.
+//! No list of such flags stays complete, so any value that is the path of a file counts. The
+//! path must be absolute for cicc and ptxas, which run in a folder of their own.
 
 use std::{path::Path, sync::Arc};
 
@@ -22,12 +22,20 @@ use crate::{
 const OTHER_OPTIONS: &str = "D define-macro include pre-include imacros ccbin compiler-bindir \
                              o MF MD MMD time fdevice-time-trace";
 
+/// Options of the preprocessor, which runs in the package's folder and so takes relative paths.
+const OF_THE_HOST: &str = "B prefix fplugin fpass-plugin wrapper";
+
+/// Options that name a folder, and the files in it that then replace parts of a compiler.
+const FOLDER_OPTIONS: [(&str, &[&str]); 2] = [
+    ("B prefix", &["cc1plus", "specs"]),
+    ("ldir libdevice-directory", &["libdevice.10.bc"]),
+];
+
 impl Session<'_> {
-    /// The unit's flags and the words of nvcc's variables, with this machine's paths.
+    /// The unit's flags and those that the toolkit implies, with this machine's paths.
     pub(super) fn all_flags(&self, subject: &Subject, arch: Arch) -> Vec<String> {
         let own = subject.area.options(arch).flags;
-        let variables = self.toolkit.variables.iter();
-        let words = variables.flat_map(|(_, value)| value.split_whitespace().map(String::from));
+        let words = self.toolkit.implied_flags().map(String::from);
         let own = own.iter().map(|flag| subject.places.spelled(flag));
         own.chain(words).collect()
     }
@@ -40,13 +48,20 @@ impl Session<'_> {
     ) -> Option<Arc<Observed>> {
         let mut paths = Paths::new();
         for (option, value) in flag_values(&self.all_flags(subject, arch)) {
-            let is_other = OTHER_OPTIONS.split_whitespace().any(|it| it == option);
-            let path = Path::new(&value);
-            if !is_other && path.is_absolute() && path.is_file() {
-                let portable = subject.places.portable(&value);
-                let name = path.file_name().unwrap_or_default().display();
-                paths.extend(is_of_machine(&portable).then(|| format!("{OUTSIDE}{name}")));
-                paths.insert(portable);
+            let is_in = |options: &str| options.split_whitespace().any(|it| it == option);
+            let names = FOLDER_OPTIONS.iter().find(|it| is_in(it.0)).map(|it| it.1);
+            let inside = names
+                .into_iter()
+                .flatten()
+                .map(|it| format!("{value}/{it}"));
+            for file in inside.chain((!is_in(OTHER_OPTIONS)).then(|| value.clone())) {
+                let path = subject.places.root().join(&file);
+                if path.is_file() && (Path::new(&file).is_absolute() || is_in(OF_THE_HOST)) {
+                    let portable = subject.places.portable(&file);
+                    let name = path.file_name().unwrap_or_default().display();
+                    paths.extend(is_of_machine(&portable).then(|| format!("{OUTSIDE}{name}")));
+                    paths.insert(portable);
+                }
             }
         }
         let list = Vec::from_iter(paths).join("\0");

@@ -162,6 +162,16 @@ fn any_other_file_that_a_flag_names_is_an_input_of_every_stage() {
 }
 
 #[test]
+fn a_part_of_the_compiler_in_a_folder_that_a_flag_names_is_an_input() {
+    let project = project_with(&kernel("a", "V"));
+    project.write("cudakit.toml", "flags = ['-Xcompiler=-Btools']");
+    for value in [1001, 1002] {
+        project.write("tools/specs", format!("*cpp:\n+ -DV={value}\n"));
+        assert!(project.build().stores("a", value));
+    }
+}
+
+#[test]
 fn a_bundle_with_an_input_that_it_cannot_name_matches_no_project() {
     let mut project = storing_v("#include <v.h>");
     let folder = project.outside("library");

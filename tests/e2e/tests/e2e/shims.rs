@@ -238,3 +238,23 @@ fn the_host_compiler_setting_ranks_as_on_nvccs_command_line() {
         .build();
     assert!(built.stores("a", 1002) && built.warnings().is_empty());
 }
+
+#[test]
+fn the_flags_that_a_wrapper_adds_count_like_the_projects_own() {
+    let mut project = project();
+    let options = project.outside("options");
+    let script = format!(
+        "exec {}/bin/nvcc -lineinfo -Xptxas=--options-file={} \"$@\"",
+        toolkit().display(),
+        options.display()
+    );
+    let nvcc = project.write_script(project.outside("shims/nvcc"), &script);
+    project.set("CUDAKIT_TOOLKIT", nvcc).write(&options, "-O3");
+    let cubin = |it: &Outcome| it.area("a").artifacts[0].sha256;
+    let optimised = cubin(&project.build());
+    assert_ne!(cubin(&project.write(&options, "-O0").build()), optimised);
+
+    let source = fs::read_to_string(project.path("kernels/a.cu")).unwrap();
+    project.write("kernels/a.cu", format!("\n\n{source}"));
+    project.build().assert_same(&project.build_afresh());
+}

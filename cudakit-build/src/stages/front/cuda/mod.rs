@@ -221,10 +221,8 @@ impl Session<'_> {
                 false => error,
             }
         })?;
-        let mut flags = options
-            .flags
-            .iter()
-            .chain(self.toolkit.variables.iter().map(|it| &it.1));
+        let own = options.flags.iter().map(String::as_str);
+        let mut flags = own.chain(self.toolkit.implied_flags());
         let keep_positions = flags.any(|flag| POSITION_FLAGS.iter().any(|it| flag.contains(it)));
         let search = output
             .search
