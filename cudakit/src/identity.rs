@@ -20,7 +20,7 @@ use cudakit_core::{
     target::{ComputeCapability, CudaVersion},
 };
 
-use crate::DeviceAttributes;
+use crate::device::DeviceAttributes;
 
 /// The release of the driver that this process uses, such as `580.65.06`.
 ///

@@ -59,71 +59,59 @@
 
 #![cfg_attr(not(feature = "driver"), allow(rustdoc::broken_intra_doc_links))]
 
-// The layers, from the bottom up.
+// docs/architecture.md gives the order of these layers.
+#[cfg(feature = "control")]
+pub mod control;
 #[cfg(feature = "probe")]
 mod device;
 #[cfg(feature = "driver")]
 mod driver;
-
 #[cfg(feature = "driver")]
 mod error;
 #[cfg(feature = "driver")]
+mod graph;
+#[cfg(feature = "driver")]
+pub mod identity;
+#[cfg(feature = "interop")]
+pub mod interop;
+#[cfg(feature = "driver")]
+mod launch;
+#[cfg(feature = "driver")]
+mod libraries;
+#[cfg(feature = "driver")]
 mod memory;
 #[cfg(feature = "driver")]
+mod module;
+#[cfg(feature = "driver")]
+mod runtime;
+#[cfg(feature = "driver")]
 mod size;
+#[cfg(feature = "storage")]
+pub mod storage;
+#[cfg(feature = "driver")]
+mod stream;
 #[cfg(feature = "driver")]
 mod sync;
 #[cfg(feature = "driver")]
 mod telemetry;
-
 #[cfg(feature = "driver")]
-mod area;
+mod tensor;
+#[cfg(feature = "texture")]
+pub mod texture;
 #[cfg(feature = "driver")]
-mod arg;
-#[cfg(feature = "driver")]
-mod gpu;
+mod transfer;
 #[cfg(feature = "driver")]
 pub mod types;
 
-#[cfg(feature = "driver")]
-mod launch;
-#[cfg(feature = "driver")]
-mod load;
-
-#[cfg(feature = "driver")]
-mod graph;
-#[cfg(feature = "driver")]
-mod tensor;
-#[cfg(feature = "driver")]
-mod transfer;
-
-#[cfg(feature = "transfers")]
-mod call;
-#[cfg(feature = "driver")]
-pub mod identity;
-#[cfg(feature = "driver")]
-mod libraries;
-#[cfg(feature = "driver")]
-mod runtime;
-
-#[cfg(feature = "control")]
-pub mod control;
-#[cfg(feature = "interop")]
-pub mod interop;
-#[cfg(feature = "storage")]
-pub mod storage;
-#[cfg(feature = "texture")]
-pub mod texture;
-
-#[cfg(all(feature = "driver", feature = "bundle"))]
-pub use area::Bundle;
 #[cfg(feature = "bundle")]
 pub use cudakit_core::bundle::{BundleError, BundleErrorKind};
-pub use cudakit_core::hash::ArtifactHash;
-pub use cudakit_core::parse::ParseError;
-pub use cudakit_core::select::{Candidate, Jit, Policy, Rejection, Selection};
-pub use cudakit_core::target::{
-    Arch, ArchVariant, ArtifactKind, ComputeCapability, CudaVersion, PtxIsa, PtxTier, TierSet,
+pub use cudakit_core::{
+    hash::ArtifactHash,
+    parse::ParseError,
+    select::{Candidate, Jit, Policy, Rejection, Selection},
+    target::{
+        Arch, ArchVariant, ArtifactKind, ComputeCapability, CudaVersion, PtxIsa, PtxTier, TierSet,
+    },
 };
 #[cfg(feature = "driver")]
 pub use cudarc;
@@ -132,36 +120,46 @@ pub use device::DeviceAttributesBuilder;
 #[cfg(feature = "libraries")]
 pub use libraries::{BlasGuard, CudaSource, Libraries, LibraryVersions, dnn};
 #[cfg(feature = "jit")]
-pub use load::PtxSupport;
+pub use module::PtxSupport;
+#[cfg(all(feature = "driver", feature = "bundle"))]
+pub use module::area::Bundle;
+#[cfg(feature = "probe")]
+pub use {cudakit_core::probe::DriverError, device::DeviceAttributes};
 #[cfg(feature = "driver")]
 pub use {
-    area::{AreaPtx, AreaSource, EmbeddedCubin, EmbeddedPtx, KernelArea},
-    arg::{
-        Aliased, Arg, Args, Buffer, BufferMut, DeviceAddress, DirectQueue, Handle, Null, Pointee,
-        Ptr, PtrMut, Queue, Value,
+    device::{Gpu, Pools},
+    error::{
+        ArtifactLoadError, Error, KernelError, KernelErrorKind, LibraryError, LibraryErrorKind,
     },
-    error::Error,
-    gpu::Gpu,
     graph::{Graph, GraphUpdate, Recorder, UpdateRefusal},
-    launch::{AreaLaunchers, Count, Dim3, Kernel, KernelError, KernelErrorKind, Launch, Variable},
-    libraries::{
-        Conv2d, ExtraSymbols, Library, LibraryError, LibraryErrorKind, LibraryPolicy,
-        LibraryVersion, Math, Profile, Sgemm, SgemmBatched, symbols,
+    launch::{
+        AreaLaunchers, Kernel, Launch, Variable,
+        arg::{Aliased, Arg, Args, Buffer, BufferMut, Handle, Null, Ptr, PtrMut},
     },
-    load::{ArtifactLoadError, Loadable, LoadedArtifact, Module, ModuleRequest, load_artifact},
-    memory::{Element, Pools},
-    runtime::{LoadedArea, LoadedKernels, Options, Runtime},
+    libraries::{Conv2d, ExtraSymbols, LibraryPolicy, Math, Profile, Sgemm, SgemmBatched, symbols},
+    memory::DeviceAddress,
+    module::{
+        Loadable, LoadedArea, LoadedKernels, Module, ModuleRequest,
+        area::{AreaPtx, AreaSource, EmbeddedCubin, EmbeddedPtx, KernelArea},
+        load_artifact,
+    },
+    runtime::{Options, Runtime},
     size::{check_len, element_count, to_c_int},
+    stream::{DirectQueue, Queue},
     telemetry::Telemetry,
     tensor::{DeviceTensor, Tail, TensorView, TensorViewMut, Windows, unfold_windows},
+    types::{
+        artifact::LoadedArtifact,
+        dim::{Count, Dim3},
+        library::{Library, LibraryVersion},
+        value::{Element, Pointee, Value},
+    },
 };
 #[cfg(feature = "transfers")]
 pub use {
-    call::{CallCache, HostCall},
+    graph::{CallCache, HostCall},
     transfer::{PinnedBuffer, Transfer},
 };
-#[cfg(feature = "probe")]
-pub use {cudakit_core::probe::DriverError, device::DeviceAttributes};
 
 /// What generated code needs, and nothing else may use.
 #[cfg(feature = "driver")]
@@ -169,9 +167,8 @@ pub use {cudakit_core::probe::DriverError, device::DeviceAttributes};
 pub mod __private {
     pub use crate::{
         __cudakit_launchers as launchers, __cudakit_value as value,
-        area::{Aligned, Bounds, Image, KernelInfo, VariableInfo},
-        arg::split,
-        launch::Launchers,
+        launch::{Launchers, arg::split},
+        module::area::{Aligned, Bounds, Image, KernelInfo, VariableInfo},
     };
 }
 

@@ -5,7 +5,7 @@ use std::{
     ops::{Bound, Range, RangeBounds},
 };
 
-use crate::Error;
+use crate::error::Error;
 
 /// The most elements, or bytes, in one buffer.
 const MAX: usize = isize::MAX as usize;

@@ -1,7 +1,19 @@
-//! What a device is, and what it allows.
+//! A GPU: its attributes, its context, and the memory pools that the context owns.
 
 #[cfg(feature = "test-support")]
 mod builder;
+#[cfg(feature = "control")]
+mod capability;
+#[cfg(feature = "driver")]
+mod gpu;
+#[cfg(feature = "control")]
+mod green;
+#[cfg(feature = "control")]
+mod handle;
+#[cfg(feature = "control")]
+mod peer;
+#[cfg(feature = "driver")]
+mod pools;
 #[cfg(feature = "driver")]
 mod query;
 
@@ -10,6 +22,15 @@ use std::fmt;
 #[cfg(feature = "test-support")]
 pub use builder::DeviceAttributesBuilder;
 use cudakit_core::target::{ComputeCapability, CudaVersion};
+#[cfg(feature = "driver")]
+pub(crate) use pools::pinned::Lease;
+#[cfg(feature = "driver")]
+pub use {gpu::Gpu, pools::Pools};
+#[cfg(feature = "control")]
+pub use {
+    green::{GreenContext, Split},
+    handle::{Device, Uuid},
+};
 
 /// The fixed facts about one GPU and its driver, read once.
 ///

@@ -6,7 +6,10 @@ use cudakit_core::{
 };
 
 use super::DeviceAttributes;
-use crate::driver::device::{self, Attribute, Device};
+use crate::driver::{
+    device,
+    device::{Attribute, Device},
+};
 
 impl DeviceAttributes {
     /// Starts the driver if need be, and asks it about one device. It creates no context.

@@ -23,8 +23,10 @@ macro_rules! structs {
         )*
 
         #[cfg(all(test, feature = "interop"))]
-        pub(super) fn layouts() -> Vec<String> {
-            vec![$(layout!($name as $c_name { $($($field as $c_field,)?)* })),*]
+        #[test]
+        fn structs_are_those_of_cuda_12_and_13() {
+            let claims = [$(layout!($name as $c_name { $($($field as $c_field,)?)* })),*];
+            $crate::driver::abi::tests::check(&claims.concat());
         }
     };
 }
@@ -35,7 +37,11 @@ macro_rules! constants {
         $(pub(crate) const $name: u32 = $value;)*
 
         #[cfg(all(test, feature = "interop"))]
-        pub(super) const CONSTANTS: &[(&str, u32)] = &[$((stringify!($name), $name)),*];
+        #[test]
+        fn constants_are_those_of_cuda_12_and_13() {
+            use $crate::driver::abi::tests::{check, claim};
+            check(&[$(claim(format!("{} == {}", stringify!($name), $name))),*].concat());
+        }
     };
 }
 
@@ -57,11 +63,7 @@ macro_rules! layout {
 pub(super) mod tests {
     use std::{any, env, fs, path::PathBuf, process::Command};
 
-    #[cfg(feature = "texture")]
-    use crate::driver::texture;
-    use crate::driver::{control, copy, interop, launch, pool, storage};
-
-    fn claim(text: String) -> String {
+    pub(in crate::driver) fn claim(text: String) -> String {
         format!("_Static_assert({text}, \"{text}\");\n")
     }
 
@@ -100,36 +102,14 @@ pub(super) mod tests {
         (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into_owned())
     }
 
-    #[test]
-    fn structs_and_constants_are_those_of_cuda_12_and_13() {
-        let layouts = [
-            control::layouts(),
-            copy::layouts(),
-            interop::layouts(),
-            launch::layouts(),
-            pool::layouts(),
-            storage::layouts(),
-            #[cfg(feature = "texture")]
-            texture::layouts(),
-            #[cfg(feature = "texture")]
-            texture::more_layouts(),
-        ];
-        let constants = [
-            control::CONSTANTS,
-            interop::CONSTANTS,
-            storage::CONSTANTS,
-            #[cfg(feature = "texture")]
-            texture::CONSTANTS,
-        ];
-        let mut claims = layouts.concat();
-        let equal = |(name, value)| claim(format!("{name} == {value}"));
-        claims.extend(constants.concat().into_iter().map(equal));
+    /// Fails unless `claims` hold with the header of each toolkit.
+    pub(in crate::driver) fn check(claims: &str) {
         for (variable, major) in [
             ("CUDAKIT_TEST_TOOLKIT_12", 12),
             ("CUDAKIT_TOOLKIT", 13),
             ("CUDAKIT_TEST_TOOLKIT_NEWEST", 13),
         ] {
-            let claims = claims.concat() + &claim(format!("CUDA_VERSION / 1000 == {major}"));
+            let claims = claim(format!("CUDA_VERSION / 1000 == {major}")) + claims;
             if let Some(text) = objections(variable, &claims) {
                 panic!("with {variable}:\n{text}");
             }

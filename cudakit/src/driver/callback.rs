@@ -20,7 +20,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cudakit_core::probe::DriverError;
+use cudakit_core::probe::{DriverError, in_callback};
 
 use crate::sync::lock;
 
@@ -92,7 +92,7 @@ pub(crate) fn outside(work: impl FnOnce() + 'static) {
 /// Refuses `call`, which waits for the whole context, if this thread is running a callback.
 pub(crate) fn forbid(call: &'static str) -> Result<(), DriverError> {
     match is_running() {
-        true => Err(cudakit_core::probe::in_callback(call)),
+        true => Err(in_callback(call)),
         false => Ok(()),
     }
 }
@@ -105,7 +105,7 @@ pub(super) fn poll(
     let start = Instant::now();
     while !is_done()? {
         if start.elapsed() > DEVICE_PATIENCE {
-            return Err(cudakit_core::probe::in_callback(call));
+            return Err(in_callback(call));
         }
         thread::sleep(Duration::from_micros(50));
     }
@@ -194,7 +194,7 @@ impl Turn {
         let (calls, wait) = waited.unwrap_or_else(PoisonError::into_inner);
         drop(calls);
         match wait.timed_out() {
-            true => Err(cudakit_core::probe::in_callback(call)),
+            true => Err(in_callback(call)),
             false => Ok(turn),
         }
     }

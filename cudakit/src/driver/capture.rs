@@ -9,11 +9,7 @@ use std::{
 use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{
-    context::Current,
-    graph::RawGraph,
-    reclaim::{self, OpenCapture},
-};
+use super::{context::Current, graph::RawGraph, reclaim, reclaim::OpenCapture};
 
 entry_points! {
     fn cuStreamCreate(stream: *mut *mut c_void, flags: c_uint);

@@ -8,10 +8,10 @@ use std::{
     sync::Arc,
 };
 
-use cudakit_core::probe::DriverError;
+use cudakit_core::probe::{DriverError, require};
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{callback, capture::RELAXED, code, device::Device, event::Event};
+use super::{callback, capture::RELAXED, code, cudarc_error, device::Device, event::Event};
 
 entry_points! {
     fn cuCtxGetCurrent(context: *mut *mut c_void);
@@ -27,7 +27,7 @@ entry_points! {
 
 /// Checks for the functions that cudarc calls on our behalf, since it panics without one.
 pub(crate) fn preflight() -> Result<(), DriverError> {
-    cudakit_core::probe::require(&[
+    require(&[
         "cuCtxGetCurrent",
         "cuCtxSetCurrent",
         "cuDevicePrimaryCtxRelease_v2",
@@ -42,8 +42,7 @@ pub(crate) fn preflight() -> Result<(), DriverError> {
 /// Retains the primary context of a device of a started driver.
 pub(crate) fn primary(ordinal: usize) -> Result<Arc<CudaContext>, DriverError> {
     let retain = || {
-        CudaContext::new(ordinal)
-            .map_err(|error| crate::driver::cudarc_error("cuDevicePrimaryCtxRetain", error))
+        CudaContext::new(ordinal).map_err(|error| cudarc_error("cuDevicePrimaryCtxRetain", error))
     };
     if current()?.is_null() {
         return retain();

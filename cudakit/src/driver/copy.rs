@@ -143,6 +143,10 @@ pub(crate) unsafe fn zero(
 }
 
 #[cfg(all(test, feature = "interop"))]
-pub(super) fn layouts() -> Vec<String> {
-    vec![layout!(Attributes as CUmemcpyAttributes { source_access_order as "srcAccessOrder" })]
+#[test]
+fn structs_are_those_of_cuda_12_and_13() {
+    super::abi::tests::check(
+        &[layout!(Attributes as CUmemcpyAttributes { source_access_order as "srcAccessOrder" })]
+            .concat(),
+    );
 }

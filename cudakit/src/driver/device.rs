@@ -2,7 +2,10 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint};
 
-use cudakit_core::{probe::DriverError, target::CudaVersion};
+use cudakit_core::{
+    probe::{DriverError, no_such_device},
+    target::CudaVersion,
+};
 
 entry_points! {
     fn cuInit(flags: c_uint);
@@ -65,7 +68,7 @@ impl Device {
     pub(crate) fn get(ordinal: usize) -> Result<Self, DriverError> {
         let count = count()?;
         if ordinal >= count {
-            return Err(cudakit_core::probe::no_such_device(ordinal, count));
+            return Err(no_such_device(ordinal, count));
         }
         let mut device = 0;
         // SAFETY: it writes one integer.

@@ -2,10 +2,11 @@
 
 use std::{
     ffi::{c_uint, c_void},
-    ptr::{self, NonNull},
+    ptr,
+    ptr::NonNull,
 };
 
-use cudakit_core::probe::DriverError;
+use cudakit_core::probe::{DriverError, call_error};
 
 use super::{code, context::Current};
 
@@ -35,7 +36,7 @@ pub(crate) fn allocate(_: &Current, bytes: usize) -> Result<NonNull<u8>, DriverE
     let mut memory = ptr::null_mut();
     // SAFETY: it writes one pointer.
     unsafe { cuMemHostAlloc(&mut memory, bytes, PORTABLE | DEVICE_MAP) }?;
-    let refused = || cudakit_core::probe::call_error("cuMemHostAlloc", code::OUT_OF_MEMORY);
+    let refused = || call_error("cuMemHostAlloc", code::OUT_OF_MEMORY);
     NonNull::new(memory.cast()).ok_or_else(refused)
 }
 

@@ -1,7 +1,7 @@
 //! Starting kernels.
 
 #[cfg(feature = "control")]
-mod hints;
+pub(super) mod hints;
 
 use std::{
     ffi::{c_int, c_uint, c_void},
@@ -77,7 +77,7 @@ impl Hints {
         false
     }
 
-    pub(crate) fn are_known_to(&self, _: crate::CudaVersion) -> bool {
+    pub(crate) fn are_known_to(&self, _: cudakit_core::target::CudaVersion) -> bool {
         true
     }
 }
@@ -206,16 +206,20 @@ impl RawLaunch {
 }
 
 #[cfg(all(test, feature = "interop"))]
-pub(super) fn layouts() -> Vec<String> {
-    vec![
-        layout!(Config as CUlaunchConfig {
-            grid as "gridDimX",
-            block as "blockDimX",
-            shared as "sharedMemBytes",
-            stream as "hStream",
-            attributes as "attrs",
-            count as "numAttrs",
-        }),
-        layout!(Attribute as CUlaunchAttribute { id as "id", value as "value" }),
-    ]
+#[test]
+fn structs_are_those_of_cuda_12_and_13() {
+    super::abi::tests::check(
+        &[
+            layout!(Config as CUlaunchConfig {
+                grid as "gridDimX",
+                block as "blockDimX",
+                shared as "sharedMemBytes",
+                stream as "hStream",
+                attributes as "attrs",
+                count as "numAttrs",
+            }),
+            layout!(Attribute as CUlaunchAttribute { id as "id", value as "value" }),
+        ]
+        .concat(),
+    );
 }

@@ -59,23 +59,46 @@ pub(crate) mod reclaim;
 pub(crate) mod release;
 
 #[cfg(feature = "control")]
-pub(crate) mod control;
+pub(crate) mod entry;
+#[cfg(all(unix, feature = "interop"))]
+pub(crate) mod external;
+#[cfg(all(feature = "interop", feature = "texture"))]
+pub(crate) mod gl_image;
+#[cfg(feature = "control")]
+pub(crate) mod green;
 #[cfg(feature = "interop")]
-pub(crate) mod interop;
+pub(crate) mod ipc;
+#[cfg(feature = "control")]
+pub(crate) mod library;
+#[cfg(feature = "storage")]
+pub(crate) mod managed;
+#[cfg(feature = "control")]
+pub(crate) mod node;
+#[cfg(feature = "interop")]
+pub(crate) mod opengl;
 #[cfg(feature = "control")]
 pub(crate) mod owned;
+#[cfg(feature = "control")]
+pub(crate) mod peer;
 #[cfg(feature = "storage")]
-pub(crate) mod storage;
+pub(crate) mod pitched;
+#[cfg(feature = "control")]
+pub(crate) mod query;
+#[cfg(feature = "control")]
+pub(crate) mod stream;
 #[cfg(feature = "texture")]
 pub(crate) mod texture;
+#[cfg(feature = "storage")]
+pub(crate) mod vmm;
+
+use cudakit_core::probe::{DriverError, call_error};
+
+use crate::error::Error;
 
 /// The error of a `call` that cudarc made for us. cudarc's own type may panic when printed.
 #[cold]
-pub(crate) fn cudarc_error(
-    call: &'static str,
-    error: cudarc::driver::DriverError,
-) -> cudakit_core::probe::DriverError {
-    cudakit_core::probe::call_error(call, error.0 as u32)
+pub(crate) fn cudarc_error(call: &'static str, error: cudarc::driver::DriverError) -> DriverError {
+    call_error(call, error.0 as u32)
 }
 
 /// The `CUresult`s that are answers, not just failures.
@@ -92,4 +115,10 @@ pub(crate) mod code {
     pub(crate) const STREAM_CAPTURE_UNSUPPORTED: u32 = 900;
     pub(crate) const STREAM_CAPTURE_WRONG_THREAD: u32 = 908;
     pub(crate) const GRAPH_EXEC_UPDATE_FAILURE: u32 = 910;
+}
+
+impl From<cudarc::driver::DriverError> for Error {
+    fn from(error: cudarc::driver::DriverError) -> Self {
+        Self::Driver(cudarc_error("a call made by cudarc", error))
+    }
 }

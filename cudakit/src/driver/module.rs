@@ -14,6 +14,7 @@ use cudakit_core::{probe::DriverError, target::ArtifactKind};
 use cudarc::driver::CudaContext;
 
 use super::{context::Current, function::RawFunction, reclaim};
+use crate::sync::unwind_safe;
 
 entry_points! {
     fn cuModuleLoadData(module: *mut *mut c_void, image: *const c_void);
@@ -64,7 +65,7 @@ unsafe impl Send for RawModule {}
 // SAFETY: the driver's calls on one module are thread-safe.
 unsafe impl Sync for RawModule {}
 
-crate::sync::unwind_safe!(RawModule);
+unwind_safe!(RawModule);
 
 impl RawModule {
     /// # Safety

@@ -185,11 +185,15 @@ pub(crate) fn free_and_total(_: &Current) -> Result<(usize, usize), DriverError>
 }
 
 #[cfg(all(test, feature = "interop"))]
-pub(super) fn layouts() -> Vec<String> {
-    vec![layout!(Properties as CUmemPoolProps {
-        allocation_type as "allocType",
-        handle_types as "handleTypes",
-        location_type as "location.type",
-        device as "location.id",
-    })]
+#[test]
+fn structs_are_those_of_cuda_12_and_13() {
+    super::abi::tests::check(
+        &[layout!(Properties as CUmemPoolProps {
+            allocation_type as "allocType",
+            handle_types as "handleTypes",
+            location_type as "location.type",
+            device as "location.id",
+        })]
+        .concat(),
+    );
 }

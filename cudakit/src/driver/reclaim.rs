@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use cudakit_core::probe::DriverError;
+use cudakit_core::probe::{DriverError, call_error, in_callback};
 use cudarc::driver::{CudaContext, CudaStream};
 
 use super::{
@@ -84,7 +84,7 @@ pub(crate) fn drain_context(current: &Current, context: &CudaContext) -> Result<
     let mut state = lock(&gate.state);
     if state.open != 0 {
         let code = code::STREAM_CAPTURE_UNSUPPORTED;
-        return Err(cudakit_core::probe::call_error("cuCtxSynchronize", code));
+        return Err(call_error("cuCtxSynchronize", code));
     }
     let _closed = gate.close(&mut state);
     drop(state);
@@ -264,7 +264,7 @@ impl OpenCapture {
         drop(state);
         let call = "cuStreamBeginCapture_v2";
         match gave_up {
-            true => Err(cudakit_core::probe::in_callback(call)),
+            true => Err(in_callback(call)),
             false => Ok(open),
         }
     }

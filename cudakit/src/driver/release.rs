@@ -5,6 +5,7 @@ use std::{
     fs,
 };
 
+use cudakit_core::parse;
 use libloading::Library;
 
 /// The library that is loaded comes first: in a container it can be newer than the kernel's module.
@@ -20,7 +21,7 @@ fn in_maps(maps: &str) -> Option<&str> {
     maps.lines().find_map(|line| {
         let release = line.rsplit_once("/libcuda.so.")?.1.split(' ').next()?;
         // WSL's file is `libcuda.so.1.1`.
-        let major: u32 = cudakit_core::parse::digits(release.split_once('.')?.0)?;
+        let major: u32 = parse::digits(release.split_once('.')?.0)?;
         (major >= 100).then_some(release)
     })
 }

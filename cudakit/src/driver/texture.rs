@@ -95,12 +95,16 @@ constants! {
 
 /// The claims that the declarations above do not make.
 #[cfg(all(test, feature = "interop"))]
-pub(super) fn more_layouts() -> Vec<String> {
-    vec![
-        layout!(TensorMapObject as CUtensorMap {}),
-        layout!(ResourceDescription as CUDA_RESOURCE_DESC {
-            handle as "res.array.hArray",
-            width as "res.pitch2D.width",
-        }),
-    ]
+#[test]
+fn unions_and_maps_are_those_of_cuda_12_and_13() {
+    super::abi::tests::check(
+        &[
+            layout!(TensorMapObject as CUtensorMap {}),
+            layout!(ResourceDescription as CUDA_RESOURCE_DESC {
+                handle as "res.array.hArray",
+                width as "res.pitch2D.width",
+            }),
+        ]
+        .concat(),
+    );
 }

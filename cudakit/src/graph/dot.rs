@@ -3,14 +3,15 @@
 use std::{
     env,
     ffi::CString,
-    fs::{self, DirBuilder},
+    fs,
+    fs::DirBuilder,
     hash::{BuildHasher, RandomState},
     io,
     path::PathBuf,
 };
 
 use super::Graph;
-use crate::{Error, driver::context::Current, sync::lock};
+use crate::{driver::context::Current, error::Error, sync::lock};
 
 impl Graph {
     /// The graph in Graphviz's DOT language, with each node's parameters.

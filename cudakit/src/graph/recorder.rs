@@ -6,14 +6,16 @@ use cudarc::driver::CudaStream;
 
 use super::Graph;
 use crate::{
-    Buffer, Error, Gpu, Queue,
-    arg::{Enqueue, Target},
+    device::Gpu,
     driver::{
         capture::{Capture, RELAXED},
         context::Current,
         graph::RawGraph,
     },
+    error::Error,
+    launch::arg::Buffer,
     memory::Holds,
+    stream::{Enqueue, Queue, Target},
 };
 
 impl Gpu {

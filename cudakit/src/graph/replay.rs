@@ -11,13 +11,15 @@ use cudakit_core::probe::DriverError;
 use cudarc::driver::sys::{CUgraph, CUgraphExec};
 
 use crate::{
-    DirectQueue, Error, Gpu,
+    device::Gpu,
     driver::{
         context::Current,
         graph::{Executable, RawGraph},
     },
+    error::Error,
     memory::{Access, HeldBuffer, Holds, Lane, Order},
-    sync::lock,
+    stream::DirectQueue,
+    sync::{lock, unwind_safe},
     telemetry::event,
 };
 
@@ -49,7 +51,7 @@ pub(super) struct Handles {
     pub(super) settled: Option<(usize, u64)>,
 }
 
-crate::sync::unwind_safe!(Graph);
+unwind_safe!(Graph);
 
 impl Graph {
     /// # Safety
@@ -143,25 +145,6 @@ impl Graph {
     /// The driver's handle of what is launched, which is valid for as long.
     pub fn cu_graph_exec(&self) -> CUgraphExec {
         lock(&self.handles).executable.handle().cast()
-    }
-}
-
-/// What it takes to make this graph the child of another.
-#[cfg(feature = "control")]
-impl Graph {
-    pub(crate) fn context(&self) -> &cudarc::driver::CudaContext {
-        self.gpu.context()
-    }
-
-    pub(crate) fn with_raw<R>(&self, work: impl FnOnce(&RawGraph) -> R) -> R {
-        work(&lock(&self.handles).raw)
-    }
-
-    pub(crate) fn holds(&self) -> Holds {
-        let mut holds = Holds::default();
-        (self.buffers.iter()).for_each(|it| holds.merge(it.clone()));
-        holds.objects.clone_from(&self.objects);
-        holds
     }
 }
 

@@ -4,11 +4,11 @@ use std::sync::PoisonError;
 
 use super::{Graph, Recorder};
 use crate::{
-    Error,
     driver::{
         context::Current,
         graph::{Executable, RawGraph},
     },
+    error::Error,
     memory::Holds,
 };
 

@@ -10,11 +10,15 @@ use cudakit_core::probe::DriverError;
 use cudarc::driver::sys::{CUexternalMemory, CUexternalSemaphore};
 
 use crate::{
-    DeviceAddress, DeviceTensor, DirectQueue, Element, Error, Gpu,
-    control::{Capability, stream_of},
-    driver::{event::Event, interop::*, owned::Owned, pool::cuMemFree_v2, reclaim},
+    device::Gpu,
+    driver::{event::Event, external::*, owned::Owned, pool::cuMemFree_v2, reclaim},
+    error::Error,
+    memory::DeviceAddress,
     size::{byte_count, within},
+    stream::{DirectQueue, stream_of},
     sync::lock,
+    tensor::DeviceTensor,
+    types::{Capability, Element},
 };
 
 /// How the exporter allocated its memory.

@@ -8,17 +8,15 @@ use std::{
 
 use super::{PoolTensorHandle, handle::Token};
 use crate::{
-    DeviceTensor, Element, Error, Gpu,
-    control::Capability,
+    device::Gpu,
     driver::{
-        context::Current,
-        control::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR as FILE,
-        interop::*,
-        owned::Owned,
-        pool::RawPool,
-        storage::{cuMemPoolSetAccess, cuMemRelease},
+        context::Current, external::*, owned::Owned, pool::RawPool,
+        query::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR as FILE, vmm::*,
     },
-    storage::{MemoryPool, PhysicalMemory, Protection},
+    error::Error,
+    memory::{MemoryPool, PhysicalMemory, Protection},
+    tensor::DeviceTensor,
+    types::{Capability, Element},
 };
 
 /// A copy of `file` that is not descriptor 0, which the driver would take for a null pointer.
@@ -146,7 +144,8 @@ impl MemoryPool {
         tensor: &DeviceTensor<T>,
     ) -> Result<PoolTensorHandle, Error> {
         let region = tensor.region();
-        let owner = region.allocation.owner::<Arc<RawPool>>();
+        let backing = region.allocation.backing.as_ref();
+        let owner = backing.and_then(|it| it.owner.downcast_ref::<Arc<RawPool>>());
         if !owner.is_some_and(|pool| Arc::ptr_eq(pool, &self.raw)) {
             return Err(Error::invalid("the tensor", "it is not of this pool"));
         }

@@ -1,6 +1,11 @@
 //! What one process sends another, as bytes.
 
-use crate::{DeviceTensor, Element, Error, check_len, size::at_most};
+use crate::{
+    error::Error,
+    size::{at_most, check_len},
+    tensor::DeviceTensor,
+    types::Element,
+};
 
 /// The driver's 64 bytes, and the size of what they name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

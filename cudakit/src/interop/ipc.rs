@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use super::{EventHandle, TensorHandle, handle::Token};
 use crate::{
-    DeviceAddress, DeviceTensor, Element, Error, Gpu,
-    control::{Capability, SharedEvent},
-    driver::{context::Current, interop::*, owned::Owned, pool::cuMemAlloc_v2},
-    storage::allocate_linear,
+    device::Gpu,
+    driver::{context::Current, ipc::*, owned::Owned, pool::cuMemAlloc_v2},
+    error::Error,
+    memory::{DeviceAddress, allocate_linear},
+    stream::SharedEvent,
+    tensor::DeviceTensor,
+    types::{Capability, Element},
 };
 
 /// The driver cuts smaller allocations from one block, all of which a handle would open.

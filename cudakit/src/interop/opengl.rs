@@ -1,22 +1,20 @@
 //! OpenGL's buffers and images. cudakit calls no OpenGL itself, and links none.
 
+#[cfg(feature = "texture")]
+mod image;
+
 use std::sync::Arc;
 
 use cudakit_core::probe::DriverError;
 use cudarc::driver::sys::CUgraphicsResource;
 
-#[cfg(feature = "texture")]
-use crate::driver::texture::ArrayDescription;
-#[cfg(feature = "texture")]
-use crate::storage::Layout;
-#[cfg(feature = "texture")]
-use crate::texture::Array;
-#[cfg(feature = "texture")]
-use crate::texture::Texel;
 use crate::{
-    DeviceTensor, Element, Error, Gpu,
-    driver::{interop::*, owned::Owned},
+    device::Gpu,
+    driver::{opengl::*, owned::Owned},
+    error::Error,
     memory::{Allocation, Backing},
+    tensor::DeviceTensor,
+    types::Element,
 };
 
 /// An OpenGL buffer, texture or renderbuffer that CUDA can map.
@@ -55,24 +53,6 @@ impl GlResource {
         unsafe { Self::register(gpu, |raw| cuGraphicsGLRegisterBuffer(raw, name, flags)) }
     }
 
-    /// Registers the image called `name`, of a `target` such as `GL_TEXTURE_2D`.
-    ///
-    /// # Errors
-    /// The driver refuses, as it does a format of three channels.
-    ///
-    /// # Safety
-    /// As for a [`buffer`](Self::buffer).
-    #[cfg(feature = "texture")]
-    pub unsafe fn image(gpu: &Gpu, name: u32, target: u32) -> Result<Self, Error> {
-        let flags = CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST;
-        let register = |raw: &mut _| {
-            // SAFETY: the caller vouches for the image, and the call writes one handle.
-            unsafe { cuGraphicsGLRegisterImage(raw, name, target, flags) }
-        };
-        // SAFETY: that registers it.
-        unsafe { Self::register(gpu, register) }
-    }
-
     /// # Safety
     /// If `register` succeeds, it must have written the handle of a new resource.
     unsafe fn register(
@@ -104,30 +84,6 @@ impl GlResource {
         let len = bytes.checked_div(size_of::<T>()).unwrap_or(0);
         // SAFETY: the memory is mapped until the backing is released, and has that many elements.
         unsafe { DeviceTensor::over(Allocation::adopt(&self.gpu, address, backing)?, &[len]) }
-    }
-
-    /// Maps one layer or cube face of one mipmap level of an image.
-    ///
-    /// # Errors
-    /// It is mapped already, is a buffer, has no such layer or level, or has another format.
-    #[cfg(feature = "texture")]
-    pub fn map_image<T: Texel>(&self, layer: u32, level: u32) -> Result<Array<T>, Error> {
-        let ((array, layout), backing) = self.map(|raw| {
-            let (mut array, mut found) = (0, ArrayDescription::default());
-            // SAFETY: the resource is mapped, and the call writes one handle.
-            unsafe { cuGraphicsSubResourceGetMappedArray(&mut array, raw, layer, level) }?;
-            // SAFETY: the array is live, and the call writes one description.
-            unsafe { cuArray3DGetDescriptor_v2(&mut found, array) }?;
-            let (format, channels) = (found.format, found.channels);
-            if (format, channels) != (T::FORMAT, T::CHANNELS) {
-                let reason = format!("the image has {channels} channels of format {format:#x}");
-                return Err(Error::invalid("the type of the texels", reason));
-            }
-            let shape = Vec::from_iter(found.extent.into_iter().rev().skip_while(|&it| it == 0));
-            Ok((array, Layout::occupied::<T>(&shape)?))
-        })?;
-        // SAFETY: the array is mapped until the backing is released, and has this format and layout.
-        unsafe { Array::adopt(&self.gpu, array, layout, backing) }
     }
 
     /// Maps it, and has `locate` find its memory. Releasing the backing unmaps it.

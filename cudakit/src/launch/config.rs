@@ -2,8 +2,10 @@
 
 use cudarc::driver::LaunchConfig;
 
-use super::{Dim3, dim::Count};
-use crate::driver::launch::Hints;
+use crate::{
+    driver::launch::Hints,
+    types::{Count, Dim3},
+};
 
 /// The shape of a launch: what CUDA C++ writes between `<<<` and `>>>`.
 ///

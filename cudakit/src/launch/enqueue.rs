@@ -5,12 +5,13 @@ use std::ffi::c_void;
 use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
-use super::{Dim3, KernelError, KernelErrorKind, Launch, plan::Planner};
+use super::{Launch, arg::Frame, plan::Planner};
 use crate::{
-    Module,
-    arg::{Frame, Outcome, Signature, Target},
     driver::{context::Current, function::Attribute, launch::RawLaunch},
-    load::Function,
+    error::{KernelError, KernelErrorKind, Outcome},
+    module::{Function, Module, Signature},
+    stream::Target,
+    types::Dim3,
 };
 
 /// The most blocks in a cluster that every device with clusters runs.
@@ -66,7 +67,7 @@ impl<'a> KernelRef<'a> {
     ) -> Option<Result<(), KernelError>> {
         let function = self.module.function_slot(self.index).get()?;
         let is_checked = match unchecked {
-            Unchecked::All => self.signature(function).check(args.args()).is_ok(),
+            Unchecked::All => self.signature(function).check(args.types()).is_ok(),
             Unchecked::Opaque => !function.has_opaque,
         };
         if !is_checked || target.is_recording() {
@@ -114,9 +115,9 @@ impl<'a> KernelRef<'a> {
         self.with_function(|current, function| {
             self.module.check_stream(stream)?;
             match unchecked {
-                Unchecked::All => self.signature(function).check(args.args())?,
+                Unchecked::All => self.signature(function).check(args.types())?,
                 Unchecked::Opaque if function.has_opaque => {
-                    self.signature(function).check_opaque(args.args())?;
+                    self.signature(function).check_opaque(args.types())?;
                 }
                 Unchecked::Opaque => {}
             }
@@ -156,7 +157,7 @@ impl<'a> KernelRef<'a> {
     #[cold]
     fn error(self, kind: KernelErrorKind) -> KernelError {
         let info = self.module.area().store().kernel(self.index);
-        KernelError::new(self.module, info.symbol.name, kind)
+        self.module.error(info.symbol.name, kind)
     }
 
     #[inline]

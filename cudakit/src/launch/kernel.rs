@@ -3,12 +3,17 @@
 use cudarc::driver::sys::CUfunction;
 
 use super::{
-    Dim3, KernelError, Launch,
-    dim::Count,
+    Launch,
+    arg::Args,
     enqueue::{KernelRef, Unchecked},
     lookup::Table,
 };
-use crate::{Args, Module, Queue, load::Function};
+use crate::{
+    error::KernelError,
+    module::{Function, Module},
+    stream::Queue,
+    types::{Count, Dim3},
+};
 
 /// A kernel of a loaded module, found by a name made at run time. It keeps the module loaded.
 ///

@@ -5,15 +5,21 @@ use std::ptr;
 use cudakit_core::target::TierSet;
 
 use super::{
-    KernelError, KernelErrorKind, Launch, Variable,
+    Launch, Variable,
+    arg::{Argument, Frame},
     enqueue::{KernelRef, Unchecked},
     lookup::Table,
 };
 use crate::{
-    AreaPtx, ArtifactLoadError, Gpu, Module, Queue, Value,
-    area::Store,
-    arg::{Argument, Frame},
-    load_artifact,
+    device::Gpu,
+    error::{ArtifactLoadError, KernelError, KernelErrorKind},
+    module::{
+        Module,
+        area::{AreaPtx, Store},
+        load_artifact,
+    },
+    stream::Queue,
+    types::Value,
 };
 
 /// The trait of the type that is generated for each area, which has a launcher for each kernel.
@@ -191,11 +197,8 @@ impl Launchers {
         let found = table(self.module.area().store()).position(symbol.link_name);
         found.ok_or_else(|| {
             let tiers = TierSet::new();
-            KernelError::new(
-                &self.module,
-                symbol.name,
-                KernelErrorKind::NotInTier { tiers },
-            )
+            self.module
+                .error(symbol.name, KernelErrorKind::NotInTier { tiers })
         })
     }
 }

@@ -4,10 +4,12 @@ use std::cmp::Ordering;
 
 use cudarc::driver::CudaStream;
 
-use super::{KernelError, KernelErrorKind};
 use crate::{
-    Module,
-    area::{Store, Symbol},
+    error::{KernelError, KernelErrorKind},
+    module::{
+        Module,
+        area::{Store, Symbol},
+    },
 };
 
 /// The most names that an error suggests.
@@ -102,10 +104,16 @@ impl<'a> Table<'a> {
 }
 
 impl Module {
+    /// The error for this module's kernel or variable called `name`.
+    #[cold]
+    pub(super) fn error(&self, name: &str, kind: KernelErrorKind) -> KernelError {
+        KernelError::new(name, self.area().name(), *self.artifact(), kind)
+    }
+
     pub(super) fn find(&self, table: Table, name: &str) -> Result<usize, KernelError> {
         table
             .find(name, self.tier_mask())
-            .map_err(|kind| KernelError::new(self, name, kind))
+            .map_err(|kind| self.error(name, kind))
     }
 
     pub(super) fn has(&self, symbol: &Symbol) -> bool {

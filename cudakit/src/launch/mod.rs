@@ -1,9 +1,10 @@
-//! Using a loaded module: finding its kernels and variables, and launching.
+//! Launching kernels: their arguments, their geometry, and the variables of their modules.
 
+pub(crate) mod arg;
 mod config;
-mod dim;
 mod enqueue;
-mod error;
+#[cfg(feature = "control")]
+mod hints;
 mod kernel;
 mod launchers;
 mod lookup;
@@ -11,8 +12,6 @@ mod plan;
 mod variable;
 
 pub use config::Launch;
-pub use dim::{Count, Dim3};
-pub use error::{KernelError, KernelErrorKind};
 pub use kernel::Kernel;
 pub use launchers::{AreaLaunchers, Launchers};
 pub use variable::Variable;

@@ -3,13 +3,15 @@
 use cudakit_core::target::ComputeCapability;
 
 use super::{
-    Dim3, KernelErrorKind as Error, Launch,
+    Launch,
     config::{Block, Size},
 };
 use crate::{
-    DeviceAttributes,
+    device::DeviceAttributes,
     driver::launch::{Hints, RawLaunch},
-    load::Limits,
+    error::KernelErrorKind as Error,
+    module::Limits,
+    types::Dim3,
 };
 
 /// The block of [`Launch::linear`]: whole warps, and several blocks to a multiprocessor.

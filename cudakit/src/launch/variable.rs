@@ -5,10 +5,14 @@ use std::{fmt, marker::PhantomData, mem::MaybeUninit, slice};
 use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
-use super::{KernelError, KernelErrorKind, lookup::Table};
+use super::lookup::Table;
 use crate::{
-    DeviceAddress, DirectQueue, Module, Value,
     driver::{context::Current, memory},
+    error::{KernelError, KernelErrorKind},
+    memory::DeviceAddress,
+    module::Module,
+    stream::DirectQueue,
+    types::Value,
 };
 
 /// A `__constant__` or `__device__` variable of a loaded module. It keeps the module loaded.
@@ -63,7 +67,7 @@ impl<T: Value> Variable<T> {
             }
         };
         Ok(Self {
-            address: locate().map_err(|kind| KernelError::new(module, symbol.name, kind))?,
+            address: locate().map_err(|kind| module.error(symbol.name, kind))?,
             module: module.clone(),
             index,
             value: PhantomData,
@@ -165,7 +169,7 @@ impl<T> Variable<T> {
     }
 
     fn error(&self, kind: KernelErrorKind) -> KernelError {
-        KernelError::new(&self.module, self.name(), kind)
+        self.module.error(self.name(), kind)
     }
 }
 

@@ -8,13 +8,18 @@ use std::{
 use cudakit_core::target::ComputeCapability;
 
 use super::{
-    Libraries, LibraryError, Math, Sgemm, SgemmBatched,
-    api::cublas::{self, Api},
-    describe::Product,
+    Libraries, Math, Sgemm, SgemmBatched,
+    api::{cublas, cublas::Api},
+    describe::sgemm::Product,
     handles::{Handles, Lease},
 };
 use crate::{
-    Buffer, BufferMut, DeviceTensor, DirectQueue, Error, Gpu, Queue, arg::Target, sync::lock,
+    device::Gpu,
+    error::{Error, LibraryError},
+    launch::arg::{Buffer, BufferMut},
+    stream::{DirectQueue, Queue, Target},
+    sync::lock,
+    tensor::DeviceTensor,
 };
 
 /// cuBLAS in one context.

@@ -12,13 +12,14 @@ use std::{
 };
 
 use super::{
-    LibraryError, Math,
+    Math,
     api::{Opaque, cublas, cudnn},
 };
 use crate::{
-    Error, Gpu,
-    arg::Target,
+    device::Gpu,
     driver::{callback, context::Current, reclaim},
+    error::{Error, LibraryError},
+    stream::Target,
     sync::lock,
 };
 

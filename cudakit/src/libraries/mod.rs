@@ -8,8 +8,6 @@
 
 mod api;
 mod describe;
-mod error;
-mod library;
 mod policy;
 pub mod symbols;
 
@@ -27,8 +25,6 @@ mod nvrtc;
 mod set;
 
 pub use describe::{Conv2d, Math, Sgemm, SgemmBatched};
-pub use error::{LibraryError, LibraryErrorKind};
-pub use library::{Library, LibraryVersion};
 pub use policy::{ExtraSymbols, LibraryPolicy, Profile};
 #[cfg(feature = "libraries")]
 pub use {

@@ -7,9 +7,9 @@ use std::{
     str::FromStr,
 };
 
-use cudakit_core::parse::ParseError;
+use cudakit_core::{parse, parse::ParseError};
 
-use super::{Library, LibraryVersion};
+use crate::types::{Library, LibraryVersion};
 
 /// A common choice of the libraries that may load.
 ///
@@ -67,7 +67,7 @@ impl FromStr for Profile {
         Self::ALL
             .into_iter()
             .find(named)
-            .ok_or_else(|| cudakit_core::parse::error(text, expected))
+            .ok_or_else(|| parse::error(text, expected))
     }
 }
 

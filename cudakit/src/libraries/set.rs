@@ -9,13 +9,18 @@ use std::{
 };
 
 use super::{
-    Library, LibraryError, LibraryPolicy, LibraryVersion,
+    LibraryPolicy,
     api::{Table, nvrtc},
     blas::Blas,
     dnn::Dnn,
     load::{Loaded, load},
 };
-use crate::{Error, Gpu, sync::lock};
+use crate::{
+    device::Gpu,
+    error::{Error, LibraryError, LibraryErrorKind},
+    sync::lock,
+    types::{Library, LibraryVersion},
+};
 
 /// cuBLAS, cuDNN and NVRTC for one [`Gpu`], each loaded on first use if the policy allows it.
 ///
@@ -202,5 +207,13 @@ impl fmt::Display for LibraryVersions {
             .iter()
             .map(|(library, version, _)| format!("{library} {version}"));
         f.pad(&Vec::from_iter(each).join(", "))
+    }
+}
+
+impl LibraryError {
+    #[cold]
+    pub(crate) fn new(library: Library, kind: LibraryErrorKind) -> Self {
+        let kind = Box::new(kind);
+        Self { library, kind }
     }
 }

@@ -3,7 +3,8 @@
 //! All are checked when the library loads, so that none turns out to be missing in the middle of
 //! the work. [`ExtraSymbols`](crate::ExtraSymbols) adds an application's own.
 
-use super::{Library, api};
+use super::api;
+use crate::types::Library;
 
 /// The names of the functions that cudakit calls in `library`. A later release may add to them.
 ///

@@ -1,15 +1,22 @@
 //! One block of device memory.
 
-use std::sync::{Arc, OnceLock};
+#[cfg(feature = "control")]
+mod foreign;
+
+use std::{
+    any::Any,
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use cudarc::driver::CudaStream;
 
-#[cfg(feature = "control")]
-use super::Backing;
-use super::{Access, Lane, Order, Pools, addresses::Listing};
+use super::{Access, Lane, Order, registry::Listing};
 use crate::{
-    Error,
+    device::Pools,
     driver::{context::Current, reclaim},
+    error::Error,
+    sync::unwind_safe,
 };
 
 /// Device memory, which is freed after its last use on any stream.
@@ -25,11 +32,10 @@ pub(crate) struct Allocation {
     pools: Arc<Pools>,
     listing: OnceLock<Listing>,
     /// Where it is from, if not from the pools.
-    #[cfg(feature = "control")]
-    backing: Option<Box<Backing>>,
+    pub(crate) backing: Option<Box<Backing>>,
 }
 
-crate::sync::unwind_safe!(Allocation);
+unwind_safe!(Allocation);
 
 impl Allocation {
     /// Memory of unknown content, aligned to 256 bytes. `home` is of the context of `pools`.
@@ -53,7 +59,6 @@ impl Allocation {
             home: Arc::clone(home),
             pools: Arc::clone(pools),
             listing: OnceLock::new(),
-            #[cfg(feature = "control")]
             backing: None,
         });
         allocation.list(bytes);
@@ -65,35 +70,6 @@ impl Allocation {
         if bytes != 0 {
             (self.listing).get_or_init(|| Listing::new(self, bytes as u64));
         }
-    }
-
-    /// Memory from elsewhere, whose first use comes after the work on the stream of `gpu`.
-    ///
-    /// # Safety
-    /// That context must be able to read and write it until `backing` is released.
-    #[cfg(feature = "control")]
-    pub(crate) unsafe fn adopt(
-        gpu: &crate::Gpu,
-        address: u64,
-        backing: Backing,
-    ) -> Result<Arc<Self>, Error> {
-        let adopted = Self {
-            address,
-            bytes: 0,
-            order: Order::new(gpu.context()),
-            home: Arc::clone(gpu.stream()),
-            pools: Arc::clone(gpu.shared_pools()),
-            listing: OnceLock::new(),
-            backing: Some(Box::new(backing)),
-        };
-        (adopted.order).around(Lane::Counted(gpu.stream()), Access::Write, || ())?;
-        Ok(Arc::new(adopted))
-    }
-
-    /// What keeps it alive, if that is an `O`.
-    #[cfg(all(unix, feature = "interop"))]
-    pub(crate) fn owner<O: 'static>(&self) -> Option<&O> {
-        self.backing.as_ref()?.owner()
     }
 
     #[inline]
@@ -119,7 +95,6 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         let (order, home) = (self.order.take(), Arc::clone(&self.home));
-        #[cfg(feature = "control")]
         if let Some(backing) = self.backing.take() {
             return backing.release(order, home);
         }
@@ -152,5 +127,33 @@ unsafe fn free(
         reclaim::park(&context, move |current| unsafe {
             free(current, pools, stream, address, bytes)
         });
+    }
+}
+
+type Release = Box<dyn FnOnce(&Current, &CudaStream) + Send + Sync>;
+
+/// What keeps an [`Allocation`]'s memory alive.
+pub(crate) struct Backing {
+    pub(super) in_order: Option<Release>,
+    pub(crate) owner: Box<dyn Any + Send + Sync>,
+}
+
+impl Backing {
+    /// Gives the memory back after the uses in `order`.
+    fn release(self, order: Order, home: Arc<CudaStream>) {
+        let Self { in_order, owner } = self;
+        match in_order {
+            None => order.drop_after_uses(owner),
+            Some(release) => order.free_after_uses(home, move |current, last| {
+                release(current, &last);
+                drop(owner);
+            }),
+        }
+    }
+}
+
+impl fmt::Debug for Backing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Backing").finish_non_exhaustive()
     }
 }

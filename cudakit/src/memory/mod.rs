@@ -1,22 +1,42 @@
-//! Memory on the device and pinned on the host: where it comes from, and who is using it.
+//! Device memory: allocations, the order of their uses among streams, and the kinds of memory
+//! that an application manages itself.
 
-mod addresses;
+mod address;
 mod allocation;
-#[cfg(feature = "control")]
-mod backing;
-mod device;
-mod element;
 mod holds;
+#[cfg(feature = "storage")]
+mod linear;
+#[cfg(feature = "storage")]
+mod mapping;
+#[cfg(feature = "storage")]
+mod multicast;
 mod order;
-mod pinned;
-mod pools;
+#[cfg(feature = "storage")]
+mod physical;
+#[cfg(feature = "control")]
+mod pointer;
+#[cfg(feature = "storage")]
+mod pool;
+#[cfg(feature = "storage")]
+mod protection;
+mod registry;
 
-pub(crate) use addresses::pointed_to_by;
+pub use address::DeviceAddress;
 pub(crate) use allocation::Allocation;
 #[cfg(feature = "control")]
-pub(crate) use backing::Backing;
-pub use element::Element;
+pub(crate) use allocation::Backing;
 pub(crate) use holds::{HeldBuffer, Holds};
+#[cfg(feature = "storage")]
+pub(crate) use linear::allocate_linear;
 pub(crate) use order::{Access, Lane, Order, is_per_thread};
-pub(crate) use pinned::Lease;
-pub use pools::Pools;
+#[cfg(feature = "control")]
+pub use pointer::{MemoryKind, PointerInfo};
+pub(crate) use registry::pointed_to_by;
+#[cfg(feature = "storage")]
+pub use {
+    mapping::{AddressRange, Mapping},
+    multicast::Multicast,
+    physical::PhysicalMemory,
+    pool::{MemoryPool, PoolUsage},
+    protection::Protection,
+};

@@ -6,9 +6,11 @@ use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDro
 
 use super::{DeviceTensor, TensorView, TensorViewMut, region::Use};
 use crate::{
-    Arg, Buffer, BufferMut, Pointee, Ptr, PtrMut,
-    arg::{Extent, Given, Outcome, Pointer, Target, Type, pointer_argument, sealed},
+    error::Outcome,
+    launch::arg::{Arg, Buffer, BufferMut, Extent, Pointer, Ptr, PtrMut, pointer_argument, sealed},
     memory::Access,
+    stream::Target,
+    types::{Given, Pointee, Type},
 };
 
 impl Pointer for Use<'_> {

@@ -4,8 +4,13 @@ use std::{any, fmt, ops::RangeBounds};
 
 use super::{DeviceTensor, TensorView, TensorViewMut};
 use crate::{
-    Buffer, DeviceAddress, DirectQueue, Element, Error, Queue, check_len,
+    error::Error,
+    launch::arg::Buffer,
+    memory::DeviceAddress,
+    size::check_len,
+    stream::{DirectQueue, Queue},
     transfer::{bytes_of, bytes_of_mut},
+    types::Element,
 };
 
 /// `$life` is that of the views that it gives.

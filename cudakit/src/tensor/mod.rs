@@ -1,8 +1,26 @@
 //! Shaped buffers on the device.
 
+#[cfg(feature = "control")]
+mod access_window;
 mod argument;
+#[cfg(feature = "control")]
+mod foreign;
+#[cfg(feature = "storage")]
+mod growable;
+#[cfg(feature = "storage")]
+pub(crate) mod layout;
+#[cfg(feature = "storage")]
+mod managed;
 mod methods;
 mod owned;
+#[cfg(feature = "control")]
+mod peer;
+#[cfg(feature = "storage")]
+mod pitched;
+#[cfg(feature = "storage")]
+mod placed;
+#[cfg(feature = "storage")]
+pub(crate) mod raster;
 mod region;
 mod shape;
 #[cfg(feature = "transfers")]
@@ -10,7 +28,16 @@ mod transfers;
 mod view;
 mod windows;
 
+#[cfg(feature = "control")]
+pub use access_window::AccessWindow;
 pub use owned::DeviceTensor;
 pub(crate) use region::Region;
 pub use view::{TensorView, TensorViewMut};
 pub use windows::{Tail, Windows, unfold_windows};
+#[cfg(feature = "storage")]
+pub use {
+    growable::GrowableTensor,
+    managed::{Advice, ManagedTensor, Placement, Processor},
+    pitched::{Fill, PitchedBuffer},
+    raster::{Raster, RasterMut, copy_part},
+};

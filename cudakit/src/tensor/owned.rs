@@ -3,7 +3,13 @@
 use std::{marker::PhantomData, sync::Arc};
 
 use super::{Region, shape::Shape};
-use crate::{Element, Error, Gpu, check_len, memory::Allocation, size::byte_count};
+use crate::{
+    device::Gpu,
+    error::Error,
+    memory::Allocation,
+    size::{byte_count, check_len},
+    types::Element,
+};
 
 /// A contiguous, row-major buffer on the device, with a shape of up to eight axes.
 ///
@@ -26,9 +32,9 @@ use crate::{Element, Error, Gpu, check_len, memory::Allocation, size::byte_count
 /// # Ok::<(), cudakit::Error>(())
 /// ```
 pub struct DeviceTensor<T> {
-    allocation: Arc<Allocation>,
+    pub(super) allocation: Arc<Allocation>,
     pub(super) shape: Shape,
-    element: PhantomData<T>,
+    pub(super) element: PhantomData<T>,
 }
 
 impl<T: Element> DeviceTensor<T> {
@@ -83,57 +89,6 @@ impl<T: Element> DeviceTensor<T> {
     pub fn reshape(&mut self, shape: impl AsRef<[usize]>) -> Result<(), Error> {
         self.shape = self.shape.reshape(shape.as_ref())?;
         Ok(())
-    }
-}
-
-#[cfg(feature = "control")]
-impl<T: Element> DeviceTensor<T> {
-    /// A tensor over memory that another library owns. `owner` is dropped after the tensor's last
-    /// use, for which the host waits. Its first use follows the work that is on the stream of `gpu`.
-    ///
-    /// # Errors
-    /// The shape is too large, or the address is not aligned for `T`.
-    ///
-    /// # Safety
-    /// Until `owner` is dropped, the context of `gpu` must be able to read and write the elements,
-    /// which must be valid. Graphs and textures that hold the tensor put that off. Any other use of
-    /// the memory must be ordered with the tensor's.
-    pub unsafe fn from_raw(
-        gpu: &Gpu,
-        address: crate::DeviceAddress<T>,
-        shape: impl AsRef<[usize]>,
-        owner: impl std::any::Any + Send + Sync,
-    ) -> Result<Self, Error> {
-        let backing = crate::memory::Backing::new(owner);
-        // SAFETY: the conditions are the same.
-        unsafe {
-            Self::over(
-                Allocation::adopt(gpu, address.get(), backing)?,
-                shape.as_ref(),
-            )
-        }
-    }
-
-    /// The size of a tensor of this shape.
-    #[cfg(feature = "storage")]
-    pub(crate) fn bytes_for(shape: &[usize]) -> Result<usize, Error> {
-        byte_count::<T>(Shape::new(shape)?.len())
-    }
-
-    /// # Safety
-    /// `allocation` must begin with as many elements, which are valid by the time they are read.
-    pub(crate) unsafe fn over(allocation: Arc<Allocation>, shape: &[usize]) -> Result<Self, Error> {
-        let (shape, align) = (Shape::new(shape)?, align_of::<T>());
-        allocation.list(byte_count::<T>(shape.len())?);
-        if !allocation.address().is_multiple_of(align as u64) {
-            let reason = format!("it is not aligned to the {align} bytes of an element");
-            return Err(Error::invalid("the address", reason));
-        }
-        Ok(Self {
-            allocation,
-            shape,
-            element: PhantomData,
-        })
     }
 }
 

@@ -5,14 +5,14 @@ use std::{mem::MaybeUninit, sync::Arc};
 use cudarc::driver::CudaStream;
 
 use crate::{
-    Error,
-    arg::{Pointer, Target},
-    driver::{
-        context::Current,
-        copy::{self, Segment},
-    },
-    memory::{Access, Allocation, Pools},
-    transfer::{self, Host},
+    device::Pools,
+    driver::{context::Current, copy, copy::Segment},
+    error::Error,
+    launch::arg::Pointer,
+    memory::{Access, Allocation},
+    stream::Target,
+    transfer,
+    transfer::Host,
 };
 
 /// Some bytes of an allocation.

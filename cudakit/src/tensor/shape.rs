@@ -3,8 +3,8 @@
 use std::ops::{Range, RangeBounds};
 
 use crate::{
-    Error, check_len, element_count,
-    size::{at_most, within},
+    error::Error,
+    size::{at_most, check_len, element_count, within},
 };
 
 const MAX_AXES: usize = 8;

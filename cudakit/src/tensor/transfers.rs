@@ -4,14 +4,15 @@ use std::{mem::MaybeUninit, ops::Range};
 
 use super::{DeviceTensor, Region, TensorView, TensorViewMut};
 use crate::{
-    DirectQueue, Element, Error, PinnedBuffer, Transfer,
-    arg::Target,
-    check_len,
+    error::Error,
     memory::Access,
+    size::check_len,
+    stream::{DirectQueue, Target},
     transfer::{
-        Host, bytes_of, bytes_of_mut, check_not_captured,
+        Host, PinnedBuffer, Transfer, bytes_of, bytes_of_mut, check_not_captured,
         ranges::{Ranged, Way, byte_range},
     },
+    types::Element,
 };
 
 impl Region<'_> {

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::{Region, shape::Shape};
-use crate::Error;
+use crate::error::Error;
 
 /// Contiguous elements of a [`DeviceTensor`](crate::DeviceTensor), borrowed for reading.
 ///

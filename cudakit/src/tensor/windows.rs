@@ -1,6 +1,10 @@
 //! Cutting a signal into a batch of windows.
 
-use crate::{Element, Error, element_count, size::byte_count};
+use crate::{
+    error::Error,
+    size::{byte_count, element_count},
+    types::Element,
+};
 
 /// What becomes of the samples at the end of a signal that no whole window reaches.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

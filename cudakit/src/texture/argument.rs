@@ -5,10 +5,12 @@ use std::{ffi::c_void, sync::Arc};
 use cudarc::driver::CudaStream;
 
 use crate::{
-    Error, Gpu,
-    arg::{Outcome, Ready, Target},
+    device::Gpu,
     driver::owned::Owned,
+    error::{Error, Outcome},
+    launch::arg::Ready,
     memory::{Access, Allocation},
+    stream::Target,
     tensor::Region,
 };
 
@@ -73,7 +75,7 @@ macro_rules! arguments {
     ($value:ty: $($type:ty => $access:ident),*) => {const _: () = {
         use std::ffi::c_void;
 
-        use $crate::arg::{Arg, Argument, Given, Names, Outcome, Ready, Target, Type};
+        use $crate::{error::Outcome, launch::arg::{Arg, Argument, Ready}, stream::Target, types::{Given, Names, Type}};
 
         $(
             impl Argument for $type {

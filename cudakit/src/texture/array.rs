@@ -6,11 +6,17 @@ use cudarc::driver::sys::CUarray;
 
 use super::Texel;
 use crate::{
-    DeviceTensor, DirectQueue, Error, Gpu, check_len,
+    device::Gpu,
     driver::{owned::Owned, texture::*},
+    error::Error,
     memory::{Access, Allocation, Backing},
-    storage::{Layout, Place, Raster, Shaped, Storage, Writable, copy_part, host_methods},
-    tensor::Region,
+    size::{check_len, element_count},
+    stream::DirectQueue,
+    tensor::{
+        DeviceTensor, Raster, Region, copy_part,
+        layout::Layout,
+        raster::{Place, Shaped, Storage, Writable, host_methods},
+    },
 };
 
 /// Texels in a layout of the device's own, which kernels reach only through a
@@ -47,7 +53,7 @@ impl<T: Texel> Array<T> {
     /// # Errors
     /// `values` does not fill the shape exactly, or as for [`zeros`](Self::zeros).
     pub fn from_slice(gpu: &Gpu, shape: impl AsRef<[usize]>, values: &[T]) -> Result<Self, Error> {
-        let len = crate::element_count(shape.as_ref())?;
+        let len = element_count(shape.as_ref())?;
         check_len("the host's slice", len, values.len())?;
         let mut array = Self::create(gpu, shape.as_ref())?;
         array.upload(gpu, values)?;

@@ -7,10 +7,10 @@ use super::{
     argument::{Binding, arguments, check_context},
 };
 use crate::{
-    Error, Gpu, TensorView,
+    device::Gpu,
     driver::{owned::Owned, texture::*},
-    storage::{PitchedBuffer, Shaped},
-    tensor::Region,
+    error::Error,
+    tensor::{PitchedBuffer, Region, TensorView, raster::Shaped},
     types::{SurfaceObject, TextureObject},
 };
 

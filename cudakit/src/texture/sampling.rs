@@ -1,6 +1,6 @@
 //! How a texture turns coordinates into values.
 
-use crate::{Error, driver::texture::*};
+use crate::{driver::texture::*, error::Error};
 
 /// What lies outside a texture.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]

@@ -7,10 +7,11 @@ use super::{
     argument::{Binding, arguments, check_context},
 };
 use crate::{
-    Element, Error, Gpu, TensorView, TensorViewMut,
-    control::Capability,
+    device::Gpu,
     driver::{context::Current, texture::*},
-    types::{Bf16, F8E4M3, F8E5M2, F16, TensorMapObject},
+    error::Error,
+    tensor::{TensorView, TensorViewMut},
+    types::{Bf16, Capability, Element, F8E4M3, F8E5M2, F16, TensorMapObject},
 };
 
 /// A `CUtensorMap`, through which a kernel copies tiles between a tensor and shared memory.

@@ -1,6 +1,9 @@
 //! The formats of arrays and textures.
 
-use crate::{Element, driver::texture::*, types::*};
+use crate::{
+    driver::texture::*,
+    types::{Element, *},
+};
 
 /// An element of an array or a texture: one, two or four channels of an integer of up to 32 bits,
 /// of `f32`, or of a 16-bit float.

@@ -1,6 +1,6 @@
 //! The tiles of a tensor map, and the rules that they must meet.
 
-use crate::{Error, check_len, driver::texture::*};
+use crate::{driver::texture::*, error::Error, size::check_len};
 
 /// How the 16-byte pieces of a tile's rows are shuffled in shared memory, to avoid bank conflicts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]

@@ -7,8 +7,8 @@ use cudarc::driver::CudaStream;
 
 use super::{PinnedBuffer, ranges::Way};
 use crate::{
-    Error,
     driver::{context::Current, copy, event::Event, reclaim},
+    error::Error,
     memory::Allocation,
 };
 

@@ -1,22 +1,14 @@
 //! A copy to or from a borrowed slice, by the fastest way for its size and kind.
 
-use std::{
-    mem::{self, MaybeUninit},
-    slice,
-    sync::Arc,
-};
+use std::{mem, mem::MaybeUninit, slice, sync::Arc};
 
 use cudarc::driver::CudaStream;
 
 use super::staged;
 use crate::{
-    Error, Pools,
-    driver::{
-        callback, capture,
-        context::Current,
-        copy::{self, Segment},
-        host,
-    },
+    device::Pools,
+    driver::{callback, capture, context::Current, copy, copy::Segment, host},
+    error::Error,
 };
 
 /// The driver takes an upload of pageable memory up to this size without waiting for the stream.

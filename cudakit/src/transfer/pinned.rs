@@ -1,23 +1,19 @@
 //! Host memory that the device copies at the speed of the link.
 
 use std::{
-    any::Any,
-    cell::Cell,
-    fmt,
-    marker::PhantomData,
-    mem::{self, MaybeUninit},
-    slice,
-    sync::Arc,
+    any::Any, cell::Cell, fmt, marker::PhantomData, mem, mem::MaybeUninit, slice, sync::Arc,
 };
 
 use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaContext;
 
 use crate::{
-    Element, Error, Gpu, check_len,
+    device::{Gpu, Lease},
     driver::{callback, context::Current, host, reclaim},
-    memory::Lease,
-    size::{at_most, byte_count},
+    error::Error,
+    size::{at_most, byte_count, check_len},
+    sync::unwind_safe,
+    types::Element,
 };
 
 /// A vector of fixed capacity in pinned host memory.
@@ -269,7 +265,7 @@ struct Registration {
     context: Arc<CudaContext>,
 }
 
-crate::sync::unwind_safe!(Registration);
+unwind_safe!(Registration);
 
 impl Registration {
     /// Takes the elements out of `values`, unless it fails.

@@ -16,12 +16,10 @@ use super::{
     threads,
 };
 use crate::{
-    Error, Pools,
-    driver::{
-        context::Current,
-        copy::{self, Segment},
-    },
-    memory::{Lease, is_per_thread},
+    device::{Lease, Pools},
+    driver::{context::Current, copy, copy::Segment},
+    error::Error,
+    memory::is_per_thread,
     size::within,
     sync::lock,
 };

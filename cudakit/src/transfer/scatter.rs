@@ -8,7 +8,7 @@ use cudakit_core::{probe::DriverError, target::ArtifactKind};
 use cudarc::driver::CudaStream;
 
 use crate::{
-    Pools,
+    device::Pools,
     driver::{
         callback, context::Current, copy::Segment, function::RawFunction, launch::RawLaunch,
         module::RawModule,

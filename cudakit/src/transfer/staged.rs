@@ -5,7 +5,8 @@
 //! on one while the device works on the other.
 
 use std::{
-    mem::{self, MaybeUninit},
+    mem,
+    mem::MaybeUninit,
     sync::{Arc, Mutex, mpsc},
     thread,
 };
@@ -15,12 +16,10 @@ use cudarc::driver::CudaStream;
 
 use super::{Host, threads, uncached::copy_past_caches};
 use crate::{
-    Error, Pools,
-    driver::{
-        context::Current,
-        copy::{self, Segment},
-    },
-    memory::{Lease, is_per_thread},
+    device::{Lease, Pools},
+    driver::{context::Current, copy, copy::Segment},
+    error::Error,
+    memory::is_per_thread,
     sync::lock,
     telemetry::event,
 };

@@ -1,5 +1,7 @@
 //! Floats of 16 and 8 bits.
 
+use super::Pointee;
+
 /// An element type that no user can name.
 #[derive(Debug)]
 pub enum Never {}
@@ -32,7 +34,7 @@ macro_rules! floats {
         // the feature on.
         // SAFETY: no buffer holds a `Never`.
         #[doc(hidden)]
-        unsafe impl crate::Pointee<Never> for $name {}
+        unsafe impl Pointee<Never> for $name {}
 
         #[cfg(feature = $feature)]
         const _: () = {
@@ -49,9 +51,9 @@ macro_rules! floats {
             }
 
             // SAFETY: it is a transparent wrapper of its bits.
-            unsafe impl crate::Value for $twin {}
+            unsafe impl super::Value for $twin {}
             // SAFETY: both wrap the same encoding.
-            unsafe impl crate::Pointee<$twin> for $name {}
+            unsafe impl Pointee<$twin> for $name {}
         };
     )*};
 }

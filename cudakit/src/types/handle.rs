@@ -1,7 +1,6 @@
 //! The bare values of textures, surfaces and tensor maps.
 
 use super::Known;
-use crate::arg::Names;
 
 /// A `cudaTextureObject_t`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -26,3 +25,6 @@ macro_rules! handles {
     };
 }
 handles!(TextureObject, SurfaceObject, TensorMapObject);
+
+/// Keeps others from implementing [`Handle`](crate::Handle).
+pub trait Names<T> {}

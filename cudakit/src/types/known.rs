@@ -1,6 +1,6 @@
 //! The types that a signature can name, and the Rust types that pass for each.
 
-use std::any::TypeId;
+use std::{any::TypeId, fmt};
 
 use super::{Bf16, F8E4M3, F8E5M2, F16, handle, vector};
 
@@ -52,5 +52,43 @@ impl Known {
 
     pub(crate) fn matches(&self, id: TypeId) -> bool {
         (self.matches)(id)
+    }
+}
+
+/// The type of an argument, at run time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Given {
+    Value(Type),
+    Shared(Type),
+    Exclusive(Type),
+    Null,
+}
+
+/// A Rust type, at run time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Type {
+    pub(crate) id: TypeId,
+    pub(crate) size: usize,
+    name: &'static str,
+}
+
+impl Type {
+    pub(crate) fn of<T: 'static>() -> Self {
+        Self {
+            id: TypeId::of::<T>(),
+            size: size_of::<T>(),
+            name: std::any::type_name::<T>(),
+        }
+    }
+}
+
+impl fmt::Display for Given {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Value(it) => write!(f, "`{}` ({} bytes)", it.name, it.size),
+            Self::Shared(it) => write!(f, "a shared borrow of a buffer of `{}`", it.name),
+            Self::Exclusive(it) => write!(f, "an exclusive borrow of a buffer of `{}`", it.name),
+            Self::Null => f.write_str("a null pointer"),
+        }
     }
 }

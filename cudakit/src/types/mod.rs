@@ -22,14 +22,27 @@ macro_rules! __cudakit_value {
     )*};
 }
 
+pub(crate) mod artifact;
+#[cfg(feature = "control")]
+pub(crate) mod capability;
+pub(crate) mod dim;
 mod float;
 mod handle;
 mod known;
+pub(crate) mod library;
+pub(crate) mod value;
 mod vector;
 
+pub(crate) use artifact::LoadedArtifact;
+#[cfg(feature = "control")]
+pub(crate) use capability::Capability;
+pub(crate) use dim::{Count, Dim3};
 pub use float::{Bf16, F8E4M3, F8E5M2, F16};
+pub(crate) use handle::Names;
 pub use handle::{SurfaceObject, TensorMapObject, TextureObject};
-pub(crate) use known::Known;
+pub(crate) use known::{Given, Known, Type};
+pub(crate) use library::{Library, LibraryVersion};
+pub(crate) use value::{Element, Pointee, Value};
 #[rustfmt::skip]
 pub use vector::{
     Bf16x2, F16x2, F8E4M3x2, F8E4M3x4, F8E5M2x2, F8E5M2x4,

@@ -1,11 +1,10 @@
 //! The launch attributes that only tune a kernel.
 
-use std::ptr;
+use std::{ffi::c_uint, ptr};
 
 use cudakit_core::target::CudaVersion;
 
 use super::Attribute;
-use crate::driver::control::*;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Hints {
@@ -65,4 +64,23 @@ impl Hints {
             window,
         ]
     }
+}
+
+structs! {
+    struct AccessPolicyWindow as CUaccessPolicyWindow {
+        address as "base_ptr": u64,
+        bytes as "num_bytes": usize,
+        hit_ratio as "hitRatio": f32,
+        hit as "hitProp": c_uint,
+        miss as "missProp": c_uint,
+        _padding: u32,
+    }
+}
+
+constants! {
+    CU_ACCESS_PROPERTY_STREAMING = 1,
+    CU_ACCESS_PROPERTY_PERSISTING = 2,
+    CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW = 1,
+    CU_LAUNCH_ATTRIBUTE_PRIORITY = 8,
+    CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT = 14,
 }

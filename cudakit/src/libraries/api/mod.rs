@@ -29,7 +29,7 @@ macro_rules! api {
 
         #[cfg(feature = "libraries")]
         impl super::Table for Api {
-            const LIBRARY: $crate::Library = $crate::Library::$library;
+            const LIBRARY: $crate::types::Library = $crate::types::Library::$library;
 
             unsafe fn resolve(file: &libloading::Library) -> Option<Self> {
                 // SAFETY: the caller vouches that the file is this library, whose header each
@@ -51,7 +51,7 @@ macro_rules! api {
                 pub(crate) unsafe fn $name(
                     &self,
                     $($arg: $type),*
-                ) -> Result<(), $crate::LibraryError> {
+                ) -> Result<(), $crate::error::LibraryError> {
                     // SAFETY: the caller meets the function's conditions.
                     match unsafe { (self.$name)($($arg),*) } {
                         0 => Ok(()),
@@ -61,10 +61,10 @@ macro_rules! api {
             )*
 
             #[cold]
-            fn failure(&self, call: &'static str, code: u32) -> $crate::LibraryError {
+            fn failure(&self, call: &'static str, code: u32) -> $crate::error::LibraryError {
                 let message = self.describe(code);
-                let kind = $crate::LibraryErrorKind::Call { call, code, message };
-                $crate::LibraryError::new($crate::Library::$library, kind)
+                let kind = $crate::error::LibraryErrorKind::Call { call, code, message };
+                $crate::error::LibraryError::new($crate::types::Library::$library, kind)
             }
         }
     };
@@ -82,7 +82,7 @@ pub(super) type Opaque = *mut c_void;
 /// The functions of one library.
 #[cfg(feature = "libraries")]
 pub(super) trait Table: Sized {
-    const LIBRARY: crate::Library;
+    const LIBRARY: crate::types::Library;
 
     /// `None` if a function is missing.
     ///

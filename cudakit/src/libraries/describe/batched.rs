@@ -1,7 +1,7 @@
 //! Many products of one shape.
 
 use super::{Sgemm, sgemm::Product};
-use crate::{Error, to_c_int};
+use crate::{error::Error, size::to_c_int};
 
 /// Several products of one shape, whose matrices lie at fixed strides in three buffers.
 ///

@@ -3,7 +3,10 @@
 use std::ffi::c_int;
 
 use super::Math;
-use crate::{Error, element_count, to_c_int};
+use crate::{
+    error::Error,
+    size::{element_count, to_c_int},
+};
 
 /// A two-dimensional convolution of `f32` images, as neural networks mean it: the filter is not
 /// flipped.

@@ -1,14 +1,12 @@
 //! Products and convolutions as plain data, with their checks as pure functions.
 
 mod batched;
-mod conv;
-mod sgemm;
+pub(super) mod conv;
+pub(super) mod sgemm;
 
 pub use batched::SgemmBatched;
 pub use conv::Conv2d;
 pub use sgemm::Sgemm;
-#[cfg(feature = "libraries")]
-pub(super) use {conv::Geometry, sgemm::Product};
 
 /// The arithmetic of a product or a convolution on `f32`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use super::{Math, SgemmBatched};
-use crate::{Error, to_c_int};
+use crate::{error::Error, size::to_c_int};
 
 /// The product `C = alpha * op(A) * op(B) + beta * C` of row-major `f32` matrices.
 ///

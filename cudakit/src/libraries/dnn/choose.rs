@@ -5,11 +5,13 @@ use super::{
     problem::{Method, Problem},
 };
 use crate::{
-    Conv2d, Error, Library, LibraryError, LibraryErrorKind,
+    error::{Error, LibraryError, LibraryErrorKind},
     libraries::{
-        api::cudnn::{self, Api},
+        Conv2d,
+        api::{cudnn, cudnn::Api},
         handles::Lease,
     },
+    types::Library,
 };
 
 /// The name of one of cuDNN's algorithms.

@@ -29,7 +29,7 @@ use super::{
     api::cudnn::Api,
     handles::{Handles, Lease},
 };
-use crate::{Error, arg::Target};
+use crate::{error::Error, stream::Target};
 
 /// cuDNN in one context.
 pub(super) type Dnn = Handles<Api>;

@@ -10,11 +10,13 @@ use super::{
     problem::{Addresses, Method, Problem},
 };
 use crate::{
-    Buffer, BufferMut, Conv2d, DeviceTensor, Error, Libraries, Queue,
-    arg::Enqueue,
-    check_len, element_count,
-    libraries::{api::cudnn::Api, handles::Lease},
+    error::Error,
+    launch::arg::{Buffer, BufferMut},
+    libraries::{Conv2d, Libraries, api::cudnn::Api, handles::Lease},
+    size::{check_len, element_count},
+    stream::{Enqueue, Queue},
     sync::lock,
+    tensor::DeviceTensor,
 };
 
 /// A [`Conv2d`] with its algorithm chosen and its workspace allocated.

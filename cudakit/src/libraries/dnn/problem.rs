@@ -4,13 +4,14 @@ use std::{ffi::c_int, ptr, sync::Arc};
 
 use super::Dnn;
 use crate::{
-    Conv2d, LibraryError, Math,
+    error::LibraryError,
     libraries::{
+        Conv2d, Math,
         api::{
-            Opaque,
-            cudnn::{self, Api, DATA_FLOAT, Offer, TENSOR_NCHW},
+            Opaque, cudnn,
+            cudnn::{Api, DATA_FLOAT, Offer, TENSOR_NCHW},
         },
-        describe::Geometry,
+        describe::conv::Geometry,
         handles::Lease,
     },
 };

@@ -7,6 +7,8 @@ use std::{
     ptr::NonNull,
 };
 
+use cudakit_core::probe::is_absence;
+
 /// A shared library, which is closed when this is dropped.
 #[derive(Debug)]
 pub(super) struct File(pub(super) libloading::Library);
@@ -37,9 +39,7 @@ impl File {
         };
         opened.map(Self).map_err(|error| {
             let reason = error.source().unwrap_or(&error).to_string();
-            if !path.is_absolute()
-                && cudakit_core::probe::is_absence(&path.to_string_lossy(), &reason)
-            {
+            if !path.is_absolute() && is_absence(&path.to_string_lossy(), &reason) {
                 Failure::Absent
             } else {
                 Failure::Broken(reason)

@@ -14,11 +14,12 @@ use cudakit_core::target::{ComputeCapability, CudaVersion};
 use file::{Failure, File};
 use search::Place;
 
-use super::{
-    Library, LibraryError, LibraryErrorKind as Kind, LibraryPolicy, LibraryVersion, api::Table,
-    symbols,
+use super::{LibraryPolicy, api::Table, symbols};
+use crate::{
+    device::DeviceAttributes,
+    error::{LibraryError, LibraryErrorKind as Kind},
+    types::{Library, LibraryVersion},
 };
-use crate::DeviceAttributes;
 
 /// A library that passed its preflight. It is never closed, since graphs, handles and addresses
 /// that were lent out all lead into it.

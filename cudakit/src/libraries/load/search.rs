@@ -1,13 +1,13 @@
 //! Where a library may be, and what it is called there.
 
 use std::{
-    env, fs,
-    path::{self, Path, PathBuf},
+    env, fs, path,
+    path::{Path, PathBuf},
 };
 
 use cudakit_core::target::ComputeCapability;
 
-use crate::{Library, LibraryVersion};
+use crate::types::{Library, LibraryVersion};
 
 /// A place to look for a library.
 #[derive(Debug, Clone, PartialEq, Eq)]

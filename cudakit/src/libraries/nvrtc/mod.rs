@@ -9,8 +9,12 @@ use cudakit_core::target::{Arch, ComputeCapability, CudaVersion, PtxTier};
 use program::Program;
 pub use source::CudaSource;
 
-use super::{Libraries, Library, LibraryError, LibraryErrorKind, api::nvrtc::Api};
-use crate::{AreaSource, Error, area::Cubin};
+use super::{Libraries, api::nvrtc::Api};
+use crate::{
+    error::{Error, LibraryError, LibraryErrorKind},
+    module::area::{AreaSource, Cubin},
+    types::Library,
+};
 
 impl Libraries {
     /// Compiles `source` with NVRTC into an area, which [`load_artifact`](crate::load_artifact)

@@ -7,9 +7,12 @@ use std::{
 
 use super::CudaSource;
 use crate::{
-    Error, LibraryError,
-    libraries::api::{self, Opaque, nvrtc::Api},
-    to_c_int,
+    error::{Error, LibraryError},
+    libraries::{
+        api,
+        api::{Opaque, nvrtc::Api},
+    },
+    size::to_c_int,
 };
 
 type Size = unsafe fn(&Api, Opaque, *mut usize) -> Result<(), LibraryError>;

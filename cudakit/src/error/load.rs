@@ -1,0 +1,87 @@
+//! Why no artifact was loaded.
+
+use cudakit_core::{
+    hash::ArtifactHash,
+    probe::{DriverError, is_earlier_fault},
+    select::Selection,
+};
+
+use crate::{sync::unwind_safe, types::LoadedArtifact};
+
+/// Why no artifact was loaded.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ArtifactLoadError {
+    /// None of the area's artifacts fits the device, the driver and the policy.
+    #[error("cannot load the area `{area}`: {selection}")]
+    #[non_exhaustive]
+    NoArtifact {
+        /// The area's name.
+        area: String,
+        /// Why each artifact was passed over.
+        selection: Selection,
+    },
+    /// The artifact of a [`ModuleRequest`](crate::ModuleRequest) does not fit this device or
+    /// driver.
+    #[error("cannot load the requested artifact of the area `{area}`: {selection}")]
+    #[non_exhaustive]
+    Incompatible {
+        /// The area's name.
+        area: String,
+        /// The verdict on that one artifact.
+        selection: Selection,
+    },
+    /// The area has no artifact with the pinned hash.
+    #[error(
+        "the area `{area}` has no artifact {hash}; its source, settings or toolkit changed since \
+         the hash was pinned"
+    )]
+    #[non_exhaustive]
+    UnknownHash {
+        /// The area's name.
+        area: String,
+        /// The hash asked for.
+        hash: ArtifactHash,
+    },
+    /// The driver would not load the artifact. No other was tried.
+    #[error(
+        "{} the {artifact:.12} of the area `{area}`: {error}{}{log}",
+        if is_earlier_fault(error) { "cannot load" } else { "the driver refused" },
+        if log.is_empty() { "" } else { "\n" }
+    )]
+    #[non_exhaustive]
+    Refused {
+        /// The area's name.
+        area: String,
+        /// What the driver was given.
+        artifact: Box<LoadedArtifact>,
+        /// Its answer.
+        error: DriverError,
+        /// What its compiler wrote, if the artifact is PTX.
+        log: String,
+    },
+    /// The artifact's bytes are not a whole cubin or PTX file. The driver never saw them.
+    #[error("the {artifact:.12} of the area `{area}` is damaged; build it again")]
+    #[non_exhaustive]
+    Damaged {
+        /// The area's name.
+        area: String,
+        /// What the bytes should have been.
+        artifact: Box<LoadedArtifact>,
+    },
+    /// A module does not have the kernels that these launchers were generated for.
+    #[error("the module does not fit the launchers of the area `{area}`: {reason}")]
+    #[non_exhaustive]
+    OtherInterface {
+        /// The name of the launchers' area.
+        area: String,
+        /// The first difference.
+        reason: String,
+    },
+    /// The artifact could not be read from its bundle on disk.
+    #[cfg(feature = "bundle")]
+    #[error(transparent)]
+    Bundle(#[from] cudakit_core::bundle::BundleError),
+}
+
+unwind_safe!(ArtifactLoadError);

@@ -1,0 +1,154 @@
+//! The errors of the runtime. They import only the plain data of `types`.
+
+mod kernel;
+mod library;
+mod load;
+
+use std::collections::TryReserveError;
+
+use cudakit_core::probe::DriverError;
+pub(crate) use kernel::Outcome;
+pub use kernel::{KernelError, KernelErrorKind};
+pub use library::{LibraryError, LibraryErrorKind};
+pub use load::ArtifactLoadError;
+
+/// Why a call on a tensor, a graph, a library or a [`Runtime`](crate::Runtime) failed.
+///
+/// The narrower errors of this crate and cudarc's `DriverError` convert into it,
+/// so one `?` serves for all.
+///
+/// ```
+/// use cudakit::{Error, check_len};
+///
+/// match check_len("the bias", 64, 32) {
+///     Err(Error::Length { expected, .. }) => assert_eq!(expected, 64),
+///     other => panic!("{other:?}"),
+/// }
+/// ```
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The driver refused a call, or earlier work on the device failed.
+    #[error(transparent)]
+    Driver(#[from] DriverError),
+    /// An area could not be loaded.
+    #[error(transparent)]
+    Load(#[from] ArtifactLoadError),
+    /// A kernel could not be found or launched.
+    #[error(transparent)]
+    Kernel(#[from] KernelError),
+    /// cuBLAS, cuDNN or NVRTC could not be loaded, or refused a call.
+    #[error(transparent)]
+    Library(#[from] LibraryError),
+    /// A buffer has the wrong number of elements.
+    #[error("{what} must have {expected} elements, and has {actual}")]
+    #[non_exhaustive]
+    Length {
+        /// The buffer, in words.
+        what: &'static str,
+        /// The number that it should have.
+        expected: usize,
+        /// The number that it has.
+        actual: usize,
+    },
+    /// A size is past a limit, or overflows.
+    #[error("{what} is too large: the most is {max}")]
+    #[non_exhaustive]
+    TooLarge {
+        /// The size, in words.
+        what: &'static str,
+        /// The limit.
+        max: usize,
+    },
+    /// A range is reversed, or reaches past the end.
+    #[error("the range {start}..{end} does not lie within 0..{len}")]
+    #[non_exhaustive]
+    OutOfRange {
+        /// Its first index.
+        start: usize,
+        /// The index after its last.
+        end: usize,
+        /// The length that it should lie within.
+        len: usize,
+    },
+    /// An argument makes no sense.
+    #[error("{what} is invalid: {reason}")]
+    #[non_exhaustive]
+    Invalid {
+        /// The argument, in words.
+        what: &'static str,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// A buffer is of another context than the stream.
+    #[error("a buffer belongs to another context than the stream; copy it through the host")]
+    ForeignBuffer,
+    /// The stream is of another context than the object that was to run on it.
+    #[error("the stream belongs to another context; use one of the `Gpu` that made this object")]
+    ForeignStream,
+    /// The device has too little memory, even after the pool gave back what was idle.
+    #[error(
+        "cannot allocate {requested} bytes on the GPU, where {free} of {total} are free; drop \
+         tensors and the graphs that hold them, or ask for less"
+    )]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The bytes asked for.
+        requested: usize,
+        /// The bytes that were free.
+        free: usize,
+        /// The bytes that the device has.
+        total: usize,
+    },
+    /// The host cannot pin that much memory, even after the pool gave back what was idle.
+    #[error("cannot pin {requested} bytes of host memory; drop pinned buffers, or ask for less")]
+    #[non_exhaustive]
+    OutOfPinnedMemory {
+        /// The bytes asked for.
+        requested: usize,
+    },
+    /// The device or its driver lacks a capability.
+    #[cfg(feature = "control")]
+    #[error("{capability} needs {needs}")]
+    #[non_exhaustive]
+    Unsupported {
+        /// What was used.
+        capability: crate::types::Capability,
+        /// What is lacking, in words.
+        needs: String,
+    },
+    /// The operating system refused a file, or memory.
+    #[error("cannot {action}: {error}")]
+    #[non_exhaustive]
+    Io {
+        /// What was tried, in words.
+        action: String,
+        /// The system's answer.
+        error: std::io::Error,
+    },
+    /// The caller's own error, on its way out of a closure. See [`Error::other`].
+    #[error(transparent)]
+    Other(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    /// Wraps an error of your own, to return it from a closure such as that of
+    /// [`Gpu::capture`](crate::Gpu::capture).
+    pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Other(error.into())
+    }
+
+    #[cold]
+    pub(crate) fn host_memory(bytes: usize, error: TryReserveError) -> Self {
+        Self::Io {
+            action: format!("allocate {bytes} bytes on the host"),
+            error: error.into(),
+        }
+    }
+
+    #[cold]
+    pub(crate) fn invalid(what: &'static str, reason: impl ToString) -> Self {
+        let reason = reason.to_string();
+        Self::Invalid { what, reason }
+    }
+}

@@ -1,0 +1,268 @@
+//! Graphs whose nodes and edges are spelled out, and the modes of a capture.
+
+use std::{
+    ptr,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use super::{
+    Graph, GraphUpdate, Recorder,
+    edges::{Edges, Fault},
+};
+use crate::{
+    device::Gpu,
+    driver::{context::Current, graph::RawGraph, node::*},
+    error::Error,
+    memory::Holds,
+    size::at_most,
+    sync::lock,
+};
+
+/// Which calls the driver refuses during a capture, because they could be mistaken for part of it:
+/// allocating, freeing and waiting. A refusal also makes the capture fail.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CaptureMode {
+    /// Those of every thread.
+    Global,
+    /// Those of the capturing thread.
+    ThreadLocal,
+    /// None, as in [`Gpu::capture`].
+    Relaxed,
+}
+
+impl Gpu {
+    /// As [`capture`](Self::capture), in another mode.
+    ///
+    /// # Errors
+    /// As for that.
+    ///
+    /// # Safety
+    /// A stricter mode refuses waits, and cudarc then goes on as if the work were over. So until
+    /// this returns, a thread that the mode covers must start none of cudarc's copies, and drop
+    /// nothing of cudarc's that has work in flight.
+    pub unsafe fn capture_in(
+        &self,
+        mode: CaptureMode,
+        record: impl FnOnce(&Recorder) -> Result<(), Error>,
+    ) -> Result<Graph, Error> {
+        let mode = match mode {
+            CaptureMode::Global => CU_STREAM_CAPTURE_MODE_GLOBAL,
+            CaptureMode::ThreadLocal => CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
+            CaptureMode::Relaxed => CU_STREAM_CAPTURE_MODE_RELAXED,
+        };
+        let (raw, holds) = Recorder::record_in(self, mode, record)?;
+        // SAFETY: a recorder holds all that its work refers to.
+        unsafe { Graph::new(self, raw, holds) }
+    }
+}
+
+/// A node of the [`GraphBuilder`] that gave it. They are numbered from 0, as they are added.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Node {
+    index: usize,
+    builder: u64,
+}
+
+/// A graph with branches: nodes, and the edges that order them.
+///
+/// A node holds whatever a [`Recorder`] takes: launches, copies, fills and host callbacks. Nodes
+/// with no path between them may run at once, so building refuses two such that borrow one tensor
+/// unless both only read it. A tensor that is passed by its address is held, but not checked.
+/// There can be 16,384 nodes.
+///
+/// ```no_run
+/// use cudakit::{DeviceTensor, Gpu, GraphUpdate, control::GraphBuilder};
+///
+/// let gpu = Gpu::open(0)?;
+/// let [mut a, mut b, mut c] = [(); 3].map(|()| DeviceTensor::<f32>::zeros(&gpu, [8]).unwrap());
+///
+/// let mut builder = GraphBuilder::new(&gpu);
+/// let clear = builder.node(&[], |recorder| a.zero(recorder))?;
+/// let left = builder.node(&[clear], |recorder| b.copy_from(recorder, &a))?;
+/// let right = builder.node(&[clear], |recorder| c.copy_from(recorder, &a))?;
+/// builder.node(&[left, right], |recorder| Ok(recorder.callback(|| println!("done"))?))?;
+/// let mut graph = builder.build()?;
+/// graph.launch(&gpu)?;
+///
+/// builder.replace(right, |recorder| c.zero(recorder))?;
+/// if let GraphUpdate::Rebuilt(reason) = builder.update(&mut graph)? {
+///     println!("not patched in place: {reason}");
+/// }
+/// # Ok::<(), cudakit::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct GraphBuilder {
+    /// Tells its nodes from those of other builders.
+    id: u64,
+    /// The work of each node, if it has any.
+    work: Vec<(Option<RawGraph>, Holds)>,
+    edges: Edges,
+    gpu: Gpu,
+}
+
+const MAX_NODES: usize = 1 << 14;
+
+impl GraphBuilder {
+    /// A graph with no node.
+    pub fn new(gpu: &Gpu) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            work: Vec::new(),
+            edges: Edges::default(),
+            gpu: gpu.clone(),
+        }
+    }
+
+    /// Adds the work that `record` gives to its recorder, after the nodes in `after`.
+    ///
+    /// # Errors
+    /// As for a [capture](Gpu::capture), a node is not of this builder, or there are too many.
+    pub fn node(
+        &mut self,
+        after: &[Node],
+        record: impl FnOnce(&Recorder) -> Result<(), Error>,
+    ) -> Result<Node, Error> {
+        let (raw, holds) = Recorder::record(&self.gpu, record)?;
+        self.add(after, Some(raw), holds)
+    }
+
+    /// Adds a copy of `graph` as it is now.
+    ///
+    /// # Errors
+    /// `graph` is of another context, or as for [`node`](Self::node).
+    pub fn child(&mut self, after: &[Node], graph: &Graph) -> Result<Node, Error> {
+        self.check_context(graph)?;
+        let (_current, mut copy) = (Current::enter(graph.gpu.context())?, ptr::null_mut());
+        let (handles, mut holds) = (lock(&graph.handles), Holds::default());
+        // SAFETY: no other thread has the graph meanwhile, and the call writes one handle.
+        unsafe { cuGraphClone(&mut copy, handles.raw.handle()) }?;
+        drop(handles);
+        (graph.buffers.iter()).for_each(|it| holds.merge(it.clone()));
+        holds.objects.clone_from(&graph.objects);
+        // SAFETY: the driver has just given us the copy.
+        self.add(after, Some(unsafe { RawGraph::own(copy) }), holds)
+    }
+
+    /// Adds a node that does nothing, to join many edges.
+    ///
+    /// # Errors
+    /// A node is not of this builder, or there are too many.
+    pub fn empty(&mut self, after: &[Node]) -> Result<Node, Error> {
+        self.add(after, None, Holds::default())
+    }
+
+    /// Makes `then` wait for `first`.
+    ///
+    /// # Errors
+    /// A node is not of this builder.
+    pub fn edge(&mut self, first: Node, then: Node) -> Result<(), Error> {
+        self.check_nodes(&[first, then])?;
+        self.edges.add(first.index, then.index);
+        Ok(())
+    }
+
+    /// Gives `node` other work. Graphs that are built keep theirs until an [`update`](Self::update).
+    ///
+    /// # Errors
+    /// As for [`node`](Self::node), which leaves its work as it was.
+    pub fn replace(
+        &mut self,
+        node: Node,
+        record: impl FnOnce(&Recorder) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.check_nodes(&[node])?;
+        let (raw, holds) = Recorder::record(&self.gpu, record)?;
+        self.work[node.index] = (Some(raw), holds);
+        Ok(())
+    }
+
+    /// A graph of the nodes as they are now.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] names the nodes of a cycle or a race, or the driver refuses.
+    pub fn build(&self) -> Result<Graph, Error> {
+        let (raw, holds) = self.assemble()?;
+        // SAFETY: the holds are those of all its nodes.
+        unsafe { Graph::new(&self.gpu, raw, holds) }
+    }
+
+    /// Gives `graph` the nodes as they are now: in place if the driver can, and otherwise by
+    /// building it anew, with the driver's reason.
+    ///
+    /// # Errors
+    /// `graph` is of another context, or as for [`build`](Self::build). It is left as it was.
+    pub fn update(&self, graph: &mut Graph) -> Result<GraphUpdate, Error> {
+        self.check_context(graph)?;
+        let (raw, holds) = self.assemble()?;
+        // SAFETY: the holds are those of all its nodes, and of the graph's context.
+        unsafe { graph.replace(raw, holds) }
+    }
+
+    fn add(&mut self, after: &[Node], raw: Option<RawGraph>, holds: Holds) -> Result<Node, Error> {
+        self.check_nodes(after)?;
+        at_most("the number of nodes", self.work.len() + 1, MAX_NODES)?;
+        self.work.push((raw, holds));
+        let index = self.edges.push(after.iter().map(|node| node.index));
+        Ok(Node {
+            index,
+            builder: self.id,
+        })
+    }
+
+    fn check_nodes(&self, nodes: &[Node]) -> Result<(), Error> {
+        match nodes.iter().all(|node| node.builder == self.id) {
+            true => Ok(()),
+            false => Err(Error::invalid("a node", "it is of another builder")),
+        }
+    }
+
+    fn check_context(&self, graph: &Graph) -> Result<(), Error> {
+        match graph.gpu.context().cu_ctx() == self.gpu.context().cu_ctx() {
+            true => Ok(()),
+            false => Err(Error::invalid("the graph", "it is of another context")),
+        }
+    }
+
+    fn assemble(&self) -> Result<(RawGraph, Holds), Error> {
+        let uses = |node: usize| {
+            let buffers = self.work[node].1.buffers.iter();
+            buffers.filter_map(|(&key, held)| Some((key, held.borrowed?)))
+        };
+        let order = (self.edges).order(uses);
+        let order = order.map_err(|fault: Fault| Error::invalid("the graph", fault))?;
+
+        let (_current, mut graph) = (Current::enter(self.gpu.context())?, ptr::null_mut());
+        // SAFETY: it writes one handle.
+        unsafe { cuGraphCreate(&mut graph, 0) }?;
+        // SAFETY: the driver has just given us the graph.
+        let whole = unsafe { RawGraph::own(graph) };
+        let (mut all, mut handles) = (Holds::default(), vec![0; order.len()]);
+        for node in order {
+            let (raw, holds) = &self.work[node];
+            let after = Vec::from_iter(self.edges.before(node).map(|it| handles[it]));
+            let first = after.first().map_or(ptr::null(), |_| after.as_ptr());
+            let (handle, count) = (&mut handles[node], after.len());
+            // SAFETY: the nodes in `after` are of this graph and distinct, and a child is copied.
+            unsafe {
+                match raw {
+                    Some(raw) => {
+                        cuGraphAddChildGraphNode(handle, graph, first, count, raw.handle())
+                    }
+                    None => cuGraphAddEmptyNode(handle, graph, first, count),
+                }
+            }?;
+            for held in holds.buffers.values() {
+                all.merge(held.clone());
+            }
+            for object in holds.objects.values() {
+                all.object(Arc::clone(object));
+            }
+        }
+        Ok((whole, all))
+    }
+}

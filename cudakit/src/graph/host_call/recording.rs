@@ -1,0 +1,221 @@
+//! A host call as a graph, whose copies go through pinned blocks of its own.
+
+use std::ops::Range;
+
+use super::{
+    operand,
+    operand::{HostBuffer, Operand},
+};
+use crate::{
+    device::{Gpu, Lease},
+    driver::{context::Current, copy, copy::Segment},
+    error::Error,
+    graph::{Graph, Recorder},
+    launch::{Kernel, Launch},
+    memory::Access,
+    stream::Enqueue,
+    tensor::DeviceTensor,
+    transfer::{packing::Packing, ranges::Way},
+    types::Given,
+};
+
+/// A block so large that all of a buffer's ranges go into one packet.
+const ENDLESS: usize = 1 << (usize::BITS - 1);
+
+pub(super) struct Recording {
+    /// It comes first, so that dropping it waits before the blocks go.
+    graph: Graph,
+    plan: Plan,
+    /// What the graph passes for each operand, where that is known.
+    values: Vec<Option<Vec<u8>>>,
+    /// Whether those are the values of the call in hand, known or not.
+    is_fresh: bool,
+}
+
+/// All that the graph refers to.
+struct Plan {
+    kernel: Kernel,
+    launch: Launch,
+    forms: Vec<Form>,
+    tensors: Vec<DeviceTensor<u8>>,
+    routes: Vec<Route>,
+}
+
+/// What a graph fixes of an operand.
+#[derive(PartialEq)]
+struct Form {
+    given: Given,
+    size: usize,
+    is_uploaded: bool,
+    ranges: Vec<Range<usize>>,
+}
+
+/// The way of one buffer's bytes.
+struct Route {
+    input: Option<Lease>,
+    output: Option<(Lease, Packing)>,
+}
+
+impl Recording {
+    /// # Safety
+    /// As for [`Kernel::launch`].
+    pub(super) unsafe fn new(
+        gpu: &Gpu,
+        kernel: &Kernel,
+        launch: Launch,
+        operands: &mut [Operand],
+    ) -> Result<Self, Error> {
+        let mut plan = Plan {
+            kernel: kernel.clone(),
+            launch,
+            forms: operands.iter().map(Form::of).collect(),
+            tensors: Vec::new(),
+            routes: Vec::new(),
+        };
+        for buffer in operand::buffers(operands) {
+            plan.tensors.push(buffer.allocate(gpu)?);
+            plan.routes.push(Route::new(gpu, buffer)?);
+        }
+        Ok(Self {
+            // SAFETY: the caller meets its conditions, and the plan outlives the graph.
+            graph: gpu.capture(|recorder| unsafe { plan.record(recorder, operands) })?,
+            values: values(operands).map(|it| it.map(Vec::from)).collect(),
+            is_fresh: true,
+            plan,
+        })
+    }
+
+    pub(super) fn fits(&self, kernel: &Kernel, launch: Launch, operands: &[Operand]) -> bool {
+        let plan = &self.plan;
+        plan.kernel.cu_function() == kernel.cu_function()
+            && plan.launch == launch
+            && plan.forms.len() == operands.len()
+            && (plan.forms.iter().zip(operands)).all(|(form, it)| *form == Form::of(it))
+    }
+
+    /// # Safety
+    /// The operands must [fit](Self::fits), and the rest is as for [`Kernel::launch`].
+    pub(super) unsafe fn replay(
+        &mut self,
+        gpu: &Gpu,
+        operands: &mut [Operand],
+    ) -> Result<(), Error> {
+        let is_same = |(old, new): (&Option<Vec<u8>>, _)| old.is_some() && old.as_deref() == new;
+        if !self.is_fresh && !self.values.iter().zip(values(operands)).all(is_same) {
+            // SAFETY: the caller meets its conditions, and the plan outlives the graph.
+            (self.graph).update(|recorder| unsafe { self.plan.record(recorder, operands) })?;
+            self.values = values(operands).map(|it| it.map(Vec::from)).collect();
+        }
+        self.is_fresh = false;
+
+        let (current, counters) = (Current::enter(gpu.context())?, gpu.counters());
+        for (buffer, route) in operand::buffers(operands).zip(&mut self.plan.routes) {
+            if let (Some(bytes), Some(block)) = (buffer.content(), &mut route.input) {
+                block.content(&current)?[..bytes.len()].copy_from_slice(bytes);
+                counters.uploaded_bytes.add(bytes.len());
+            }
+        }
+        current.await_callbacks(gpu.stream())?;
+        self.graph.launch(gpu)?;
+        current.settle(gpu.stream())?;
+        for (buffer, route) in operand::buffers(operands).zip(&mut self.plan.routes) {
+            if let Some((block, packing)) = &mut route.output {
+                let block = block.content(&current)?;
+                packing.packets[0].unpack(block, &buffer.ranges, &mut buffer.slices);
+                counters.downloaded_bytes.add(packing.bytes);
+                counters.fused_copies.add(packing.saved);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// For each operand, bytes that are equal only if the graph passes the same. `None` if there are
+/// none to compare.
+fn values<'a>(operands: &'a [Operand]) -> impl Iterator<Item = Option<&'a [u8]>> {
+    operands.iter().map(|operand| match operand {
+        Operand::Value(value) => value.bytes(),
+        Operand::Buffer(_) => Some(&[][..]),
+    })
+}
+
+impl Form {
+    fn of(operand: &Operand) -> Self {
+        match operand {
+            Operand::Value(value) => Self {
+                given: value.describe(),
+                size: 0,
+                is_uploaded: false,
+                ranges: Vec::new(),
+            },
+            Operand::Buffer(buffer) => Self {
+                given: buffer.given,
+                size: buffer.size,
+                is_uploaded: buffer.content().is_some(),
+                ranges: buffer.ranges.clone(),
+            },
+        }
+    }
+}
+
+impl Route {
+    fn new(gpu: &Gpu, buffer: &HostBuffer) -> Result<Self, Error> {
+        let current = Current::enter(gpu.context())?;
+        let lease = |bytes| Lease::new(&current, gpu.shared_pools(), bytes);
+        let packing = Packing::new(0, &buffer.ranges, ENDLESS);
+        let output = packing.packets.first().map(|packet| lease(packet.size()));
+        Ok(Self {
+            input: buffer.content().map(|it| lease(it.len())).transpose()?,
+            output: output.transpose()?.map(|block| (block, packing)),
+        })
+    }
+}
+
+impl Plan {
+    /// # Safety
+    /// The plan must outlive the graph's replays, and the rest is as for [`Kernel::launch`].
+    unsafe fn record(
+        &mut self,
+        recorder: &Recorder,
+        operands: &mut [Operand],
+    ) -> Result<(), Error> {
+        let copy = |tensor: &DeviceTensor<u8>, segments: &[Segment]| {
+            let region = tensor.region();
+            let driver = region.pools().attributes().batch_driver();
+            region.touch(recorder.target(), Access::Write, |current, stream| {
+                // SAFETY: each segment joins this tensor, which the graph holds, to a block of ours.
+                Ok(unsafe { copy::enqueue(current, stream, driver, segments) }?)
+            })
+        };
+        // With this, dropping the graph waits for its replays even if the launch is empty.
+        recorder.target().keep(|| self.kernel.module().share());
+        for (tensor, route) in self.tensors.iter_mut().zip(&self.routes) {
+            let (device, bytes) = (tensor.address().get(), tensor.len());
+            match &route.input {
+                Some(block) => copy(
+                    tensor,
+                    &[Way::ToDevice.segment(device, block.memory() as u64, bytes)],
+                )?,
+                None => tensor.zero(recorder)?,
+            }
+        }
+        // SAFETY: the caller meets its conditions.
+        unsafe {
+            operand::launch(
+                &self.kernel,
+                recorder,
+                self.launch,
+                operands,
+                &mut self.tensors,
+            )
+        }?;
+        for (tensor, route) in self.tensors.iter().zip(&self.routes) {
+            if let Some((block, packing)) = &route.output {
+                let (device, host) = (tensor.address().get(), block.memory() as u64);
+                let segments = packing.packets[0].segments(Way::ToHost, device, host);
+                copy(tensor, &Vec::from_iter(segments))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! One launch's arguments, turned into the array of pointers that the driver takes.
+
+use std::{ffi::c_void, ptr};
+
+use cudakit_core::probe::DriverError;
+use cudarc::driver::CudaStream;
+
+use super::{Argument, Pointer, Ready};
+use crate::{
+    driver::cudarc_error,
+    error::{Error, KernelErrorKind, Outcome},
+    stream::Target,
+    types::Given,
+};
+
+/// The arguments of one launch, with room for what the driver needs of each.
+#[expect(missing_debug_implementations, reason = "no user can name it")]
+pub struct Frame<'a, 'b> {
+    args: &'a mut [&'b mut dyn Argument],
+    params: &'a mut [*mut c_void],
+    addresses: &'a mut [u64],
+}
+
+impl<'a, 'b> Frame<'a, 'b> {
+    /// A frame in room of the caller's.
+    #[inline(always)]
+    pub(crate) fn new<const N: usize>(
+        args: &'a mut [&'b mut dyn Argument; N],
+        params: &'a mut [*mut c_void; N],
+        addresses: &'a mut [u64; N],
+    ) -> Self {
+        Self {
+            args,
+            params,
+            addresses,
+        }
+    }
+
+    /// Calls `launch` with a frame on the stack.
+    #[inline(always)]
+    pub(crate) fn on_stack<const N: usize, R>(
+        mut args: [&'b mut dyn Argument; N],
+        launch: impl FnOnce(&mut Frame) -> R,
+    ) -> R {
+        launch(&mut Frame {
+            args: &mut args,
+            params: &mut [ptr::null_mut(); N],
+            addresses: &mut [0; N],
+        })
+    }
+
+    /// Calls `launch` with a frame on the heap.
+    pub(crate) fn on_heap<R>(
+        mut args: Vec<&'b mut dyn Argument>,
+        launch: impl FnOnce(&mut Frame) -> R,
+    ) -> R {
+        launch(&mut Frame {
+            params: &mut vec![ptr::null_mut(); args.len()],
+            addresses: &mut vec![0; args.len()],
+            args: &mut args,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn types(&self) -> impl ExactSizeIterator<Item = Given> {
+        self.args.iter().map(|arg| arg.describe())
+    }
+
+    /// The address of each argument's bytes, if no buffer has to be ordered around the launch.
+    #[inline(always)]
+    pub(crate) fn ready(&mut self, stream: &CudaStream) -> Option<&mut [*mut c_void]> {
+        for index in 0..self.args.len() {
+            self.params[index] = match self.args[index].ready(stream) {
+                // The driver only reads through it.
+                Ready::Bytes(bytes) => bytes.cast_mut(),
+                Ready::Address(address) => {
+                    self.addresses[index] = address;
+                    (&raw mut self.addresses[index]).cast()
+                }
+                Ready::No => return None,
+            };
+        }
+        Some(self.params)
+    }
+
+    /// Calls `enqueue` with the address of each argument's bytes, and orders the buffers around it.
+    pub(crate) fn lend(
+        &mut self,
+        target: Target,
+        enqueue: &mut dyn FnMut(&mut [*mut c_void]) -> Outcome,
+    ) -> Outcome {
+        let stream = target.stream();
+        // A graph has to see every argument, for the addresses in it.
+        if !target.is_recording()
+            && let Some(params) = self.ready(stream)
+        {
+            return enqueue(params);
+        }
+        let launched = lend_each(target, self.args, self.params, &mut |params| {
+            kept_error(stream, "a call made by cudarc")?;
+            enqueue(params)
+        });
+        // After a failure too, so that cudarc keeps nothing for a later call.
+        let recorded = kept_error(stream, "cuEventRecord");
+        launched?;
+        Ok(recorded?)
+    }
+}
+
+/// cudarc does not return the failure of a wait or a record: it keeps it in the context.
+fn kept_error(stream: &CudaStream, call: &'static str) -> Result<(), DriverError> {
+    let kept = stream.context().check_err();
+    kept.map_err(|error| cudarc_error(call, error))
+}
+
+/// Fills the end of `params` from `args`. It recurses, so that each loan lives on the stack.
+fn lend_each(
+    target: Target,
+    args: &mut [&mut dyn Argument],
+    params: &mut [*mut c_void],
+    enqueue: &mut dyn FnMut(&mut [*mut c_void]) -> Outcome,
+) -> Outcome {
+    let at = params.len() - args.len();
+    let Some((first, rest)) = args.split_first_mut() else {
+        return enqueue(params);
+    };
+    first.lend(target, &mut |bytes| {
+        params[at] = bytes.cast_mut();
+        lend_each(target, rest, params, enqueue)
+    })
+}
+
+impl Target<'_> {
+    /// Calls `enqueue` with the address of `buffer`, and orders its work with the buffer's other
+    /// uses.
+    #[inline]
+    pub(crate) fn lend<R>(
+        self,
+        buffer: &mut impl Pointer,
+        enqueue: impl FnOnce(u64) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        if let Some(address) = buffer.ready_address(self.stream()) {
+            return enqueue(address);
+        }
+        let mut result = None;
+        let lent = buffer.lend_address(self, |address| {
+            kept_error(self.stream(), "a call made by cudarc")?;
+            result = Some(enqueue(address));
+            Ok(kept_error(self.stream(), "cuEventRecord")?)
+        });
+        if lent.is_err() {
+            // cudarc must keep nothing of this failure for a later call.
+            _ = self.stream().context().check_err();
+        }
+        match (lent.map_err(|kind| *kind), result) {
+            (Ok(()), Some(result)) => result,
+            (Err(KernelErrorKind::Driver(error)), _) => Err(error.into()),
+            // Lending fails in no other way.
+            _ => Err(Error::ForeignBuffer),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! What can be passed to a kernel.
+//!
+//! The public traits are markers that generated launchers use as bounds. The work is done by the
+//! private [`Argument`], which a launch sees as a trait object, so that each launcher stays small.
+
+mod buffer;
+mod frame;
+mod list;
+mod pointer;
+mod seal;
+mod value;
+
+use std::ffi::c_void;
+
+use cudarc::driver::CudaStream;
+pub(crate) use frame::Frame;
+#[cfg(feature = "transfers")]
+pub(crate) use list::ArgList;
+pub use list::Args;
+pub use pointer::{Aliased, Buffer, BufferMut, Null, Ptr, PtrMut, split};
+pub(crate) use pointer::{Extent, Pointer, pointer_argument};
+pub(crate) use seal::{Sealed, role, sealed};
+pub use value::Handle;
+
+use crate::{device::Gpu, error::Outcome, stream::Target, types::Given};
+
+/// Any argument of a kernel: a [`Value`](crate::Value), or anything that passes for a pointer.
+///
+/// A launcher asks for no more than this where it has no Rust type for a parameter, and checks the
+/// size at the launch. `Q` is the [`Queue`](crate::Queue) of the launch. Only cudakit implements this trait; a
+/// type of your own gets it through [`Value`](crate::Value).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to a kernel",
+    note = "pass a number, a reference to a device buffer, or a type that implements `cudakit::Value`"
+)]
+pub trait Arg<Q = Gpu>: Argument {}
+
+/// The workings of an [`Arg`].
+pub trait Argument {
+    /// What it is, to be checked against a signature.
+    fn describe(&self) -> Given;
+
+    /// What the kernel receives, if a launch on `stream` has nothing to order for it.
+    ///
+    /// Where every argument is ready, none is lent. That is the usual launch, and the fast one.
+    fn ready(&mut self, stream: &CudaStream) -> Ready;
+
+    /// Calls `launch` with the address of the bytes that the kernel receives.
+    ///
+    /// The kernel is enqueued inside that call, so a buffer orders `target` after its earlier users
+    /// before it, and its later users after `target` once it returns.
+    fn lend(&mut self, target: Target, launch: &mut dyn FnMut(*const c_void) -> Outcome)
+    -> Outcome;
+}
+
+/// Whether an argument can be passed with no more ado.
+#[derive(Debug, Clone, Copy)]
+pub enum Ready {
+    /// A value, whose bytes are here.
+    Bytes(*const c_void),
+    /// A pointer, to this device address.
+    Address(u64),
+    No,
+}

@@ -1,0 +1,159 @@
+//! Areas of code that is given at run time.
+
+use std::{borrow::Cow, sync::Arc};
+
+use cudakit_core::{
+    hash::ArtifactHash,
+    ptx,
+    ptx::{Class, Slot},
+    select::{Candidate, candidate},
+    target::{Arch, ArtifactKind, CudaVersion, PtxTier},
+};
+
+use super::{
+    AreaSource, Bounds, ImageError, KernelInfo, Store, Symbol, extent,
+    owned::{StoredKernel, StoredSymbol},
+};
+use crate::error::Error;
+
+/// The mask of the only tier.
+const TIER: u64 = 1;
+
+/// Machine code that was assembled from an area's PTX.
+#[derive(Debug)]
+pub(crate) struct Cubin {
+    pub(crate) target: Arch,
+    pub(crate) min_driver: CudaVersion,
+    pub(crate) bytes: Vec<u8>,
+}
+
+impl AreaSource {
+    /// An area called `name` whose one artifact is `ptx`.
+    ///
+    /// Its kernels are found by their PTX names. PTX tells little of a parameter, so a launch checks
+    /// the number of arguments, the size of each, and that a float is given a float.
+    ///
+    /// ```
+    /// let ptx = ".version 7.0\n.target sm_80\n.address_size 64\n.entry idle() { ret; }";
+    /// let area = cudakit::AreaSource::from_ptx("idle", ptx)?;
+    /// assert_eq!(area.tiers().to_string(), "compute_80");
+    /// # Ok::<(), cudakit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Invalid`], with the line, if its declarations cannot be read. The driver judges its
+    /// code when it is loaded.
+    pub fn from_ptx(name: &str, ptx: impl Into<String>) -> Result<Self, Error> {
+        Self::compiled(name, ptx.into(), None, &[])
+    }
+
+    /// `names` pairs names in the source with those in the PTX.
+    pub(crate) fn compiled(
+        name: &str,
+        mut ptx: String,
+        cubin: Option<Cubin>,
+        names: &[(String, String)],
+    ) -> Result<Self, Error> {
+        let invalid = |reason: &dyn ToString| Error::invalid("the PTX", reason.to_string());
+        ptx.truncate(ptx.trim_end_matches('\0').len());
+        let module = ptx::Module::parse(&ptx).map_err(|error| invalid(&error))?;
+        if !extent::is_ptx_text(ptx.as_bytes()) {
+            return Err(invalid(&"it has a NUL in it, or does not start as text"));
+        }
+        let symbol = |link_name: &str| {
+            let named = names.iter().find(|(_, lowered)| lowered == link_name);
+            let name = named.map_or(link_name, |(source, _)| source);
+            StoredSymbol::new(link_name, name, TIER).map_err(|reason| invalid(&reason))
+        };
+        let kernel = |entry: &ptx::Entry| {
+            let params = Vec::from_iter(entry.params.iter().map(param));
+            Ok(StoredKernel {
+                symbol: symbol(&entry.name)?,
+                signature: params.join(","),
+                bounds: vec![Bounds::declared(TIER, &entry.bounds)],
+            })
+        };
+        let kernels = module.entries().iter().map(kernel);
+        let mut kernels = kernels.collect::<Result<Vec<_>, Error>>()?;
+        kernels.sort_by(|a, b| a.symbol.link_name.cmp(&b.symbol.link_name));
+        let variables = module.variables().iter().map(|it| symbol(&it.name));
+        let mut variables = variables.collect::<Result<Vec<_>, Error>>()?;
+        variables.sort_by(|a, b| a.link_name.cmp(&b.link_name));
+
+        let tier = PtxTier::new(module.target());
+        let artifact = |kind, target, min_driver, mut bytes: Vec<u8>| {
+            let hash = ArtifactHash::of(&bytes);
+            bytes.push(0);
+            (candidate(kind, target, tier, min_driver, hash), bytes)
+        };
+        let cubin =
+            cubin.map(|it| artifact(ArtifactKind::Cubin, it.target, it.min_driver, it.bytes));
+        let min_driver = module.isa().min_driver();
+        let ptx = artifact(ArtifactKind::Ptx, tier.arch(), min_driver, ptx.into());
+        Ok(Self::shared(Arc::new(Compiled {
+            name: name.to_owned(),
+            tiers: [tier],
+            artifacts: cubin.into_iter().chain([ptx]).collect(),
+            kernels,
+            variables,
+        })))
+    }
+}
+
+/// A parameter's part of a signature.
+fn param(slot: &Slot) -> String {
+    match (slot.class, slot.layout.size()) {
+        (Class::Float, 4) => "f32".to_owned(),
+        (Class::Float, _) => "f64".to_owned(),
+        (_, size) => format!("?{size}"),
+    }
+}
+
+struct Compiled {
+    name: String,
+    tiers: [PtxTier; 1],
+    /// Each with a closing NUL.
+    artifacts: Vec<(Candidate, Vec<u8>)>,
+    kernels: Vec<StoredKernel>,
+    variables: Vec<StoredSymbol>,
+}
+
+impl Store for Compiled {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn tiers(&self) -> &[PtxTier] {
+        &self.tiers
+    }
+
+    fn candidates(&self) -> Vec<Candidate> {
+        self.artifacts.iter().map(|&(it, _)| it).collect()
+    }
+
+    fn image(&self, index: usize) -> Result<Cow<'_, [u8]>, ImageError> {
+        let (candidate, bytes) = &self.artifacts[index];
+        let is_whole = candidate.kind() == ArtifactKind::Ptx || extent::is_whole_cubin(bytes);
+        is_whole.then_some(bytes.into()).ok_or(ImageError::Damaged)
+    }
+
+    fn kernel_count(&self) -> usize {
+        self.kernels.len()
+    }
+
+    fn kernel(&self, index: usize) -> KernelInfo<'_> {
+        self.kernels[index].borrow()
+    }
+
+    fn variable_signature(&self, _: usize) -> &str {
+        ""
+    }
+
+    fn variable_count(&self) -> usize {
+        self.variables.len()
+    }
+
+    fn variable(&self, index: usize) -> Symbol<'_> {
+        self.variables[index].borrow()
+    }
+}

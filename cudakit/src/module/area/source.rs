@@ -1,0 +1,175 @@
+//! One view of an area, wherever it is kept.
+
+use std::{
+    borrow::Cow,
+    fmt,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+};
+
+use cudakit_core::{
+    select::{Candidate, Policy, Selection},
+    target::{ComputeCapability, CudaVersion, PtxTier, TierSet},
+};
+
+use super::{AreaPtx, KernelArea, KernelInfo, Symbol};
+use crate::sync::unwind_safe;
+
+/// An area to load from: one that is embedded, or one of a bundle on disk.
+///
+/// A generated `Area` converts into it, so it is rarely named. Clones are cheap.
+#[derive(Clone)]
+pub struct AreaSource(Handle);
+
+#[derive(Clone)]
+enum Handle {
+    Embedded(&'static AreaPtx),
+    #[cfg_attr(not(feature = "bundle"), expect(dead_code))]
+    Shared(Arc<dyn Store>),
+}
+
+/// Why a store could not give an artifact's bytes.
+#[derive(Debug)]
+pub(crate) enum ImageError {
+    /// They are not what the area's description says.
+    Damaged,
+    #[cfg(feature = "bundle")]
+    Bundle(cudakit_core::bundle::BundleError),
+}
+
+/// What the loader needs of a place where an area is kept.
+pub(crate) trait Store: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// The tiers that the masks of the tables stand for.
+    fn tiers(&self) -> &[PtxTier];
+
+    fn candidates(&self) -> Vec<Candidate>;
+
+    /// The bytes of the `index`th candidate: a whole cubin, or PTX with a closing NUL.
+    fn image(&self, index: usize) -> Result<Cow<'_, [u8]>, ImageError>;
+
+    fn kernel_count(&self) -> usize;
+
+    /// Kernels are sorted by their PTX names.
+    fn kernel(&self, index: usize) -> KernelInfo<'_>;
+
+    fn variable_count(&self) -> usize;
+
+    /// Variables are sorted by their PTX names.
+    fn variable(&self, index: usize) -> Symbol<'_>;
+
+    /// The type of that variable, written as in a kernel's signature. It is empty if unknown.
+    fn variable_signature(&self, index: usize) -> &str;
+}
+
+unwind_safe!(AreaSource);
+
+impl AreaSource {
+    /// The area's name, as in `cudakit.toml`.
+    pub fn name(&self) -> &str {
+        self.store().name()
+    }
+
+    /// The tiers whose code it has, as PTX or in a cubin.
+    pub fn tiers(&self) -> TierSet {
+        self.store().tiers().iter().copied().collect()
+    }
+
+    /// Which artifact `device` would get under `driver`, and why. It needs neither.
+    pub fn select(
+        &self,
+        device: ComputeCapability,
+        driver: CudaVersion,
+        policy: &Policy,
+    ) -> Selection {
+        cudakit_core::select::select(self.store().candidates(), device, driver, policy)
+    }
+
+    #[cfg(feature = "bundle")]
+    pub(crate) fn shared(store: Arc<dyn Store>) -> Self {
+        Self(Handle::Shared(store))
+    }
+
+    pub(crate) fn store(&self) -> &dyn Store {
+        match &self.0 {
+            Handle::Embedded(area) => *area,
+            Handle::Shared(store) => &**store,
+        }
+    }
+
+    /// A number that tells it from other areas with an artifact of the same hash.
+    #[inline]
+    pub(crate) fn id(&self) -> u64 {
+        match &self.0 {
+            Handle::Embedded(area) => std::ptr::from_ref(*area).addr() as u64,
+            // A bundle that is opened again has the same areas.
+            Handle::Shared(store) => {
+                BuildHasherDefault::<DefaultHasher>::new().hash_one(store.name())
+            }
+        }
+    }
+
+    pub(crate) fn is(&self, area: &AreaPtx) -> bool {
+        matches!(self.0, Handle::Embedded(it) if std::ptr::eq(it, area))
+    }
+}
+
+impl From<&'static AreaPtx> for AreaSource {
+    fn from(area: &'static AreaPtx) -> Self {
+        Self(Handle::Embedded(area))
+    }
+}
+
+impl<K: KernelArea> From<K> for AreaSource {
+    fn from(area: K) -> Self {
+        area.embedded().into()
+    }
+}
+
+impl fmt::Debug for AreaSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("AreaSource").field(&self.name()).finish()
+    }
+}
+
+impl Store for AreaPtx {
+    fn name(&self) -> &str {
+        self.name()
+    }
+
+    fn tiers(&self) -> &[PtxTier] {
+        self.tiers
+    }
+
+    fn candidates(&self) -> Vec<Candidate> {
+        self.artifacts().map(|(candidate, _)| candidate).collect()
+    }
+
+    fn image(&self, index: usize) -> Result<Cow<'_, [u8]>, ImageError> {
+        self.artifacts()
+            .nth(index)
+            .and_then(|(_, image)| image.unpack())
+            .ok_or(ImageError::Damaged)
+    }
+
+    fn kernel_count(&self) -> usize {
+        self.kernels.len()
+    }
+
+    fn kernel(&self, index: usize) -> KernelInfo<'_> {
+        self.kernels[index]
+    }
+
+    fn variable_count(&self) -> usize {
+        self.variables.len()
+    }
+
+    fn variable(&self, index: usize) -> Symbol<'_> {
+        self.variables[index].symbol
+    }
+
+    fn variable_signature(&self, index: usize) -> &str {
+        self.variables[index].signature
+    }
+}

@@ -1,0 +1,198 @@
+//! Host code that the driver calls: in stream order, as a node of a graph, and when a graph dies.
+//!
+//! The driver's own thread may neither unwind nor call CUDA, and any closure might do both. So the
+//! driver gets only a number, and the closure of that number runs on a thread of its own, under
+//! the rules of [`driver::callback`](crate::driver::callback).
+
+use std::{
+    collections::BTreeMap,
+    fmt, mem, panic,
+    panic::AssertUnwindSafe,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+        mpsc,
+    },
+    thread,
+};
+
+use cudakit_core::probe::DriverError;
+use cudarc::driver::CudaContext;
+
+use crate::{
+    device::Gpu,
+    driver::{callback, callback::Pending, context::Current, event::Event, stream::*},
+    error::Error,
+    sync::lock,
+};
+
+type Job = Arc<dyn Fn() + Send + Sync>;
+
+static JOBS: Mutex<BTreeMap<usize, Job>> = Mutex::new(BTreeMap::new());
+
+/// A listed job, which dropping this takes off the list.
+pub(crate) struct Ticket(pub(crate) usize);
+
+impl Ticket {
+    /// `job` is given its own number.
+    pub(crate) fn new(job: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
+
+        let number = NEXT.fetch_add(1, Ordering::Relaxed);
+        let pending = Pending::new();
+        let job = move || {
+            let _pending = &pending;
+            job(number);
+        };
+        lock(&JOBS).insert(number, Arc::new(job));
+        Self(number)
+    }
+
+    /// For a job that takes itself off the list. Forget the ticket once the driver has its number.
+    pub(crate) fn once(job: impl FnOnce() + Send + 'static) -> Self {
+        let job = Mutex::new(Some(job));
+        Self::new(move |number| {
+            let (_ticket, job) = (Self(number), lock(&job).take());
+            if let Some(job) = job {
+                job();
+            }
+        })
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        // The job's own destructor must find the list unlocked.
+        let job = lock(&JOBS).remove(&self.0);
+        drop(job);
+    }
+}
+
+/// Runs the job of this number, if it is listed.
+fn run(number: usize) {
+    let job = lock(&JOBS).get(&number).cloned();
+    // The panic hook has reported a panic. Dropping its payload can panic again.
+    let attempt = move || {
+        drop(panic::catch_unwind(AssertUnwindSafe(move || {
+            job.map(|job| job())
+        })))
+    };
+    mem::forget(panic::catch_unwind(AssertUnwindSafe(attempt)));
+}
+
+/// Starts `work` on a new thread, or drops it if the system has none.
+fn spawn(work: impl FnOnce() + Send + 'static) {
+    _ = thread::Builder::new()
+        .name("cudakit-callback".into())
+        .spawn(work);
+}
+
+pub(crate) extern "system" fn run_and_wait(number: usize) {
+    let (running, end) = mpsc::channel::<()>();
+    spawn(move || callback::run(|| run(number), || drop(running)));
+    // It returns when the sender is dropped.
+    _ = end.recv();
+}
+
+pub(crate) extern "system" fn run_apart(number: usize) {
+    spawn(move || run(number));
+}
+
+/// A closure that [`Gpu::callback`] has enqueued. Dropping this does not cancel it.
+pub struct Callback<R> {
+    outcome: Arc<Mutex<Option<thread::Result<R>>>>,
+    done: Event,
+    context: Arc<CudaContext>,
+}
+
+impl<R> Callback<R> {
+    /// Waits for the closure, and gives its result or, as joining a thread does, its panic.
+    ///
+    /// # Errors
+    /// The work before it failed, or the system had no thread for it. Then it did not run.
+    pub fn join(self) -> Result<thread::Result<R>, Error> {
+        self.done.synchronize(&Current::enter(&self.context)?)?;
+        lock(&self.outcome).take().ok_or_else(|| Error::Io {
+            action: "start a thread for a callback".into(),
+            error: std::io::ErrorKind::WouldBlock.into(),
+        })
+    }
+}
+
+impl<R> fmt::Debug for Callback<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Callback").finish_non_exhaustive()
+    }
+}
+
+impl Gpu {
+    /// Runs `call` on the host after the stream's earlier work, and before its later work.
+    ///
+    /// It runs on a new thread, and a panic stops there. It may drop any of cudakit's objects, which
+    /// is then freed just after it returns. It may call cudakit too, but a call that would wait for
+    /// the callback itself fails with [`DriverError::InCallback`]. cudarc has no such guard, so the
+    /// callback should neither call it nor drop its objects.
+    ///
+    /// ```no_run
+    /// use std::time::Instant;
+    ///
+    /// let gpu = cudakit::Gpu::open(0)?;
+    /// let reached = gpu.callback(Instant::now)?;
+    /// println!("the stream got there at {:?}", reached.join()?.unwrap());
+    /// # Ok::<(), cudakit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The driver refuses.
+    pub fn callback<R: Send + 'static>(
+        &self,
+        call: impl FnOnce() -> R + Send + 'static,
+    ) -> Result<Callback<R>, DriverError> {
+        let outcome = Arc::new(Mutex::new(None));
+        let slot = Arc::clone(&outcome);
+        let ticket = Ticket::once(move || {
+            let result = panic::catch_unwind(AssertUnwindSafe(call));
+            *lock(&slot) = Some(result);
+        });
+        let (current, stream) = (Current::enter(self.context())?, self.stream());
+        // SAFETY: the stream is live, and the function takes any number, any number of times.
+        unsafe { cuLaunchHostFunc(stream.cu_stream().addr(), run_and_wait, ticket.0) }?;
+        mem::forget(ticket);
+        Ok(Callback {
+            outcome,
+            done: Event::after(&current, stream)?,
+            context: Arc::clone(self.context()),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_for_one_call_runs_once_however_often_the_driver_calls() {
+        let count = Arc::new(AtomicUsize::new(0));
+        let seen = Arc::clone(&count);
+        let ticket = Ticket::once(move || _ = seen.fetch_add(1, Ordering::Relaxed));
+        run_and_wait(ticket.0);
+        run_and_wait(ticket.0);
+        assert_eq!(Arc::into_inner(count).unwrap().into_inner(), 1);
+    }
+
+    #[test]
+    fn a_panic_whose_payload_panics_too_does_not_reach_the_driver() {
+        struct Bomb(Arc<AtomicUsize>);
+        impl Drop for Bomb {
+            fn drop(&mut self) {
+                self.0.fetch_add(1, Ordering::Relaxed);
+                panic!("again");
+            }
+        }
+        let count = Arc::new(AtomicUsize::new(0));
+        let bomb = Bomb(Arc::clone(&count));
+        let ticket = Ticket::once(|| panic::panic_any(bomb));
+        run_and_wait(ticket.0);
+        assert_eq!(count.load(Ordering::Relaxed), 1);
+    }
+}
