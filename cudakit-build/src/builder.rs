@@ -3,12 +3,12 @@
 use std::{fmt::Display, path::Path};
 
 use crate::{
-    Error, Resource,
     cargo::{self, Output},
     config::{
-        ArchList, AreaConfig, Config, ConfigError, Location, Options, Pin, Problem, Source,
-        check_name, parse_min_arch,
+        ArchList, AreaConfig, Config, ConfigError, Location, Options, Pin, Problem, Resource,
+        Source, check_name, parse_min_arch,
     },
+    error::Error,
 };
 
 /// A build of a package's kernels, for a build script that needs more than [`build`](crate::build).
@@ -55,7 +55,7 @@ macro_rules! common_settings {
     () => {
         /// Sets the architectures, in any spelling that `archs` takes: `"sm_89"`, `"9.0a"`, `80`.
         pub fn archs(mut self, archs: impl IntoIterator<Item = impl Display>) -> Self {
-            self.config.archs = self.check(ArchList::parse(&crate::words::list(archs)));
+            self.config.archs = self.check(ArchList::parse(&crate::support::words::list(archs)));
             self
         }
 
@@ -168,7 +168,7 @@ impl Build {
     /// exist only there keep their launchers. Each must be among [`archs`](Self::archs), or the
     /// defaults.
     pub fn keep_archs(mut self, archs: impl IntoIterator<Item = impl Display>) -> Self {
-        self.config.keep_archs = self.check(ArchList::parse(&crate::words::list(archs)));
+        self.config.keep_archs = self.check(ArchList::parse(&crate::support::words::list(archs)));
         self
     }
 

@@ -1,18 +1,6 @@
-//! The one error type, and what each stage's errors count as.
+//! The one error type. Each module converts its own errors into it, with [`error_kind`].
 
-use std::{
-    fmt, io,
-    path::{Path, PathBuf},
-};
-
-use crate::{
-    bundle::{BudgetError, PrebuiltError},
-    config::ConfigError,
-    nvcc::CompileError,
-    project::ProjectError,
-    temporary::NoTempDir,
-    toolkit::ToolkitError,
-};
+use std::{fmt, io, path::Path};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -23,6 +11,8 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     kind: ErrorKind,
     cause: Box<dyn std::error::Error + Send + Sync>,
+    /// Whether the message starts with a compiler's own diagnostics.
+    is_diagnostic: bool,
 }
 
 /// The kind of an [`Error`].
@@ -53,6 +43,15 @@ impl Error {
         Self {
             kind,
             cause: cause.into(),
+            is_diagnostic: false,
+        }
+    }
+
+    /// Marks the message as one that starts with a compiler's diagnostics.
+    pub(crate) fn into_diagnostic(self) -> Self {
+        Self {
+            is_diagnostic: true,
+            ..self
         }
     }
 
@@ -67,7 +66,7 @@ impl Error {
 
     /// The message for a terminal. A compiler's own words come first, with nothing before them.
     pub(crate) fn for_terminal(&self) -> String {
-        match self.cause.is::<CompileError>() {
+        match self.is_diagnostic {
             true => self.to_string(),
             false => format!("error: {self}"),
         }
@@ -88,35 +87,18 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
-macro_rules! counts_as {
-    ($($cause:ty => $kind:ident,)*) => {$(
+/// Lets `?` turn the error `$cause` into an [`Error`] of one kind.
+macro_rules! error_kind {
+    ($cause:ty => $kind:ident) => {
         #[doc(hidden)]
-        impl From<$cause> for Error {
+        impl From<$cause> for $crate::error::Error {
             fn from(cause: $cause) -> Self {
-                Self::new(ErrorKind::$kind, cause)
+                Self::new($crate::error::ErrorKind::$kind, cause)
             }
         }
-    )*};
+    };
 }
-
-counts_as! {
-    BudgetError => Budget,
-    CompileError => Compile,
-    ConfigError => Config,
-    NoTempDir => Io,
-    PrebuiltError => Bundle,
-    ProjectError => Config,
-    ToolkitError => Toolkit,
-    cudakit_core::bundle::BundleError => Bundle,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot {action} {}: {error}", path.display())]
-struct IoError {
-    action: &'static str,
-    path: PathBuf,
-    error: io::Error,
-}
+pub(crate) use error_kind;
 
 /// Says which file an I/O error is about.
 pub(crate) trait IoContext<T> {
@@ -127,15 +109,8 @@ pub(crate) trait IoContext<T> {
 impl<T> IoContext<T> for io::Result<T> {
     fn cannot(self, action: &'static str, path: impl AsRef<Path>) -> Result<T> {
         self.map_err(|error| {
-            let path = path.as_ref().into();
-            Error::new(
-                ErrorKind::Io,
-                IoError {
-                    action,
-                    path,
-                    error,
-                },
-            )
+            let path = path.as_ref().display();
+            Error::new(ErrorKind::Io, format!("cannot {action} {path}: {error}"))
         })
     }
 }

@@ -24,32 +24,18 @@
 //!
 //! `docs/configuration.md` in the repository lists every key and variable.
 
-mod demangle;
-mod env;
-mod error;
-mod jobs;
-mod limits;
-mod report;
-mod sync;
-mod temporary;
-mod words;
-
-mod cache;
-mod config;
-mod nvcc;
-mod project;
-mod rustc;
-mod toolkit;
-
-mod generate;
-mod signature;
-
-mod bundle;
-mod stages;
-mod workbench;
-
 mod builder;
+mod bundle;
+mod cache;
 mod cargo;
+mod codegen;
+mod config;
+mod error;
+mod frontend;
+mod pipeline;
+mod project;
+mod support;
+mod toolkit;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

@@ -4,13 +4,15 @@ use std::fmt;
 
 use cudakit_core::bundle::{Manifest, Usage};
 
-use crate::{Resource, project::Project};
+use crate::{config::Resource, error::error_kind, project::Project};
 
 const SHOWN: usize = 20;
 
 /// One line for each kernel, architecture and resource that is over.
 #[derive(Debug)]
 pub(crate) struct BudgetError(Vec<String>);
+
+error_kind!(BudgetError => Budget);
 
 impl fmt::Display for BudgetError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

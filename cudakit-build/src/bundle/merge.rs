@@ -10,11 +10,11 @@ use cudakit_core::{
     target::ArtifactKind,
 };
 
-use super::{
-    Bundle,
-    origin::{UNKNOWN_SOURCE, differing_settings},
+use super::Bundle;
+use crate::{
+    error::{Error, ErrorKind, Result},
+    project::origin::{UNKNOWN_SOURCE, differing_settings},
 };
-use crate::{Error, ErrorKind, error::Result};
 
 #[derive(Debug, thiserror::Error)]
 #[error(

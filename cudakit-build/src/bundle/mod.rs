@@ -1,22 +1,26 @@
 //! Whole bundles: checking them against a project, cutting them down and writing them.
 
+mod artifact_id;
 mod budget;
 #[cfg(feature = "cli")]
 pub(crate) mod merge;
-pub(crate) mod origin;
 pub(crate) mod prebuilt;
 #[cfg(feature = "cli")]
 pub(crate) mod replace;
-mod slot;
 
 use std::collections::BTreeMap;
 
-pub(crate) use budget::BudgetError;
-use cudakit_core::bundle::Manifest;
+pub(crate) use artifact_id::ArtifactId;
+use cudakit_core::bundle::{BundleError, Manifest};
 pub(crate) use prebuilt::{Prebuilt, PrebuiltError};
-pub(crate) use slot::Slot;
 
-use crate::{Error, ErrorKind, error::Result, generate, project::Project};
+use crate::{
+    codegen,
+    error::{Error, ErrorKind, Result, error_kind},
+    project::Project,
+};
+
+error_kind!(BundleError => Bundle);
 
 /// A bundle in memory.
 pub(crate) struct Bundle {
@@ -26,7 +30,7 @@ pub(crate) struct Bundle {
 }
 
 /// All that a build gives out, ready to be written.
-pub(crate) struct Product {
+pub(crate) struct BuildOutput {
     pub manifest: String,
     pub files: BTreeMap<String, Vec<u8>>,
     pub rust: String,
@@ -34,28 +38,38 @@ pub(crate) struct Product {
 }
 
 impl Bundle {
-    /// The text of the manifest, unless a reader would refuse it.
-    pub fn manifest_text(&self) -> Result<String> {
-        let text = self.manifest.to_checked_toml();
-        text.map_err(|it| Error::new(ErrorKind::Bundle, it))
-    }
-
-    /// Checks the budgets and generates the Rust. Fresh and prebuilt bundles both come through here.
-    pub fn into_product(
+    /// Adds the Rust for a bundle that will lie in a folder called `folder`.
+    pub fn into_output(
         self,
         project: &Project,
         folder: &str,
         warnings: Vec<String>,
-    ) -> Result<Product> {
-        budget::check(&self.manifest, project)?;
-        let manifest = self.manifest_text()?;
-        let rust = generate::rust(&self.manifest, folder)
-            .map_err(|it| Error::new(ErrorKind::Compile, it))?;
-        Ok(Product {
+    ) -> Result<BuildOutput> {
+        let (manifest, rust) = render(&self.manifest, project, folder)?;
+        Ok(BuildOutput {
             manifest,
             files: self.files,
             rust,
             warnings,
         })
     }
+}
+
+/// Checks the budgets, and gives the manifest's text and the Rust. Fresh and prebuilt bundles both
+/// come through here.
+pub(crate) fn render(
+    manifest: &Manifest,
+    project: &Project,
+    folder: &str,
+) -> Result<(String, String)> {
+    budget::check(manifest, project)?;
+    let text = manifest_text(manifest)?;
+    Ok((text, codegen::rust(manifest, folder)?))
+}
+
+/// The text of `manifest`, unless a reader would refuse it.
+pub(crate) fn manifest_text(manifest: &Manifest) -> Result<String> {
+    manifest
+        .to_checked_toml()
+        .map_err(|it| Error::new(ErrorKind::Bundle, it))
 }

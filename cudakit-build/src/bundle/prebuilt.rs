@@ -12,20 +12,18 @@ use cudakit_core::{
     target::ArtifactKind,
 };
 
-use super::{
-    Bundle, Slot,
-    origin::{
-        ENVIRONMENT, differing_settings, hash_source, hash_variable, headers_below, locate,
-        shown_below,
-    },
-};
+use super::{ArtifactId, Bundle};
 use crate::{
-    Error,
     cache::{Cache, Digest, Key},
-    env::Env,
-    error::Result,
-    project::{Area, Front, Project},
-    words,
+    error::{Error, Result, error_kind},
+    project::{
+        Area, Project, SourceKind,
+        origin::{
+            ENVIRONMENT, differing_settings, hash_source, hash_variable, headers_below, locate,
+            shown_below,
+        },
+    },
+    support::{env::Env, words},
 };
 
 /// A bundle does not match, and cannot be built anew.
@@ -36,6 +34,8 @@ pub(crate) struct PrebuiltError {
     /// Why it was not built anew, if that was tried.
     pub toolkit: Option<Error>,
 }
+
+error_kind!(PrebuiltError => Bundle);
 
 impl fmt::Display for PrebuiltError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -121,23 +121,15 @@ pub(crate) fn wanted_part(
 /// so bytes that passed once are known again by a fast hash.
 fn read_checked(folder: &Folder, artifact: &Artifact, cache: &Cache) -> Result<Vec<u8>> {
     let passed = |bytes: &[u8]| {
-        let claim = format!(
-            "{} {} {}",
-            artifact.sha256,
-            artifact.size,
-            artifact.is_compressed()
-        );
-        Key::new("checked")
-            .with(claim)
-            .with(Digest::of(bytes))
-            .finish()
+        let claim = (artifact.sha256, artifact.size, artifact.is_compressed());
+        Key::new("checked", (claim, Digest::of(bytes)))
     };
     let bytes = folder.read_unchecked(artifact)?;
-    if cache.get::<0>(passed(&bytes)).is_some() {
+    if cache.get(&passed(&bytes)) == Some(true) {
         return Ok(bytes);
     }
     let bytes = folder.read_stored(artifact)?;
-    cache.put(passed(&bytes), &[]);
+    cache.put(&passed(&bytes), &true);
     Ok(bytes)
 }
 
@@ -157,10 +149,12 @@ fn part_of(
     // Where no architectures are named, the author's toolkit decided, and all of them are wanted.
     if archs.requested.is_some() || archs.written.is_some() || wanted.own_archs.is_some() {
         let built = project.wanted_of_bundle(wanted);
-        let slots = Slot::wanted(&built, &area.origin.tiers);
-        part.artifacts.retain(|it| slots.contains(&Slot::of(it)));
-        let is_lacking = |slot: &Slot| part.artifacts.iter().all(|it| Slot::of(it) != *slot);
-        let lacking = Vec::from_iter(slots.into_iter().filter(is_lacking));
+        let ids = ArtifactId::wanted(&built, &area.origin.tiers);
+        part.artifacts
+            .retain(|it| ids.contains(&ArtifactId::of(it)));
+        let is_lacking =
+            |id: &ArtifactId| part.artifacts.iter().all(|it| ArtifactId::of(it) != *id);
+        let lacking = Vec::from_iter(ids.into_iter().filter(is_lacking));
         if !lacking.is_empty() {
             let asker = match archs.requested {
                 Some(_) => {
@@ -171,7 +165,7 @@ fn part_of(
             differences.push(format!(
                 "the bundle lacks {}{asker}; it has {}",
                 words::list(lacking),
-                words::list(area.artifacts.iter().map(Slot::of))
+                words::list(area.artifacts.iter().map(ArtifactId::of))
             ));
         }
     } else if let Some(min) = wanted.min_arch {
@@ -194,12 +188,12 @@ fn source_differences(area: &bundle::Area, wanted: &Area, env: &Env) -> Vec<Stri
             wanted.source, origin.source
         )];
     }
-    if matches!(&wanted.front, Front::Crate(it) if it.is_left_out) {
+    if matches!(&wanted.kind, SourceKind::Crate(it) if it.is_left_out) {
         return Vec::new();
     }
     let mut differences = Vec::new();
     for (path, recorded) in &origin.inputs {
-        let real = locate(path, &wanted.places, env);
+        let real = locate(path, &wanted.path_map, env);
         if !env.is_file(&real) {
             differences.push(format!("{} is gone", path.escape_debug()));
         } else if hash_source(&real, None) != Some(*recorded) {
@@ -209,13 +203,16 @@ fn source_differences(area: &bundle::Area, wanted: &Area, env: &Env) -> Vec<Stri
     for path in &origin.absent {
         let new = match path.ends_with('/') {
             true => new_files(path, origin, wanted, env),
-            false => Vec::from_iter(env.is_file(&wanted.places.real(path)).then(|| path.clone())),
+            false => Vec::from_iter(
+                env.is_file(&wanted.path_map.real(path))
+                    .then(|| path.clone()),
+            ),
         };
         let line = |it: &String| format!("{} is new, and may now be included", it.escape_debug());
         differences.extend(new.iter().map(line));
     }
-    let cure = match wanted.front {
-        Front::Cuda => "add its folder to `include`, or move it into the package",
+    let cure = match wanted.kind {
+        SourceKind::Cuda => "add its folder to `include`, or move it into the package",
         _ => "name it by a path that is relative to the package",
     };
     differences.extend(origin.unrecorded.iter().map(|name| {
@@ -229,13 +226,13 @@ fn source_differences(area: &bundle::Area, wanted: &Area, env: &Env) -> Vec<Stri
 
 /// The files below `folder` that the bundle's build did not see.
 fn new_files(folder: &str, origin: &Origin, wanted: &Area, env: &Env) -> Vec<String> {
-    let real = wanted.places.real(folder);
+    let real = wanted.path_map.real(folder);
     match real.is_dir() {
         true => env.watch(&real),
         false => env.watch_absent(&real),
     }
-    let names = match wanted.front {
-        Front::Cuda => headers_below(&real),
+    let names = match wanted.kind {
+        SourceKind::Cuda => headers_below(&real),
         _ => shown_below(&real),
     };
     names

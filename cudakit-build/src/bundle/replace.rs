@@ -13,9 +13,8 @@ use cudakit_core::{
 };
 
 use crate::{
-    Error, ErrorKind,
-    error::{IoContext, Result},
-    temporary,
+    error::{Error, ErrorKind, IoContext, Result},
+    support::temporary,
 };
 
 #[derive(Debug, thiserror::Error)]

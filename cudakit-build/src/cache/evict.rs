@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::Cache;
-use crate::temporary;
+use crate::support::temporary;
 
 /// A temporary file this old was left by a build that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);

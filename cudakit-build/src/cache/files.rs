@@ -10,37 +10,27 @@ use std::{
 };
 
 use super::{Cache, Digest, Key};
-use crate::sync::Memo;
+use crate::support::sync::Memo;
 
 /// How far a file's timestamp can lag behind the clock: the kernel stamps with a coarse one.
 const CLOCK_LAG: Duration = Duration::from_millis(20);
 
 /// What is at a path.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum State {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum FileState {
     Missing,
     Folder,
     File(Digest),
 }
 
-impl AsRef<[u8]> for State {
-    fn as_ref(&self) -> &[u8] {
-        match self {
-            Self::Missing => b"missing",
-            Self::Folder => b"folder",
-            Self::File(digest) => digest.as_ref(),
-        }
-    }
-}
-
 /// One build's view of the file system. Each path is read once.
 #[derive(Debug)]
-pub(crate) struct Files {
+pub(crate) struct FileHashes {
     opened: SystemTime,
-    states: Memo<OsString, State>,
+    states: Memo<OsString, FileState>,
 }
 
-impl Files {
+impl FileHashes {
     pub fn new() -> Self {
         Self {
             opened: SystemTime::now(),
@@ -48,39 +38,34 @@ impl Files {
         }
     }
 
-    /// Judges by content, never by age.
-    pub fn state(&self, path: &Path) -> State {
+    /// What is at `path`. A file is known by its content, never by its date.
+    pub fn state(&self, path: &Path) -> FileState {
         self.states.get(path.into(), || match fs::metadata(path) {
             Ok(metadata) if metadata.is_file() => {
-                hash_file(path).map_or(State::Missing, State::File)
+                hash_file(path).map_or(FileState::Missing, FileState::File)
             }
-            Ok(_) => State::Folder,
-            Err(_) => State::Missing,
+            Ok(_) => FileState::Folder,
+            Err(_) => FileState::Missing,
         })
     }
 
-    /// The same for a compiler, which is too large to read in every build. Its hash is cached
+    /// Like [`state`](Self::state), for a compiler, which is too large to read in every build. Its hash is cached
     /// under its inode and change time, which no copy or `touch` can forge.
-    pub fn tool_state(&self, path: &Path, cache: &Cache) -> State {
+    pub fn tool_state(&self, path: &Path, cache: &Cache) -> FileState {
         let Ok(metadata) = fs::metadata(path) else {
-            return State::Missing;
+            return FileState::Missing;
         };
-        let key = Key::new("tool")
-            .with(path.as_os_str().as_encoded_bytes())
-            .with(format!(
-                "{:?}",
-                (metadata.len(), inode(&metadata), changed(&metadata))
-            ))
-            .finish();
-        if let Some(Ok(digest)) = cache.get(key).map(|[digest]| digest.parse()) {
-            return State::File(digest);
+        let stamp = (metadata.len(), inode(&metadata), changed(&metadata));
+        let key = Key::new("tool", (path.as_os_str(), stamp));
+        if let Some(digest) = cache.get(&key) {
+            return FileState::File(digest);
         }
         self.wait_for_clock();
         let state = self.state(path);
-        if let State::File(digest) = state
+        if let FileState::File(digest) = state
             && self.is_settled(path)
         {
-            cache.put(key, &[&digest.to_string()]);
+            cache.put(&key, &digest);
         }
         state
     }

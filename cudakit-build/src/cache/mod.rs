@@ -7,6 +7,8 @@
 mod digest;
 mod evict;
 mod files;
+mod key;
+mod record;
 
 use std::{
     fs::{self, File},
@@ -16,11 +18,16 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-pub(crate) use digest::{Digest, Key};
-use digest::{push_field, take_field};
-pub(crate) use files::{Files, State};
+pub(crate) use digest::Digest;
+pub(crate) use files::{FileHashes, FileState};
+pub(crate) use key::Key;
+pub(crate) use record::{Bytes, Reader, Record, record};
 
-use crate::{config, env::Env, error::Result, temporary};
+use crate::{
+    config,
+    error::Result,
+    support::{env::Env, temporary},
+};
 
 const DEFAULT_LIMIT: u64 = 5 << 30;
 /// Use is recorded this coarsely, to keep hits free of writes.
@@ -73,7 +80,23 @@ impl Cache {
         self.entries().join(&name[..2]).join(&name[2..])
     }
 
-    pub fn get_bytes(&self, key: Digest) -> Option<Vec<u8>> {
+    pub fn get<T: Record>(&self, key: &Key<T>) -> Option<T> {
+        let rest = &self.read(key.digest)?;
+        T::read(&mut Reader { rest, cache: self })
+    }
+
+    pub fn put<T: Record>(&self, key: &Key<T>, entry: &T) {
+        let mut payload = Vec::new();
+        entry.write(&mut payload);
+        self.write(key.digest, &payload);
+    }
+
+    /// Makes `key` a miss.
+    pub fn remove<T>(&self, key: &Key<T>) {
+        let _ = fs::remove_file(self.path(key.digest));
+    }
+
+    fn read(&self, key: Digest) -> Option<Vec<u8>> {
         let mut file = File::open(self.path(key)).ok()?;
         let (mut stored, mut payload) = ([0; 32], Vec::new());
         file.read_exact(&mut stored).ok()?;
@@ -91,7 +114,7 @@ impl Cache {
         Some(payload)
     }
 
-    pub fn put_bytes(&self, key: Digest, payload: &[u8]) {
+    fn write(&self, key: Digest, payload: &[u8]) {
         let write = |file: &mut File| {
             file.write_all(checksum(key, payload).as_ref())?;
             file.write_all(payload)
@@ -100,25 +123,6 @@ impl Cache {
         self.has_grown.store(true, Relaxed);
         let _ = fs::create_dir_all(path.with_file_name(""))
             .and_then(|()| temporary::write_whole(&path, &write));
-    }
-
-    /// The texts that [`put`](Self::put) stored under `key`.
-    pub fn get<const N: usize>(&self, key: Digest) -> Option<[String; N]> {
-        let payload = self.get_bytes(key)?;
-        let mut rest = payload.as_slice();
-        let fields = std::iter::from_fn(|| take_field(&mut rest));
-        let texts: Option<Vec<_>> = fields
-            .map(|field| str::from_utf8(field).ok().map(String::from))
-            .collect();
-        texts?.try_into().ok()
-    }
-
-    pub fn put(&self, key: Digest, texts: &[&str]) {
-        let mut payload = Vec::new();
-        texts
-            .iter()
-            .for_each(|text| push_field(&mut payload, text.as_bytes()));
-        self.put_bytes(key, &payload);
     }
 
     /// Evicts what was used longest ago, if this build added anything and the cache is too large.
@@ -158,9 +162,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache::at(folder.path().into(), u64::MAX);
         let (key, other) = (Digest::of("key"), Digest::of("other"));
-        cache.put(key, &["a", ""]);
-        cache.put(other, &["b", ""]);
-        assert_eq!(cache.get(key), Some(["a".to_owned(), String::new()]));
+        cache.write(key, b"the first entry");
+        cache.write(other, b"another entry");
+        assert_eq!(cache.read(key).unwrap(), b"the first entry");
 
         let whole = fs::read(cache.path(key)).unwrap();
         let mut changed = whole.clone();
@@ -168,7 +172,7 @@ mod tests {
         let misplaced = fs::read(cache.path(other)).unwrap();
         for bytes in [&[][..], &whole[..whole.len() - 1], &changed, &misplaced] {
             fs::write(cache.path(key), bytes).unwrap();
-            assert_eq!(cache.get::<2>(key), None);
+            assert_eq!(cache.read(key), None);
         }
     }
 
@@ -178,7 +182,7 @@ mod tests {
         let cache = Cache::at(folder.path().into(), 2500);
         let keys = ["oldest but used", "old", "new"].map(Digest::of);
         for (key, hours) in keys.into_iter().zip([3, 2, 1]) {
-            cache.put_bytes(key, &[0; 1000]);
+            cache.write(key, &[0; 1000]);
             let file = File::options().write(true).open(cache.path(key)).unwrap();
             file.set_modified(SystemTime::now() - Duration::from_secs(hours * 3600))
                 .unwrap();
@@ -186,7 +190,7 @@ mod tests {
         let stranger = cache.path(keys[0]).with_file_name("notes.txt");
         fs::write(&stranger, [0; 5000]).unwrap();
 
-        cache.get_bytes(keys[0]).unwrap();
+        cache.read(keys[0]).unwrap();
         cache.enforce_limit();
         assert_eq!(
             keys.map(|key| cache.path(key).exists()),

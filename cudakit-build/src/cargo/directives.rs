@@ -9,8 +9,8 @@ use std::{
 
 use super::OutDir;
 use crate::{
-    env::Inputs,
     error::{IoContext, Result},
+    support::env::Inputs,
 };
 
 pub(super) fn print(

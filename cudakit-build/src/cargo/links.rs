@@ -11,7 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::env::Inputs;
+use crate::support::env::Inputs;
 
 /// The most entries of a folder outside the package that Cargo is made to scan for one link.
 const MAX_SCANNED: usize = 50_000;

@@ -12,15 +12,13 @@ use std::{
 use out_dir::OutDir;
 
 use crate::{
-    Error, ErrorKind,
-    bundle::{PrebuiltError, Product},
+    bundle::{BuildOutput, PrebuiltError},
     cache::Cache,
     config::{self, Config},
-    env::Env,
-    error::Result,
+    error::{Error, ErrorKind, Result},
+    pipeline::BuildRunner,
     project::Project,
-    report::Report,
-    workbench::Workbench,
+    support::{env::Env, report::Report},
 };
 
 /// What a finished [`Build`](crate::Build) left in `OUT_DIR`.
@@ -73,7 +71,7 @@ pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Resu
     })?;
     let cache = Cache::open(&root, &out.sibling("cache"))?;
     let (project, env, cache, report) = (&project, &env, &cache, &report);
-    let bench = Workbench {
+    let runner = BuildRunner {
         project,
         env,
         cache,
@@ -82,15 +80,15 @@ pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Resu
         folder: out.stem(),
     };
 
-    let written = obtain(&bench, is_docs_rs).and_then(|product| {
+    let written = obtain(&runner, is_docs_rs).and_then(|output| {
         // What this very run may have made would look to Cargo like a change since.
         env.forget(&out_dir);
         env.forget(&cache.toolkits());
-        report.phase("write the output", || out.write(&product, env))?;
+        report.phase("write the output", || out.write(&output, env))?;
         report.phase("tell Cargo", || {
             let mut inputs = env.take_inputs();
             let always_runs = links::watch(&mut inputs, &root, &out_dir);
-            let warnings = [product.warnings, always_runs].concat();
+            let warnings = [output.warnings, always_runs].concat();
             directives::print(&warnings, inputs, &root, &out)
         })
     });
@@ -103,12 +101,12 @@ pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Resu
     })
 }
 
-fn obtain(bench: &Workbench, is_docs_rs: bool) -> Result<Product> {
-    bench.prebuilt_or_build().or_else(|mut error| {
+fn obtain(runner: &BuildRunner, is_docs_rs: bool) -> Result<BuildOutput> {
+    runner.prebuilt_or_build().or_else(|mut error| {
         let lacks_toolkit =
             error.kind() == ErrorKind::Toolkit || error.downcast_mut::<PrebuiltError>().is_some();
         if is_docs_rs && lacks_toolkit {
-            bench.without_kernels()
+            runner.without_kernels()
         } else {
             Err(error)
         }

@@ -10,9 +10,9 @@ use std::{
 use cudakit_core::bundle::MANIFEST_FILE;
 
 use crate::{
-    bundle::Product,
-    env::Env,
+    bundle::BuildOutput,
     error::{IoContext, Result},
+    support::env::Env,
 };
 
 pub(super) struct OutDir {
@@ -44,22 +44,22 @@ impl OutDir {
 
     /// Writes what differs and removes what is left over. The files are watched like inputs, so
     /// that one that gets damaged is written again.
-    pub fn write(&self, product: &Product, env: &Env) -> Result<()> {
+    pub fn write(&self, output: &BuildOutput, env: &Env) -> Result<()> {
         let bundle = self.bundle();
         fs::create_dir_all(&bundle).cannot("create", &bundle)?;
         for entry in fs::read_dir(&bundle).cannot("read", &bundle)?.flatten() {
-            let is_wanted = |name: &str| name == MANIFEST_FILE || product.files.contains_key(name);
+            let is_wanted = |name: &str| name == MANIFEST_FILE || output.files.contains_key(name);
             if !entry.file_name().to_str().is_some_and(is_wanted) {
                 fs::remove_file(entry.path()).cannot("remove", entry.path())?;
             }
         }
-        let artifacts = product
+        let artifacts = output
             .files
             .iter()
             .map(|(name, bytes)| (bundle.join(name), bytes.as_slice()));
         let texts = [
-            (bundle.join(MANIFEST_FILE), &product.manifest),
-            (self.sibling("rs"), &product.rust),
+            (bundle.join(MANIFEST_FILE), &output.manifest),
+            (self.sibling("rs"), &output.rust),
         ];
         for (path, bytes) in artifacts.chain(texts.map(|(path, text)| (path, text.as_bytes()))) {
             write_if_changed(&path, bytes).cannot("write", &path)?;

@@ -11,10 +11,10 @@ use serde::Serialize;
 
 use super::{Context, Shell, shell};
 use crate::{
-    bundle::{origin::ON_CPATH, replace::Destination},
+    bundle::replace::Destination,
     error::Result,
-    report::Report,
-    words,
+    project::origin::ON_CPATH,
+    support::{report::Report, words},
 };
 
 #[derive(Debug, clap::Args)]
@@ -59,17 +59,17 @@ impl Arguments {
             shown.set_position(done as u64);
             shown.set_message(area.to_owned());
         })));
-        let product = context.build(&project, &report);
+        let output = context.build(&project, &report);
         bar.finish_and_clear();
         if self.timings {
             shell.say(&report);
         }
-        let product = product?;
-        product
+        let output = output?;
+        output
             .warnings
             .iter()
             .for_each(|warning| shell.warn(warning));
-        Manifest::parse(&product.manifest)
+        Manifest::parse(&output.manifest)
             .iter()
             .for_each(|it| warn_of_outsiders(shell, it));
         if let (Some(requested), None) = (&project.archs.requested, &project.archs.written) {
@@ -79,8 +79,8 @@ impl Arguments {
                 words::list(requested.names())
             ));
         }
-        destination.write(&product.manifest, &product.files)?;
-        finish(shell, &self.out, areas, &product.files, started)
+        destination.write(&output.manifest, &output.files)?;
+        finish(shell, &self.out, areas, &output.files, started)
     }
 }
 

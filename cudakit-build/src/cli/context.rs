@@ -3,17 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
-    Error, ErrorKind,
-    bundle::Product,
-    cache::{Cache, Files},
+    bundle::BuildOutput,
+    cache::{Cache, FileHashes},
     config::{self, Config, ToolkitConfig},
-    env::Env,
-    error::{IoContext, Result},
+    error::{Error, ErrorKind, IoContext, Result},
+    pipeline::BuildRunner,
     project::Project,
-    report::Report,
-    temporary::TempDir,
+    support::{env::Env, report::Report, temporary},
     toolkit::Finder,
-    workbench::Workbench,
 };
 
 /// The folder name that a build script's bundle has, so that the two share a cache entry.
@@ -93,10 +90,10 @@ impl Context {
         Ok(project)
     }
 
-    pub fn build(&self, project: &Project, report: &Report) -> Result<Product> {
-        let scratch = TempDir::new()?;
+    pub fn build(&self, project: &Project, report: &Report) -> Result<BuildOutput> {
+        let scratch = temporary::folder()?;
         let (env, cache) = (&self.env, &self.cache);
-        Workbench {
+        BuildRunner {
             project,
             env,
             cache,
@@ -113,7 +110,7 @@ impl Context {
             config,
             env: &self.env,
             cache: &self.cache,
-            files: &Files::new(),
+            files: &FileHashes::new(),
         })
     }
 }

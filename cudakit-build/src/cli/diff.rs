@@ -18,7 +18,7 @@ use super::{
     Shell,
     shell::{self, BAD, GOOD, WARNING},
 };
-use crate::{Resource, cache::Digest, error::Result};
+use crate::{cache::Digest, config::Resource, error::Result};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Arguments {

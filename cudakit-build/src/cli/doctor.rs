@@ -9,12 +9,10 @@ use super::{
     shell::{self, BAD, GOOD, WARNING},
 };
 use crate::{
-    Error, ErrorKind,
     config::{ArchList, Config, ToolkitConfig},
-    error::{IoContext, Result},
+    error::{Error, ErrorKind, IoContext, Result},
     project::{Archs, Project},
-    report::Report,
-    temporary::TempDir,
+    support::{report::Report, temporary},
     toolkit::{Finder, Toolkit, ToolkitError},
 };
 
@@ -147,7 +145,7 @@ impl Findings {
 
     fn check_cache(&mut self, context: &Context) {
         let folder = &context.cache.folder;
-        match fs::create_dir_all(folder).and_then(|()| TempDir::new_in(folder)) {
+        match fs::create_dir_all(folder).and_then(|()| temporary::folder_in(folder)) {
             Ok(_) => self.push("cache", Status::Ok, folder.display()),
             Err(error) => self.push(
                 "cache",
@@ -187,7 +185,7 @@ impl Findings {
 
 /// Only a real compile shows whether the toolkit, the host compiler and its C library get along.
 fn try_a_kernel(context: &Context, toolkit: ToolkitConfig, found: &Toolkit) -> Result<()> {
-    let root = TempDir::new()?;
+    let root = temporary::folder()?;
     let source = root.path().join("kernels/doctor.cu");
     fs::create_dir(root.path().join("kernels"))
         .and_then(|()| {

@@ -1,7 +1,7 @@
 //! `cargo cudakit matrix`.
 
 use super::{Context, Shell};
-use crate::{Error, ErrorKind, error::Result};
+use crate::error::{Error, ErrorKind, Result};
 
 #[derive(Debug, thiserror::Error)]
 #[error(

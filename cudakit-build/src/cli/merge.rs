@@ -6,7 +6,7 @@ use cudakit_core::bundle::Folder;
 
 use super::{Shell, build, shell};
 use crate::{
-    bundle::{merge, replace::Destination},
+    bundle::{manifest_text, merge, replace::Destination},
     error::Result,
 };
 
@@ -37,7 +37,7 @@ impl Arguments {
                  so the bundle works but may hold more PTX than one build would",
             );
         }
-        destination.write(&bundle.manifest_text()?, &bundle.files)?;
+        destination.write(&manifest_text(&bundle.manifest)?, &bundle.files)?;
         build::finish(
             shell,
             &self.out,

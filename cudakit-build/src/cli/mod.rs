@@ -16,7 +16,6 @@ mod verify;
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{ColorChoice, Parser, Subcommand};
-
 use context::Context;
 use shell::Shell;
 

@@ -13,9 +13,8 @@ use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use crate::{
-    Error,
-    env::Env,
-    error::{IoContext, Result},
+    error::{Error, IoContext, Result},
+    support::env::Env,
 };
 
 pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();

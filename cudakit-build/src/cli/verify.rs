@@ -87,7 +87,7 @@ impl Arguments {
             Ok(manifest) => {
                 // What a build script would do next must work too.
                 let files = Default::default();
-                Bundle { manifest, files }.into_product(&project, FOLDER, Vec::new())?;
+                Bundle { manifest, files }.into_output(&project, FOLDER, Vec::new())?;
                 Vec::new()
             }
             Err(differences) => differences,

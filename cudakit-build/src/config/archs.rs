@@ -7,7 +7,7 @@ use cudakit_core::target::{Arch, ArchVariant};
 use super::Problem;
 
 /// What is wanted for one architecture.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Outputs {
     pub cubin: bool,
     pub ptx: bool,
@@ -70,7 +70,7 @@ fn is_separator(it: char) -> bool {
 }
 
 /// Architectures in ascending order, each once.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct ArchList(BTreeMap<Arch, Outputs>);
 
 impl ArchList {

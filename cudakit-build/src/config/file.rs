@@ -10,9 +10,8 @@ use super::{
     value::{self, Value},
 };
 use crate::{
-    env::Env,
     error::{self, IoContext},
-    limits::MAX_CONFIG,
+    support::{env::Env, limits::MAX_CONFIG},
 };
 
 pub(crate) const FILE_NAME: &str = "cudakit.toml";

@@ -14,6 +14,8 @@ pub(crate) use file::{FILE_NAME, read};
 pub(crate) use flag_words::flag_values;
 pub(crate) use options::Options;
 
+use crate::error::error_kind;
+
 /// A setting that cannot be used, and where it was given.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{place}: {problem}")]
@@ -21,6 +23,8 @@ pub(crate) struct ConfigError {
     place: String,
     problem: Problem,
 }
+
+error_kind!(ConfigError => Config);
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub(crate) enum Problem {

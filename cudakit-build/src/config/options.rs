@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Problem, flag_words::flag_words};
-use crate::env::Env;
+use crate::support::env::Env;
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Hash)]
 pub(crate) struct Options {
     pub defines: BTreeMap<String, String>,
     pub flags: Vec<String>,

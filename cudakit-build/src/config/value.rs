@@ -5,7 +5,7 @@ use std::ops::Range;
 use toml::de::{DeTable, DeValue};
 
 use super::{ConfigError, FILE_NAME, Problem};
-use crate::words;
+use crate::support::words;
 
 type Result<T> = std::result::Result<T, ConfigError>;
 
@@ -119,7 +119,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// The same, where `true` is `1` and `false` is `0`.
+    /// The value of a define: text, a number or a boolean, where `true` is `1` and `false` is `0`.
     pub fn macro_value(&self) -> Result<String> {
         match self.value {
             DeValue::Boolean(value) => Ok(u8::from(*value).to_string()),

@@ -15,15 +15,20 @@ use cudakit_core::{
 };
 
 use crate::{
+    codegen,
     config::{self, ArchList, Pin},
-    generate, nvcc,
-    project::{Places, ptx_text},
-    signature::{self, Kept, rust::Signature},
-    stages::{
-        addresses,
-        front::cuda::{Directives, Positions, Text},
+    frontend::{
+        self,
+        cuda::{
+            Directives, Positions, Text, nvcc,
+            signature::{self, KeptFiles},
+        },
+        rust::signature::{Signature, apply},
     },
-    toolkit::Listing,
+    pipeline::addresses,
+    project::{PathMap, ptx_text},
+    support::demangle,
+    toolkit::DryRun,
 };
 
 /// The encoding and the line ends of a file do not change its settings.
@@ -47,7 +52,7 @@ pub(super) fn config(bytes: &[u8]) {
 /// A name is kept or made readable, and never grows without bound.
 pub(super) fn demangle(bytes: &[u8]) {
     for symbol in String::from_utf8_lossy(bytes).split_whitespace() {
-        let name = signature::readable(symbol);
+        let name = demangle::readable(symbol);
         assert!(name == symbol || (symbol.starts_with("_Z") && name.len() < 8192 + symbol.len()));
     }
 }
@@ -73,17 +78,17 @@ pub(super) fn messages(bytes: &[u8]) {
     let (_, rest) = nvcc::search_list::split(&warnings);
     let messages = nvcc::split_diagnostics(&rest, "a.cu");
     assert!(messages.iter().all(|it| !it.trim().is_empty()));
-    Listing::parse(&text).arguments("cicc");
+    DryRun::parse(&text).arguments("cicc");
 }
 
 /// Portable text has the same code and files, and warnings find their way back to it.
 pub(super) fn preprocessed(bytes: &[u8]) {
     let [source, warnings] = parts(bytes);
     Directives::all_in(&source);
-    let places = Places::new("/pkg".as_ref()).with_toolkit("/cuda");
-    Text::new(bytes.into(), &places, false);
-    let text = Text::new(source.clone().into(), &places, false);
-    let moved = Text::new(format!("\n\n{source}").into(), &places, false);
+    let path_map = PathMap::new("/pkg".as_ref()).with_toolkit("/cuda");
+    Text::new(bytes.into(), &path_map, false);
+    let text = Text::new(source.clone().into(), &path_map, false);
+    let moved = Text::new(format!("\n\n{source}").into(), &path_map, false);
     assert!(moved.code == text.code || moved.code == moved.exact);
     assert_eq!(moved.files, text.files);
 
@@ -112,7 +117,7 @@ pub(super) fn ptx(bytes: &[u8]) {
     assert_eq!((other.isa(), other.target()), (isa, target));
     assert_eq!(other.entries(), module.entries());
     assert_eq!(other.variables(), module.variables());
-    if let Ok(interface) = signature::extract("a.ptx", &module, Kept::NOTHING) {
+    if let Ok(interface) = frontend::ptx::interface("a.ptx", &module) {
         assert_borne_out(interface, &module);
     }
 }
@@ -123,17 +128,16 @@ pub(super) fn rust_signature(bytes: &[u8]) {
     let Ok(module) = Module::parse(&ptx) else {
         return;
     };
-    if let (Ok(mut interface), [first, ..]) = (
-        signature::extract("a.ptx", &module, Kept::NOTHING),
-        module.entries(),
-    ) {
+    if let (Ok(mut interface), [first, ..]) =
+        (frontend::ptx::interface("a.ptx", &module), module.entries())
+    {
         let numbers = Vec::from_iter(text.bytes().map(|it| it.to_string())).join(", ");
         let line = format!(
             ".visible .global .align 1 .b8 __cudakit_signature_{}[] = {{{numbers}}};",
             first.name
         );
         let signatures = Vec::from_iter(Signature::in_line(&line));
-        signature::rust::apply(&signatures, &module, &mut interface);
+        apply(&signatures, &module, &mut interface);
         assert_borne_out(interface, &module);
     }
 }
@@ -141,7 +145,7 @@ pub(super) fn rust_signature(bytes: &[u8]) {
 /// Takes PTX, the two files that nvcc kept, the source, and nvcc's answers about layouts.
 pub(super) fn signature(bytes: &[u8]) {
     let [ptx, stub, lowered, source, answers] = parts(bytes);
-    let kept = Kept {
+    let kept = KeptFiles {
         stub: &stub,
         lowered: &lowered,
         source: source.as_bytes(),
@@ -151,7 +155,8 @@ pub(super) fn signature(bytes: &[u8]) {
         },
     };
     if let Ok(module) = Module::parse(&ptx)
-        && let Ok(interface) = signature::extract("a.cu", &module, kept)
+        && frontend::ptx::interface("a.cu", &module).is_ok()
+        && let Ok(interface) = signature::extract(&module, kept)
     {
         assert_borne_out(interface, &module);
     }
@@ -213,5 +218,5 @@ fn assert_borne_out(interface: Interface, module: &Module) {
 fn assert_stored(manifest: &Manifest) {
     let text = manifest.to_checked_toml().unwrap();
     assert_eq!(&Manifest::parse(&text).unwrap(), manifest);
-    _ = generate::rust(manifest, "cudakit");
+    _ = codegen::rust(manifest, "cudakit");
 }

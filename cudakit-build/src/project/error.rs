@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::limits::{MAX_AREAS, MAX_FOLDER_DEPTH, MAX_FOLDER_LINKS, MAX_NAME_BYTES};
+use crate::{
+    error::error_kind,
+    support::limits::{MAX_AREAS, MAX_FOLDER_DEPTH, MAX_FOLDER_LINKS, MAX_NAME_BYTES},
+};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ProjectError {
@@ -66,3 +69,5 @@ pub(crate) enum ProjectError {
     )]
     KeptStrays { strays: String, all: String },
 }
+
+error_kind!(ProjectError => Config);

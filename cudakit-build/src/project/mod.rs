@@ -1,9 +1,10 @@
 //! Settings, variables and the files on disk, resolved into a list of areas.
 
 mod error;
-mod front;
-mod places;
+pub(crate) mod origin;
+mod path_map;
 mod ptx_file;
+mod source_kind;
 mod sources;
 mod targets;
 
@@ -14,22 +15,19 @@ use std::{
 
 use cudakit_core::target::Arch;
 pub(crate) use error::ProjectError;
-pub(crate) use front::{Crate, Front, Recipe};
-pub(crate) use places::{OUTSIDE, Places, is_of_machine, is_of_project};
+pub(crate) use path_map::{OUTSIDE, PathMap, is_of_machine, is_of_project};
 pub(crate) use ptx_file::{assembles_for, is_ptx, ptx_text, read_ptx, unreadable};
+pub(crate) use source_kind::{Crate, PtxCommand, SourceKind};
 use sources::Glob;
 pub(crate) use targets::{Archs, Targets};
 
 use crate::{
-    Error, Resource,
     config::{
-        ArchGroup, ArchList, AreaConfig, Config, Location, Options, RustConfig, Source,
-        ToolkitConfig,
+        ArchGroup, ArchList, AreaConfig, Config, Location, Options, Outputs, Resource, RustConfig,
+        Source, ToolkitConfig,
     },
-    env::Env,
-    error::Result,
-    limits::MAX_AREAS,
-    words,
+    error::{Error, Result},
+    support::{env::Env, limits::MAX_AREAS, words},
 };
 
 const DEFAULT_SOURCES: &str = "kernels/**/*.cu";
@@ -58,8 +56,8 @@ pub(crate) struct Area {
     pub name: String,
     /// The file that stands for it: its source, its lowest tier, its manifest or its first input.
     pub source: String,
-    pub front: Front,
-    pub places: Places,
+    pub kind: SourceKind,
+    pub path_map: PathMap,
     pub include: Vec<String>,
     pub lower_isa: bool,
     pub check_shared_addresses: bool,
@@ -146,7 +144,7 @@ impl Area {
     fn targets(&self, archs: &Archs, defaults: &ArchList) -> Targets {
         let all = archs.targets(self.own_archs.as_ref(), self.min_arch, defaults);
         let is_served =
-            |arch| !matches!(self.front, Front::Ready(_)) || self.file_for(arch).is_some();
+            |arch| !matches!(self.kind, SourceKind::Ptx(_)) || self.file_for(arch).is_some();
         Targets {
             planned: all.planned.filtered(is_served),
             built: all.built.filtered(is_served),
@@ -160,20 +158,23 @@ impl Area {
         config: &Config,
         env: &Env,
     ) -> Result<Self> {
-        let mut places = Places::new(root);
+        let mut path_map = PathMap::new(root);
         if let Some(out_dir) = Env::untracked("OUT_DIR") {
-            places.label("OUT_DIR", Path::new(&out_dir));
+            path_map.label("OUT_DIR", Path::new(&out_dir));
         }
         let mut common = config.common.clone();
         common.overlay(area.common.clone());
-        let include = common.include.iter().map(|it| locate(it, &mut places, env));
+        let include = common
+            .include
+            .iter()
+            .map(|it| locate(it, &mut path_map, env));
         let mut include: Vec<_> = include.collect::<Result<_>>()?;
-        let (front, source) = Front::resolve(&name, &area, &config.rust, &mut places, env)?;
-        let is_cuda = matches!(front, Front::Cuda);
+        let (kind, source) = SourceKind::resolve(&name, &area, &config.rust, &mut path_map, env)?;
+        let is_cuda = matches!(kind, SourceKind::Cuda);
         // nvcc is handed no other kind of source by its path.
         include.retain(|_| is_cuda);
         for path in include.iter().chain(is_cuda.then_some(&source)) {
-            let spelled = places.spelled(path);
+            let spelled = path_map.spelled(path);
             if spelled.contains(|it: char| it.is_control() || "$`\"\\\u{fffd}".contains(it)) {
                 return Err(ProjectError::UnsafePath(spelled).into());
             }
@@ -185,13 +186,13 @@ impl Area {
             options
                 .flags
                 .iter_mut()
-                .for_each(|flag| adopt_flag(flag, &mut places));
+                .for_each(|flag| adopt_flag(flag, &mut path_map));
         }
         Ok(Self {
             name,
             source,
-            front,
-            places,
+            kind,
+            path_map,
             include,
             lower_isa: common.lower_isa.unwrap_or(true),
             check_shared_addresses: common.check_shared_addresses.unwrap_or(true),
@@ -205,12 +206,52 @@ impl Area {
 
     /// Of ready PTX, the file with the highest target that can be assembled for `arch`.
     pub fn file_for(&self, arch: Arch) -> Option<(&Arch, &String)> {
-        match &self.front {
-            Front::Ready(files) => files
+        match &self.kind {
+            SourceKind::Ptx(files) => files
                 .iter()
                 .rfind(|(target, _)| assembles_for(**target, arch)),
             _ => None,
         }
+    }
+
+    /// The architectures to build where none are named, out of those that are `supported`.
+    pub fn default_archs(&self, supported: &BTreeSet<Arch>) -> ArchList {
+        let mut defaults = ArchList::common().filtered(|arch| supported.contains(&arch));
+        if let SourceKind::Ptx(files) = &self.kind {
+            // Each file is built by default, also one for a target such as sm_90a.
+            let used =
+                BTreeSet::from_iter(defaults.archs().filter_map(|it| Some(self.file_for(it)?.0)));
+            let unused = files
+                .keys()
+                .filter(|it| !used.contains(it) && supported.contains(it));
+            defaults.extend(unused.map(|&it| (it, Outputs::BOTH)));
+        }
+        defaults
+    }
+
+    /// The architecture that gives the area its launchers when none is built.
+    pub fn lowest_arch(&self, supported: &BTreeSet<Arch>) -> Option<Arch> {
+        match self.kind {
+            SourceKind::Ptx(_) => supported
+                .iter()
+                .copied()
+                .find(|&it| self.file_for(it).is_some()),
+            _ => self.min_arch,
+        }
+    }
+
+    /// The warning for an area of ready PTX that no architecture is built for.
+    pub fn warning_if_empty(&self) -> Option<String> {
+        let SourceKind::Ptx(files) = &self.kind else {
+            return None;
+        };
+        Some(format!(
+            "{}: warning: PTX for {} cannot be assembled for any architecture that is built, so the \
+             area `{}` is empty; give it `archs`\n",
+            self.source,
+            words::list(files.keys()),
+            self.name
+        ))
     }
 
     /// The file to blame for the code of `arch`.
@@ -250,7 +291,7 @@ impl Area {
             record(format!("{prefix}defines"), defines.collect());
             record(format!("{prefix}flags"), options.flags.clone());
         }
-        for (key, values) in self.front.settings(&self.source) {
+        for (key, values) in self.kind.settings(&self.source) {
             record(key.into(), values);
         }
         if !self.lower_isa {
@@ -261,7 +302,7 @@ impl Area {
 }
 
 /// Makes an absolute path in a flag portable: the whole flag, or what follows `-I` or `=`.
-fn adopt_flag(flag: &mut String, places: &mut Places) {
+fn adopt_flag(flag: &mut String, path_map: &mut PathMap) {
     let start = match flag.find('=') {
         _ if flag.starts_with("-I") => 2,
         Some(equals) if flag.starts_with('-') && !flag.starts_with("-D") => equals + 1,
@@ -269,7 +310,7 @@ fn adopt_flag(flag: &mut String, places: &mut Places) {
     };
     let path = Path::new(&flag[start..]);
     if path.is_absolute() && path.exists() {
-        let portable = places.adopt(path);
+        let portable = path_map.adopt(path);
         flag.replace_range(start.., &portable);
     }
 }
@@ -290,12 +331,12 @@ fn package_name(root: &Path) -> Option<String> {
 }
 
 /// The portable path of `location`.
-fn locate(location: &Location, places: &mut Places, env: &Env) -> Result<String> {
-    let base = base(places.root(), location, env)?;
+fn locate(location: &Location, path_map: &mut PathMap, env: &Env) -> Result<String> {
+    let base = base(path_map.root(), location, env)?;
     if let Some(variable) = &location.variable {
-        places.label(variable, &base);
+        path_map.label(variable, &base);
     }
-    Ok(places.adopt(&base.join(&location.path)))
+    Ok(path_map.adopt(&base.join(&location.path)))
 }
 
 /// The folder in which the path of `location` starts.

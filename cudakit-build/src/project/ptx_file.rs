@@ -8,10 +8,9 @@ use cudakit_core::{
 };
 
 use crate::{
-    Error, ErrorKind,
     cache::Digest,
-    error::{IoContext, Result},
-    limits::MAX_ARTIFACT,
+    error::{Error, ErrorKind, IoContext, Result},
+    support::limits::MAX_ARTIFACT,
 };
 
 pub(crate) fn is_ptx(file: &str) -> bool {

@@ -9,9 +9,12 @@ use glob::{MatchOptions, Pattern};
 
 use super::ProjectError;
 use crate::{
-    env::{Env, is_build_output},
     error::{IoContext, Result},
-    limits::{MAX_FOLDER_DEPTH, MAX_FOLDER_LINKS},
+    support::{
+        env::Env,
+        folders::is_build_output,
+        limits::{MAX_FOLDER_DEPTH, MAX_FOLDER_LINKS},
+    },
 };
 
 const OPTIONS: MatchOptions = MatchOptions {

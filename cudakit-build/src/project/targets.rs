@@ -5,7 +5,7 @@ use cudakit_core::target::{Arch, PtxTier};
 use super::ProjectError;
 use crate::{
     config::{ArchGroup, ArchList},
-    words,
+    support::words,
 };
 
 /// The project's lists of architectures.
@@ -15,7 +15,7 @@ pub(crate) struct Archs {
     pub written: Option<ArchList>,
     /// `CUDAKIT_ARCHS`.
     pub requested: Option<ArchList>,
-    /// The same variable where it is `all` or `all-major`, which only a toolkit can turn into a
+    /// `CUDAKIT_ARCHS` where it is `all` or `all-major`, which only a toolkit can turn into a
     /// list. A prebuilt bundle is judged as if it were unset.
     pub requested_group: Option<ArchGroup>,
     /// `keep-archs`: what is built beside `requested`, except in a shard.
@@ -30,9 +30,9 @@ pub(crate) struct Archs {
 /// The architectures of one area.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Targets {
-    /// Those over which tiers are planned.
+    /// The architectures over which tiers are planned.
     pub planned: ArchList,
-    /// Those of them that are built.
+    /// The part of `planned` that gets artifacts.
     pub built: ArchList,
 }
 

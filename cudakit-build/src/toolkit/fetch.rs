@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::{Finder, Toolkit, ToolkitError, Unusable, fit::Versions, offline};
-use crate::{config::Pin, words};
+use crate::{config::Pin, support::words};
 
 /// A release that can be fetched.
 #[derive(Clone, Copy)]
@@ -169,7 +169,7 @@ impl Finder<'_> {
 
         // The files are newer than this build's view of the disk, so take a fresh one.
         let finder = Finder {
-            files: &crate::cache::Files::new(),
+            files: &crate::cache::FileHashes::new(),
             ..*self
         };
         Ok(finder

@@ -3,16 +3,16 @@
 //! NVIDIA's published limits and the host compiler's own macros say which release is worth a
 //! download. Compiling an empty source with it then settles the matter.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use super::{
-    Driver, Finder, Host, Toolkit, ToolkitError,
-    driver::DEFAULT_HOST,
+    Finder, Host, HostChoice, Toolkit, ToolkitError,
     fetch::{RELEASES, Release},
+    host_choice::DEFAULT_HOST,
 };
 use crate::{
-    cache::{Digest, Key},
-    temporary::TempDir,
+    cache::{Digest, Key, record},
+    support::temporary,
 };
 
 /// The macros that tell the versions of GCC, Clang, MSVC and glibc.
@@ -52,10 +52,14 @@ impl Clash {
 
 /// What the host compiler makes of the C library's mathematical header.
 struct Platform {
-    versions: Versions,
-    /// Covers the compiler and every header that it read.
+    /// The values of [`MACROS`].
+    versions: Vec<u32>,
+    headers: Vec<PathBuf>,
+    /// Covers the compiler and what `headers` hold.
     state: Digest,
 }
+
+record!(Platform: versions, headers, state);
 
 impl Finder<'_> {
     /// Whether the pin leaves a choice among the releases that can be fetched.
@@ -74,18 +78,18 @@ impl Finder<'_> {
         if releases.len() < 2 {
             return Ok(releases.first().copied());
         }
-        let driver = Driver::new(self, None)?;
-        let path = driver.host.as_ref();
+        let host_choice = HostChoice::new(self, None)?;
+        let path = host_choice.host.as_ref();
         let path = path.ok_or_else(|| ToolkitError::NoHostCompiler(DEFAULT_HOST.into()))?;
-        let host = Host::identify(self, &driver, path);
-        Ok(self.platform(&driver, &host)?.likeliest(releases))
+        let host = Host::identify(self, &host_choice, path);
+        Ok(self.platform(&host_choice, &host)?.likeliest(releases))
     }
 
     /// A release to use where the host has proved too new for `toolkit`, if a newer one exists.
     pub fn successor(&self, toolkit: &Toolkit) -> Option<&'static str> {
         let mut newer = RELEASES.to_vec();
         newer.retain(|it| numbers(it.name) > numbers(toolkit.version()));
-        let platform = self.platform(&toolkit.driver, &toolkit.host).ok()?;
+        let platform = self.platform(&toolkit.host_choice, &toolkit.host).ok()?;
         let is_foreseen = RELEASES
             .iter()
             .find(|it| numbers(it.name) == numbers(toolkit.version()))
@@ -99,12 +103,12 @@ impl Finder<'_> {
 
     /// Whether the host is not too new for `toolkit`. It starts no process if that was tried before.
     pub(super) fn fits(&self, toolkit: &Toolkit) -> Result<bool, ToolkitError> {
-        let platform = self.platform(&toolkit.driver, &toolkit.host)?;
-        let key = Key::new("fit").with(toolkit.identity).with(platform.state);
-        if let Some(Ok(fits)) = self.cache.get(key.finish()).map(|[fits]| fits.parse()) {
+        let platform = self.platform(&toolkit.host_choice, &toolkit.host)?;
+        let key = Key::new("fit", (toolkit.identity, platform.state));
+        if let Some(fits) = self.cache.get(&key) {
             return Ok(fits);
         }
-        let scratch = TempDir::new()?;
+        let scratch = temporary::folder()?;
         let mut command = toolkit.command();
         command.args(["-ptx", "empty.cu"]);
         command.current_dir(&scratch).env("TMPDIR", scratch.path());
@@ -119,34 +123,30 @@ impl Finder<'_> {
         });
         // Any other failure would meet every release alike, and the build will report it.
         if output.status.success() || clashes {
-            self.cache.put(key.finish(), &[&(!clashes).to_string()]);
+            self.cache.put(&key, &!clashes);
         }
         Ok(!clashes)
     }
 
-    fn platform(&self, driver: &Driver, host: &Host) -> Result<Platform, ToolkitError> {
+    fn platform(&self, host_choice: &HostChoice, host: &Host) -> Result<Platform, ToolkitError> {
         let search = ["CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE"];
-        let key = Key::new("platform")
-            .with(host.identity)
-            .with_all(search.map(|name| self.env.var(name).unwrap_or_default()));
-        let read = |numbers: &str, headers: &str| {
-            let mut numbers = numbers.split_whitespace().map(|it| it.parse().ok());
-            let states = headers.lines().map(|it| self.files.state(Path::new(it)));
-            Platform {
-                versions: [(); 4].map(|()| numbers.next().flatten().unwrap_or(0)),
-                state: key.clone().with_all(states).finish(),
-            }
+        let compiler = (host.identity, search.map(|name| self.env.var(name)));
+        let state_of = |headers: &[PathBuf]| {
+            let states = Vec::from_iter(headers.iter().map(|it| self.files.state(it)));
+            Digest::of_value((&compiler, states))
         };
-        if let Some([numbers, headers, state]) = self.cache.get(key.finish()) {
-            let platform = read(&numbers, &headers);
-            if state.parse().is_ok_and(|it: Digest| it == platform.state) {
-                return Ok(platform);
-            }
+        let key = Key::<Platform>::new("platform", &compiler);
+        if let Some(platform) = self
+            .cache
+            .get(&key)
+            .filter(|it| it.state == state_of(&it.headers))
+        {
+            return Ok(platform);
         }
 
-        let scratch = TempDir::new()?;
+        let scratch = temporary::folder()?;
         let source = scratch.path().join("versions.cpp");
-        let mut command = driver.command(&host.path);
+        let mut command = host_choice.command(&host.path);
         command.arg("-E").arg(&source).current_dir(self.root);
         let output = fs::write(&source, format!("#include <math.h>\nversions: {MACROS}\n"))
             .and_then(|()| command.output());
@@ -155,24 +155,26 @@ impl Finder<'_> {
         // The preprocessor may put line markers between the numbers.
         let (markers, code): (Vec<_>, Vec<_>) = text.lines().partition(|it| it.starts_with('#'));
         let code = code.join(" ");
-        let Some((_, numbers)) = code.rsplit_once("versions:") else {
-            return Ok(read("", ""));
+        let numbers = code.rsplit_once("versions:").map(|it| it.1);
+        let headers = markers.iter().filter_map(|it| it.split('"').nth(1));
+        let headers = BTreeSet::from_iter(headers.filter(|it| !it.ends_with("versions.cpp")));
+        let headers = Vec::from_iter(headers.into_iter().map(PathBuf::from));
+        let versions = numbers.unwrap_or_default().split_whitespace();
+        let platform = Platform {
+            versions: versions.map(|it| it.parse().unwrap_or(0)).collect(),
+            state: state_of(&headers),
+            headers,
         };
-        let mut headers = Vec::from_iter(markers.iter().filter_map(|it| it.split('"').nth(1)));
-        headers.retain(|it| !it.ends_with("versions.cpp"));
-        headers.sort_unstable();
-        headers.dedup();
-        let headers = headers.join("\n");
-        let platform = read(numbers, &headers);
-        let state = platform.state.to_string();
-        self.cache.put(key.finish(), &[numbers, &headers, &state]);
+        if numbers.is_some() {
+            self.cache.put(&key, &platform);
+        }
         Ok(platform)
     }
 }
 
 impl Platform {
     fn is_within(&self, release: &Release) -> bool {
-        std::iter::zip(self.versions, release.newest_hosts).all(|(found, limit)| found <= limit)
+        std::iter::zip(&self.versions, release.newest_hosts).all(|(&found, limit)| found <= limit)
     }
 
     fn likeliest(&self, releases: &[Release]) -> Option<Release> {
@@ -202,7 +204,12 @@ mod tests {
             ([17, 0, 0, 43], "13.5"),
         ] {
             let state = Digest::of("");
-            let found = Platform { versions, state }.likeliest(&RELEASES);
+            let found = Platform {
+                versions: versions.into(),
+                headers: Vec::new(),
+                state,
+            }
+            .likeliest(&RELEASES);
             assert_eq!(found.unwrap().name, release, "{versions:?}");
         }
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Driver, Finder, wrapper};
+use super::{Finder, HostChoice, wrapper};
 use crate::cache::{Digest, Key};
 
 #[derive(Debug, Clone)]
@@ -14,40 +14,31 @@ pub(crate) struct Host {
 
 impl Host {
     /// Identifies the compiler at `path`. A plain one is asked once, and a wrapper in every build.
-    pub(super) fn identify(finder: &Finder, driver: &Driver, path: &Path) -> Self {
+    pub(super) fn identify(finder: &Finder, choice: &HostChoice, path: &Path) -> Self {
         let Finder {
             env, cache, files, ..
         } = finder;
         // One program, such as ccache, can stand for several compilers, by the name that it is run as.
-        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-        let mut identity = Key::new("host")
-            .with(name)
-            .with(files.tool_state(path, cache));
+        let program = (path.file_name(), files.tool_state(path, cache));
         let real = std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        let key = identity
-            .clone()
-            .with(real.as_os_str().as_encoded_bytes())
-            .with_all(
-                ["GCC_EXEC_PREFIX", "COMPILER_PATH"].map(|name| env.var(name).unwrap_or_default()),
-            )
-            .finish();
+        let variables = ["GCC_EXEC_PREFIX", "COMPILER_PATH"].map(|name| env.var(name));
+        let key = Key::<PathBuf>::new("host", (program, real.as_os_str(), variables));
 
-        let remembered = cache.get(key).map(|[worker]| PathBuf::from(worker));
-        let mut worker = remembered.filter(|it| it.is_file());
+        let mut worker = cache.get(&key).filter(|it| it.is_file());
+        let mut behind_wrapper = None;
         if worker.is_none() && !is_msvc(path) {
             files.wait_for_clock();
-            let account = Account::ask(finder, driver, path);
-            worker = account.worker().map(Into::into);
-            match (account.driver(), account.worker()) {
+            let verbose = VerboseOutput::ask(finder, choice, path);
+            worker = verbose.worker().map(Into::into);
+            match (verbose.driver(), verbose.worker()) {
                 (Some(real), Some(worker)) if !wrapper::stands_before(path, real) => {
-                    cache.put(key, &[&worker.to_string_lossy()]);
+                    cache.put(&key, &worker.into());
                 }
                 (real, _) => {
                     wrapper::watch(finder, path);
                     let real = real.filter(|it| it.is_absolute() && env.is_file(it));
-                    identity = identity
-                        .with_all(real.map(|it| files.tool_state(it, cache)))
-                        .with(account.0.replace(&*finder.root.to_string_lossy(), ""));
+                    let said = verbose.0.replace(&*finder.root.to_string_lossy(), "");
+                    behind_wrapper = Some((real.map(|it| files.tool_state(it, cache)), said));
                 }
             }
         }
@@ -58,11 +49,11 @@ impl Host {
                 Some(folder) => env.watch(folder),
                 None => env.watch(worker),
             }
-            identity = identity.with(files.tool_state(worker, cache));
         }
+        let worker = worker.map(|it| files.tool_state(&it, cache));
         Self {
             path: path.into(),
-            identity: identity.finish(),
+            identity: Digest::of_value((program, behind_wrapper, worker)),
         }
     }
 
@@ -78,11 +69,11 @@ fn is_msvc(path: &Path) -> bool {
 }
 
 /// What GCC or Clang says with `-v`: its version, the command that it runs, and its include search.
-struct Account(String);
+struct VerboseOutput(String);
 
-impl Account {
-    fn ask(finder: &Finder, driver: &Driver, path: &Path) -> Self {
-        let mut command = driver.command(path);
+impl VerboseOutput {
+    fn ask(finder: &Finder, choice: &HostChoice, path: &Path) -> Self {
+        let mut command = choice.command(path);
         command.args(["-v", "-E", "-x", "c++", "-"]);
         let said = command.current_dir(finder.root).output();
         let said = said.map(|it| it.stderr).unwrap_or_default();
@@ -110,10 +101,12 @@ mod tests {
 
     #[test]
     fn gcc_and_clang_name_their_programs() {
-        let gcc = Account("COLLECT_GCC=/bin/gcc\n /my lib/cc1plus -E -quiet\n /include".into());
+        let gcc =
+            VerboseOutput("COLLECT_GCC=/bin/gcc\n /my lib/cc1plus -E -quiet\n /include".into());
         assert_eq!(gcc.driver(), Some(Path::new("/bin/gcc")));
         assert_eq!(gcc.worker(), Some(Path::new("/my lib/cc1plus")));
-        let clang = Account("clang version 14\n (in-process)\n \"/llvm/clang\" -cc1 -E".into());
+        let clang =
+            VerboseOutput("clang version 14\n (in-process)\n \"/llvm/clang\" -cc1 -E".into());
         assert_eq!(clang.driver(), Some(Path::new("/llvm/clang")));
     }
 }

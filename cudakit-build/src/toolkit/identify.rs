@@ -3,12 +3,12 @@
 use std::{fs, path::PathBuf};
 
 use super::{
-    Driver, Finder, Host, Toolkit, ToolkitError, driver,
-    probe::{Examinee, Probe, Unusable},
+    Finder, Host, HostChoice, Toolkit, ToolkitError, host_choice,
+    probe::{Candidate, Probe, Unusable},
 };
 use crate::{
     cache::{Digest, Key},
-    temporary::TempDir,
+    support::temporary,
 };
 
 /// Variables that change what nvcc's compilers do.
@@ -29,68 +29,60 @@ impl Finder<'_> {
         &self,
         nvcc: PathBuf,
     ) -> Result<Result<Toolkit, Unusable>, ToolkitError> {
-        let driver = Driver::new(self, nvcc.parent())?;
-        let expected = driver.host.as_ref();
-        let expected = expected.map(|path| Host::identify(self, &driver, path));
+        let host_choice = HostChoice::new(self, nvcc.parent())?;
+        let expected = host_choice.host.as_ref();
+        let expected = expected.map(|path| Host::identify(self, &host_choice, path));
         let variables: Vec<_> = NVCC_VARIABLES
             .iter()
             .filter_map(|&name| Some((name, self.env.var(name)?)))
             .collect();
-        let settings_with = |host: &Host| {
-            let variables = variables.iter();
-            Key::new("toolkit")
-                .with(host.identity)
-                .with_all(variables.map(|(name, value)| format!("{name}={value}")))
+        let key_of = |host: &Host, route: Option<(Digest, Digest)>| {
+            Key::new(
+                "probe",
+                (nvcc.as_os_str(), host.identity, &variables, route),
+            )
         };
-        let key_of = |settings: &Key| {
-            let key = settings.clone().with("probe");
-            key.with(nvcc.as_os_str().as_encoded_bytes())
+        let toolkit = |host: Host, probe: Probe, arguments: Option<Digest>| Toolkit {
+            nvcc: nvcc.clone(),
+            variables: variables.clone(),
+            wrapper_flags: Vec::new(),
+            identity: Digest::of_value((host.identity, &variables, arguments, probe.tools_digest)),
+            wrapped_bin: arguments.map(|_| fs::canonicalize(&probe.bin).unwrap_or_default()),
+            host,
+            probe,
+            host_choice: host_choice.clone(),
         };
-        let toolkit =
-            |host, settings: Key, (probe, tools): (Probe, Digest), is_indirect: bool| Toolkit {
-                nvcc: nvcc.clone(),
-                host,
-                variables: variables.clone(),
-                wrapper_flags: Vec::new(),
-                identity: settings.with(tools).finish(),
-                wrapped_bin: is_indirect.then(|| fs::canonicalize(&probe.bin).unwrap_or_default()),
-                probe,
-                driver: driver.clone(),
-            };
-        if let Some(host) = &expected {
-            let settings = settings_with(host);
-            if let Some(probed) = Probe::recall(self, key_of(&settings).finish()) {
-                return Ok(Ok(toolkit(host.clone(), settings, probed, false)));
-            }
+        if let Some(host) = &expected
+            && let Some(probe) = Probe::recall(self, &key_of(host, None))
+        {
+            return Ok(Ok(toolkit(host.clone(), probe, None)));
         }
 
-        let examinee = Examinee {
+        let candidate = Candidate {
             nvcc: &nvcc,
-            driver: &driver,
-            scratch: TempDir::new()?,
+            host_choice: &host_choice,
+            scratch: temporary::folder()?,
         };
-        let route = match examinee.route(self, expected.as_ref()) {
+        let route = match candidate.route(self, expected.as_ref()) {
             Err(Unusable::HostCompiler(_)) if expected.is_none() => {
-                return Err(ToolkitError::NoHostCompiler(driver::DEFAULT_HOST.into()));
+                return Err(ToolkitError::NoHostCompiler(
+                    host_choice::DEFAULT_HOST.into(),
+                ));
             }
             Err(reason) => return Ok(Err(reason)),
             Ok(route) => route,
         };
-        let mut settings = settings_with(&route.host);
-        let mut key = key_of(&settings);
-        if route.is_indirect {
-            settings = settings.with(route.arguments);
-            key = key_of(&settings).with(route.place().finish());
-        }
-        let probed = match Probe::recall(self, key.finish()) {
-            Some(probed) => Ok(probed),
-            None => examinee
+        let arguments = route.is_indirect.then_some(route.arguments);
+        let key = key_of(&route.host, arguments.zip(Some(route.location())));
+        let probe = match Probe::recall(self, &key) {
+            Some(probe) => Ok(probe),
+            None => candidate
                 .probe(self, &route)
-                .map(|it| it.store(self, key.finish())),
+                .inspect(|it| self.cache.put(&key, it)),
         };
-        Ok(probed.map(|probed| Toolkit {
+        Ok(probe.map(|probe| Toolkit {
             wrapper_flags: route.added_flags,
-            ..toolkit(route.host, settings, probed, route.is_indirect)
+            ..toolkit(route.host, probe, arguments)
         }))
     }
 }

@@ -1,11 +1,11 @@
 //! Finds a CUDA toolkit and its host compiler, and tells when either changes.
 
-mod driver;
+mod dry_run;
 mod fetch;
 mod fit;
 mod host;
+mod host_choice;
 mod identify;
-mod listing;
 mod offline;
 mod probe;
 mod search;
@@ -21,20 +21,23 @@ use std::{
 };
 
 use cudakit_core::target::{Arch, ComputeCapability, CudaVersion};
-use driver::Driver;
+pub(crate) use dry_run::DryRun;
 use fetch::FetchError;
 pub(crate) use fit::Clash;
 use host::Host;
-pub(crate) use listing::Listing;
+use host_choice::HostChoice;
 pub(crate) use offline::{config_files as cargo_config_files, reason as offline_reason};
 use probe::{Probe, Unusable};
 
 use crate::{
-    cache::{Cache, Digest, Files},
+    cache::{Cache, Digest, FileHashes},
     config::ToolkitConfig,
-    env::{Env, program},
-    temporary::NoTempDir,
-    words,
+    error::error_kind,
+    support::{
+        env::{Env, program},
+        temporary::NoTempDir,
+        words,
+    },
 };
 
 const HOW_TO_GET_ONE: &str = "To get one, do either of these:
@@ -89,6 +92,8 @@ pub(crate) enum ToolkitError {
     },
 }
 
+error_kind!(ToolkitError => Toolkit);
+
 /// Each place that was searched, and why it would not do.
 #[derive(Debug, Default)]
 pub(crate) struct Tried {
@@ -117,7 +122,7 @@ pub(crate) struct Toolkit {
     /// What a wrapper in front of nvcc adds to the arguments of the compilers behind nvcc.
     wrapper_flags: Vec<String>,
     probe: Probe,
-    driver: Driver,
+    host_choice: HostChoice,
     /// Where `nvcc` led, with all links resolved, if it could lead elsewhere next time.
     wrapped_bin: Option<PathBuf>,
 }
@@ -129,7 +134,7 @@ pub(crate) struct Finder<'a> {
     pub config: &'a ToolkitConfig,
     pub env: &'a Env,
     pub cache: &'a Cache,
-    pub files: &'a Files,
+    pub files: &'a FileHashes,
 }
 
 impl Finder<'_> {
@@ -274,9 +279,9 @@ impl Toolkit {
     pub fn command(&self) -> Command {
         match &self.wrapped_bin {
             Some(bin) if wrapper::is_sccache(&self.nvcc) => {
-                self.driver.nvcc_command(&program(bin, "nvcc"))
+                self.host_choice.nvcc_command(&program(bin, "nvcc"))
             }
-            _ => self.driver.nvcc_command(&self.nvcc),
+            _ => self.host_choice.nvcc_command(&self.nvcc),
         }
     }
 
@@ -286,10 +291,10 @@ impl Toolkit {
         let Some(found) = &self.wrapped_bin else {
             return Ok(());
         };
-        let output = Listing::command_for(command).output();
+        let output = DryRun::command_for(command).output();
         let said = output.map(|it| [it.stdout, it.stderr].concat());
-        let listing = Listing::parse(&String::from_utf8_lossy(&said.unwrap_or_default()));
-        match listing.bin().and_then(|it| fs::canonicalize(it).ok()) {
+        let dry_run = DryRun::parse(&String::from_utf8_lossy(&said.unwrap_or_default()));
+        match dry_run.bin().and_then(|it| fs::canonicalize(it).ok()) {
             Some(ran) if ran == *found => Ok(()),
             ran => Err(ToolkitError::Switched {
                 wrapper: self.nvcc.clone(),

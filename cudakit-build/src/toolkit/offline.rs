@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::env::Env;
+use crate::support::env::Env;
 
 /// What put Cargo in offline mode, if anything did.
 pub(crate) fn reason(root: &Path) -> Option<String> {

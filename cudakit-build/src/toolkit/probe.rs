@@ -9,12 +9,11 @@ use std::{
 
 use cudakit_core::target::Arch;
 
-use super::{Driver, Finder, Host, Listing, wrapper};
+use super::{DryRun, Finder, Host, HostChoice, wrapper};
 use crate::{
-    cache::{Digest, Key},
+    cache::{Digest, Key, record},
     config::Pin,
-    env::program,
-    temporary::TempDir,
+    support::{env::program, temporary::TempDir},
 };
 
 /// Why a toolkit is passed over.
@@ -53,18 +52,22 @@ pub(super) struct Probe {
     pub bin: String,
     pub takes_random_seed: bool,
     pub tools: Vec<PathBuf>,
+    /// Covers the content of `tools`.
+    pub tools_digest: Digest,
 }
 
+record!(Probe: version, archs, bin, takes_random_seed, tools, tools_digest);
+
 /// One nvcc, and a folder to try it in.
-pub(super) struct Examinee<'a> {
+pub(super) struct Candidate<'a> {
     pub nvcc: &'a Path,
-    pub driver: &'a Driver,
+    pub host_choice: &'a HostChoice,
     pub scratch: TempDir,
 }
 
 /// What really runs when nvcc is started.
 pub(super) struct Route {
-    listing: Listing,
+    dry_run: DryRun,
     bin: String,
     pub host: Host,
     /// Whether nvcc is a wrapper, or takes another host compiler than expected. Its files then do
@@ -78,90 +81,55 @@ pub(super) struct Route {
 
 impl Route {
     /// Covers where the tools are.
-    pub fn place(&self) -> Key {
-        let tools = ["cicc", "ptxas"].map(|name| self.listing.locate(name).unwrap_or_default());
-        Key::new("place")
-            .with(&self.bin)
-            .with_all(tools.iter().map(|it| it.as_os_str().as_encoded_bytes()))
+    pub fn location(&self) -> Digest {
+        let tools =
+            ["cicc", "ptxas"].map(|name| self.dry_run.locate(name).map(PathBuf::into_os_string));
+        Digest::of_value((&self.bin, tools))
     }
 }
 
 impl Probe {
-    /// The probe stored under `key` and the hash of its tools, unless one of them has changed.
-    pub fn recall(finder: &Finder, key: Digest) -> Option<(Self, Digest)> {
-        let recalled = finder.cache.get(key).and_then(Self::decode);
-        recalled.filter(|(probe, digest)| probe.hash_tools(finder) == *digest)
-    }
-
-    /// Stores the probe under `key`, and returns it as [`recall`](Self::recall) would.
-    pub fn store(self, finder: &Finder, key: Digest) -> (Self, Digest) {
-        let digest = self.hash_tools(finder);
-        let archs: Vec<_> = self.archs.iter().map(Arch::to_string).collect();
-        let tools: Vec<_> = self.tools.iter().map(|it| it.to_string_lossy()).collect();
-        let seed = self.takes_random_seed.to_string();
-        let (archs, tools) = (archs.join(" "), tools.join("\0"));
-        finder.cache.put(
-            key,
-            &[
-                &self.version,
-                &archs,
-                &self.bin,
-                &seed,
-                &tools,
-                &digest.to_string(),
-            ],
-        );
-        (self, digest)
-    }
-
-    fn decode([version, archs, bin, seed, tools, digest]: [String; 6]) -> Option<(Self, Digest)> {
-        let probe = Self {
-            version,
-            archs: archs
-                .split(' ')
-                .map(|arch| arch.parse().ok())
-                .collect::<Option<_>>()?,
-            bin,
-            takes_random_seed: seed.parse().ok()?,
-            tools: tools.split('\0').map(PathBuf::from).collect(),
-        };
-        Some((probe, digest.parse().ok()?))
-    }
-
-    fn hash_tools(&self, finder: &Finder) -> Digest {
-        let states = self.tools.iter().map(|tool| {
-            // The folder shows an upgrade that keeps old timestamps. Only cicc's is sure to be small.
-            if finder.env.is_file(tool) && tool.file_stem().is_some_and(|it| it == "cicc") {
-                tool.parent().inspect(|folder| finder.env.watch(folder));
-            }
-            finder.files.tool_state(tool, finder.cache)
-        });
-        Key::new("tools").with_all(states).finish()
+    /// The probe stored under `key`, unless one of its tools has changed.
+    pub fn recall(finder: &Finder, key: &Key<Self>) -> Option<Self> {
+        let recalled = finder.cache.get(key);
+        recalled.filter(|it| hash_tools(&it.tools, finder) == it.tools_digest)
     }
 }
 
-impl Examinee<'_> {
+/// Hashes the content of `tools`, and has Cargo watch them.
+fn hash_tools(tools: &[PathBuf], finder: &Finder) -> Digest {
+    let states = tools.iter().map(|tool| {
+        // The folder shows an upgrade that keeps old timestamps. Only cicc's is sure to be small.
+        if finder.env.is_file(tool) && tool.file_stem().is_some_and(|it| it == "cicc") {
+            tool.parent().inspect(|folder| finder.env.watch(folder));
+        }
+        finder.files.tool_state(tool, finder.cache)
+    });
+    Digest::of_value(Vec::from_iter(states))
+}
+
+impl Candidate<'_> {
     /// Asks nvcc what it would run. It is asked in the package's folder, which a shim may go by.
     pub fn route(&self, finder: &Finder, expected: Option<&Host>) -> Result<Route, Unusable> {
         // Given a single source, sccache takes the question for a compile, and swallows the answer.
         let sources = ["probe.cu", "second.cup"].map(|it| self.scratch.path().join(it));
         sources.iter().try_for_each(|it| fs::write(it, ""))?;
         finder.files.wait_for_clock();
-        let dry_run = |nvcc: &Path| {
-            let mut command = self.driver.nvcc_command(nvcc);
+        let list = |nvcc: &Path| {
+            let mut command = self.host_choice.nvcc_command(nvcc);
             command.args(["--dryrun", "-cubin"]).args(&sources);
             command.envs(self.temporary_folder());
             answer("--dryrun", command.current_dir(finder.root))
         };
-        let said = match dry_run(self.nvcc) {
+        let said = match list(self.nvcc) {
             Err(Unusable::Answer(_, said)) => {
                 self.about_itself("--version", finder.root)?;
                 return Err(Unusable::HostCompiler(said));
             }
             other => other?,
         };
-        let listing = Listing::parse(&said);
-        let Some(bin) = listing.bin().map(String::from) else {
+        let dry_run = DryRun::parse(&said);
+        let Some(bin) = dry_run.bin().map(String::from) else {
             return Err(Unusable::Answer("--dryrun", said.trim().into()));
         };
 
@@ -172,33 +140,33 @@ impl Examinee<'_> {
                         && wrapper::is_same_file(&it.path, path))
             })
         };
-        let surprise = listing.host_compiler().filter(|it| !is_expected(it));
+        let surprise = dry_run.host_compiler().filter(|it| !is_expected(it));
         let real_nvcc = program(Path::new(&bin), "nvcc");
         let is_wrapped = wrapper::stands_before(self.nvcc, &real_nvcc);
-        let arguments = listing.portable_arguments(self.scratch.path());
+        let arguments = dry_run.portable_arguments(self.scratch.path());
         let mut added_flags = Vec::new();
         if is_wrapped {
             wrapper::watch(finder, self.nvcc);
             // A script that took nvcc's own name cannot be gone around, so all may be its doing.
-            let plain = dry_run(&real_nvcc).ok();
+            let plain = list(&real_nvcc).ok();
             let plain = plain.filter(|_| !wrapper::is_same_file(self.nvcc, &real_nvcc));
-            let plain = Listing::parse(&plain.unwrap_or_default());
+            let plain = DryRun::parse(&plain.unwrap_or_default());
             let plain = plain.portable_arguments(self.scratch.path());
             added_flags.extend(arguments.iter().filter(|it| !plain.contains(it)).cloned());
         }
         let host = match &surprise {
             Some(path) => {
                 finder.env.watch(path);
-                Some(Host::identify(finder, self.driver, path))
+                Some(Host::identify(finder, self.host_choice, path))
             }
             None => expected.cloned(),
         };
         Ok(Route {
             host: host.ok_or_else(|| Unusable::HostCompiler("it names none".into()))?,
             is_indirect: is_wrapped || surprise.is_some(),
-            arguments: Key::new("arguments").with_all(arguments).finish(),
+            arguments: Digest::of_value(arguments),
             added_flags,
-            listing,
+            dry_run,
             bin,
         })
     }
@@ -210,8 +178,8 @@ impl Examinee<'_> {
         let version =
             version_in(&said).ok_or_else(|| Unusable::Answer("--version", said.trim().into()))?;
         let (listed, help) = (about_itself("--list-gpu-code")?, about_itself("--help")?);
-        let tools = tools(self.nvcc, Path::new(&route.bin), &route.listing)?;
-        self.check_headers(&route.listing)?;
+        let tools = tools(self.nvcc, Path::new(&route.bin), &route.dry_run)?;
+        self.check_headers(&route.dry_run)?;
 
         let compiled = answer("-cubin", &mut self.command(&["-cubin", "second.cup"]));
         compiled.map_err(|reason| match reason {
@@ -228,17 +196,18 @@ impl Examinee<'_> {
             archs: archs_in(&listed, &help),
             bin: route.bin.replace('\\', "/"),
             takes_random_seed: help.contains("--frandom-seed"),
+            tools_digest: hash_tools(&tools, finder),
             tools,
         })
     }
 
     /// Fails if the preprocessor cannot find the headers that every source needs.
-    fn check_headers(&self, listing: &Listing) -> Result<(), Unusable> {
+    fn check_headers(&self, dry_run: &DryRun) -> Result<(), Unusable> {
         const HEADERS: [(&str, &str); 2] = [
             ("cuda_runtime.h", "nvidia-cuda-runtime"),
             ("crt/host_config.h", "nvidia-cuda-crt"),
         ];
-        let includes = listing.words(listing.variable("INCLUDES").unwrap_or_default());
+        let includes = dry_run.words(dry_run.variable("INCLUDES").unwrap_or_default());
         let folders = || includes.iter().filter_map(|it| it.strip_prefix("-I"));
         let is_beside_nvcc = |header| folders().any(|it| Path::new(it).join(header).is_file());
         if HEADERS.iter().all(|(header, _)| is_beside_nvcc(header)) {
@@ -269,7 +238,7 @@ impl Examinee<'_> {
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.driver.nvcc_command(self.nvcc);
+        let mut command = self.host_choice.nvcc_command(self.nvcc);
         command.args(arguments).current_dir(&self.scratch);
         command.envs(self.temporary_folder());
         command
@@ -295,9 +264,9 @@ fn answer(question: &'static str, command: &mut Command) -> Result<String, Unusa
 }
 
 /// The files whose content decides what the toolkit makes of preprocessed text.
-fn tools(nvcc: &Path, bin: &Path, listing: &Listing) -> Result<Vec<PathBuf>, Unusable> {
+fn tools(nvcc: &Path, bin: &Path, dry_run: &DryRun) -> Result<Vec<PathBuf>, Unusable> {
     let locate = |part, package| {
-        listing
+        dry_run
             .locate(part)
             .ok_or(Unusable::Missing { part, package })
     };
@@ -311,7 +280,7 @@ fn tools(nvcc: &Path, bin: &Path, listing: &Listing) -> Result<Vec<PathBuf>, Unu
         ptxas,
     ];
     tools.extend(
-        listing
+        dry_run
             .variable("NVVMIR_LIBRARY_DIR")
             .map(|it| Path::new(it).join("libdevice.10.bc")),
     );
@@ -358,6 +327,9 @@ mod tests {
             "sm_140\nsm_150x\nsm_130",
             "'sm_50','sm_140a','sm_140z', don't",
         );
-        assert_eq!(crate::words::list(archs), "sm_130, sm_140, sm_140a");
+        assert_eq!(
+            crate::support::words::list(archs),
+            "sm_130, sm_140, sm_140a"
+        );
     }
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::Finder;
-use crate::{
+use crate::support::{
     env::{Env, program},
     temporary,
 };
@@ -23,7 +23,7 @@ const BIN_FOLDERS: [&str; 3] = ["bin", "Library/bin", ""];
 pub(super) const CACHE: &str = "the cache";
 
 /// Lists the folders of fetched toolkits, beside which it lies, in the order that they were first seen.
-const SENIORITY: &str = ".seniority";
+const FIRST_SEEN: &str = ".first-seen";
 
 impl Finder<'_> {
     /// The kinds of place, in order. Later ones are listed only if earlier ones fail.
@@ -142,7 +142,7 @@ impl Finder<'_> {
             let release = self.likeliest(&self.admitted_releases()).ok().flatten();
             return Vec::from_iter(release.map(|it| toolkits.join(it.folder_name())));
         }
-        let record = fs::read_to_string(toolkits.join(SENIORITY)).unwrap_or_default();
+        let record = fs::read_to_string(toolkits.join(FIRST_SEEN)).unwrap_or_default();
         let rank = |folder: &PathBuf| record.lines().position(|name| folder.ends_with(name));
         let mut folders = newest_first(&toolkits, "cuda-");
         folders.sort_by_key(|folder| rank(folder).unwrap_or(usize::MAX));
@@ -152,7 +152,7 @@ impl Finder<'_> {
         if names != record {
             // A cache that cannot be written gains no toolkits either.
             let write = |file: &mut fs::File| file.write_all(names.as_bytes());
-            let _ = temporary::write_whole(&toolkits.join(SENIORITY), &write);
+            let _ = temporary::write_whole(&toolkits.join(FIRST_SEEN), &write);
         }
         folders
     }

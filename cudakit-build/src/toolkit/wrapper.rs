@@ -11,7 +11,7 @@ use std::{
 };
 
 use super::Finder;
-use crate::env::Env;
+use crate::support::env::Env;
 
 /// What steers ccache, and what shims commonly read.
 const VARIABLES: [&str; 7] = [

@@ -14,13 +14,13 @@ use cudakit_core::{
 use serde::Serialize;
 
 use crate::{
-    Resource,
     cli::{
         shell::{self, GOOD},
         table::Table,
     },
+    config::Resource,
     error::{IoContext, Result},
-    words,
+    support::words,
 };
 
 #[derive(Serialize)]

@@ -15,10 +15,9 @@ use cudakit_core::{
 
 use super::Shell;
 use crate::{
-    Error, ErrorKind,
-    bundle::Slot,
-    error::{IoContext, Result},
-    words,
+    bundle::ArtifactId,
+    error::{Error, ErrorKind, IoContext, Result},
+    support::words,
 };
 
 #[derive(Debug, clap::Args)]
@@ -92,7 +91,7 @@ fn extract(folder: &Folder, area: &Area, target: &str, out: &Path, shell: &Shell
         .iter()
         .find(|it| it.kind == kind && target.parse() == Ok(it.arch))
     else {
-        let known = words::list(area.artifacts.iter().map(Slot::of));
+        let known = words::list(area.artifacts.iter().map(ArtifactId::of));
         let error = InspectError::NoArtifact {
             area: area.name.clone(),
             target: target.into(),

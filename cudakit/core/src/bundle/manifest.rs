@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Usage, parse_toml};
+use super::{Language, Usage, parse_toml};
 use crate::{
     bundle::BundleErrorKind,
     hash::ArtifactHash,
@@ -54,6 +54,9 @@ pub struct Area {
 pub struct Origin {
     /// The source, relative to the package.
     pub source: String,
+    /// The source's language, which the reader takes from `settings`.
+    #[serde(skip)]
+    pub language: Language,
     /// The toolkit's full version.
     pub toolkit: String,
     /// Each setting that shapes the artifacts, by its key in `cudakit.toml`.
@@ -179,10 +182,13 @@ impl Manifest {
                 supported: FORMAT,
             });
         }
-        let parsed = Self::deserialize(toml::Deserializer::from(table)).map_err(malformed)?;
+        let mut parsed = Self::deserialize(toml::Deserializer::from(table)).map_err(malformed)?;
         if parsed.format != FORMAT {
             let reason = format!("there is no format {}", parsed.format);
             return Err(BundleErrorKind::invalid(reason));
+        }
+        for Area { origin, .. } in &mut parsed.areas {
+            origin.language = Language::in_format_1(&origin.settings);
         }
         let manifest = Self::new(parsed.areas);
         manifest.validate().map_err(BundleErrorKind::invalid)?;
@@ -194,7 +200,7 @@ impl Manifest {
         toml::to_string(self).expect("a manifest holds only values that TOML has")
     }
 
-    /// The same for a manifest that is about to be written, which must pass the reader's checks.
+    /// The text of a manifest that is about to be written, which must pass the reader's checks.
     pub fn to_checked_toml(&self) -> Result<String, Unstorable> {
         self.validate().map_err(Unstorable)?;
         let text = self.to_toml();

@@ -4,6 +4,7 @@
 
 mod error;
 mod folder;
+mod language;
 mod manifest;
 mod nesting;
 mod selection;
@@ -11,6 +12,7 @@ mod usage;
 
 pub use error::{BundleError, BundleErrorKind};
 pub use folder::{Folder, MANIFEST_FILE};
+pub use language::Language;
 pub use manifest::{Area, Artifact, FORMAT, Manifest, Origin, Unstorable, is_area_name};
 pub use nesting::parse_toml;
 pub use usage::Usage;

@@ -8,7 +8,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// That of a device address.
+    /// The layout of a device address.
     pub const POINTER: Self = Self { size: 8, align: 8 };
 
     /// `None` unless the size is from 1 byte to 1 TiB, and the alignment one that Rust can state.
@@ -204,7 +204,7 @@ impl Scalar {
 pub enum Shape {
     /// `struct(8,4) 0 x: f32; 4 n: i32`.
     Struct {
-        /// That of the whole, padding included.
+        /// The size and alignment of the struct, padding included.
         layout: Layout,
         /// In the order of their offsets.
         fields: Vec<Field>,

@@ -97,7 +97,7 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// The same, returning what lies between the two.
+    /// Skips a block, and returns the span between its braces.
     pub(super) fn skip_body(&mut self) -> Result<Range<usize>, Error> {
         let start = self.at;
         self.skip_block().map(|()| start..self.at - 1)

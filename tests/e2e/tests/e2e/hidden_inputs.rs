@@ -157,7 +157,7 @@ fn any_other_file_that_a_flag_names_is_an_input_of_every_stage() {
     assert!(cold.area("a").origin.unrecorded.contains("symbols"));
     assert_eq!(
         project.write(&file, "b").build().runs(),
-        ["cubin a sm_80", "ptx a sm_80"]
+        ["cubin a sm_80", "preprocess a sm_80", "ptx a sm_80"]
     );
 }
 

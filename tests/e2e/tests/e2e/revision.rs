@@ -17,8 +17,8 @@ fn the_revision_covers_the_code_that_shapes_entries_and_no_other() {
         ("probe/error.rs", false),
     ];
     let build = [
-        ("stages/plan.rs", true),
-        ("generate/mod.rs", true),
+        ("pipeline/plan.rs", true),
+        ("codegen/mod.rs", true),
         ("cli/mod.rs", false),
         ("bundle/merge.rs", false),
     ];

@@ -1,0 +1,270 @@
+//! The front end for CUDA C++. A scan preprocesses a source, and a translation compiles that very text.
+
+mod directives;
+mod inputs;
+mod lines;
+pub(crate) mod nvcc;
+mod observers;
+mod positions;
+mod preprocessed;
+mod search;
+pub(crate) mod signature;
+mod text;
+
+use std::{fs::File, io::Read, path::PathBuf, sync::Arc, time::Instant};
+
+pub(crate) use directives::Directives;
+use inputs::Inputs;
+pub(crate) use positions::Positions;
+use preprocessed::PreprocessedCache;
+use signature::KeptFiles;
+pub(crate) use text::Text;
+
+use super::{
+    FrontEnd, NamedInputs, Scan, TierRule, Translation, Unit, changed, flag_files,
+    snapshot::{InputSnapshot, ScanCache},
+};
+use crate::{
+    cache::{Digest, record},
+    error::{Result, error_kind},
+    project::{PathMap, is_of_project},
+    support::{
+        limits::MAX_ARGUMENTS,
+        report::Stage,
+        sync::{Memo, Shared},
+    },
+};
+
+/// Variables that change where the host's preprocessor looks, or what it defines.
+const VARIABLES: [&str; 12] = [
+    "INCLUDES",
+    "SYSTEM_INCLUDES",
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "SOURCE_DATE_EPOCH",
+    "GCC_EXEC_PREFIX",
+    "COMPILER_PATH",
+    "CCC_OVERRIDE_OPTIONS",
+    "NIX_CFLAGS_COMPILE",
+    "INCLUDE",
+    "CL",
+    "_CL_",
+];
+
+/// Parts of the flags that can put positions into the code.
+const POSITION_FLAGS: [&str; 7] = ["-G", "-g", "line", "debug", "cicc", "sanitize", "in-ptx"];
+
+#[derive(Debug, thiserror::Error)]
+enum SourceError {
+    #[error("{0} is saved as UTF-16, which the compiler does not read; save it as UTF-8")]
+    Utf16(String),
+    #[error(
+        "the preprocessor did not say which headers {0} includes, so a change to one would go unseen; \
+         remove `-P`, or whatever else turns its line markers off, from `flags`, from nvcc's \
+         variables and from any script around the host compiler"
+    )]
+    NoMarkers(String),
+    #[error(
+        "the defines, flags and include folders of the area `{0}` are over the limit of \
+         {MAX_ARGUMENTS} for nvcc's command line; put the defines in a header"
+    )]
+    LongArguments(String),
+}
+
+error_kind!(SourceError => Config);
+
+/// What the C++ areas of one build share.
+#[derive(Default)]
+pub(super) struct CudaCaches {
+    /// The snapshot of each set of system headers.
+    system: Memo<Digest, Arc<InputSnapshot>>,
+    /// The directives in each file, by its path and whether it is the user's.
+    directives: Memo<(PathBuf, bool), Arc<Directives>>,
+    texts: Shared<PreprocessedCache>,
+}
+
+pub(super) struct Cuda<'a> {
+    pub caches: &'a CudaCaches,
+}
+
+/// The cached part of a [`Scan`].
+struct Summary {
+    /// Equal for architectures that can share a tier.
+    shared_by: Digest,
+    code: Digest,
+    exact: Digest,
+    weight: usize,
+    warnings: String,
+}
+
+record!(Summary: shared_by, code, exact, weight, warnings);
+
+/// One run of the preprocessor.
+struct Run {
+    text: Text,
+    /// The portable folders of the include search, in order.
+    search: Vec<String>,
+    /// The unit's, which also knows those folders.
+    path_map: PathMap,
+    warnings: String,
+}
+
+impl FrontEnd for Cuda<'_> {
+    fn scan(&self, unit: &Unit) -> Result<Scan> {
+        let started = Instant::now();
+        unit.context.files.wait_for_clock();
+        let run = preprocess(unit)?;
+        let read = run.text.files.iter().chain(Some(&unit.area.source));
+        let mut own = read.filter(|it| is_of_project(it));
+        if let Some(file) = own.find(|file| is_utf_16(unit.path_map.real(file))) {
+            return Err(SourceError::Utf16(unit.path_map.spelled(file)).into());
+        }
+        let Inputs {
+            project,
+            system,
+            are_known,
+        } = Inputs::of(unit, &run, self.caches)?;
+        let Run { text, warnings, .. } = run;
+        let summary = Summary {
+            shared_by: Digest::of_value((text.code, text.sees_architecture.then_some(unit.arch))),
+            code: text.code,
+            exact: text.exact,
+            weight: text.weight,
+            warnings,
+        };
+        let mut settings = settings(unit);
+        if are_known {
+            ScanCache::new(unit, &settings).put(&summary, [&project, &system]);
+        }
+        settings.insert("the system's headers", system.state);
+        project.name_in(&mut settings, unit);
+        settings.report(Stage::Preprocess, unit, started.elapsed());
+
+        let mut texts = self.caches.texts.lock();
+        // A text with the time in it cannot be made again.
+        if text.sees_clock || texts.has_room() {
+            texts.insert(text.exact, &text.bytes);
+        }
+        Ok(summary.into_scan(project))
+    }
+
+    fn recall(&self, unit: &Unit) -> Option<Scan> {
+        let (summary, [project, _system]) = ScanCache::new(unit, settings(unit)).get()?;
+        Some(Summary::into_scan(summary, project))
+    }
+
+    fn translate(&self, unit: &Unit, scan: &Scan) -> Result<Translation> {
+        let started = Instant::now();
+        let text = self.text(unit, scan)?;
+        let output = nvcc::translate(unit, &text)?;
+        let kept = KeptFiles {
+            stub: &output.stub,
+            lowered: &output.lowered,
+            source: &text,
+            compile: &|text, appendix| nvcc::query(unit, text, appendix),
+        };
+        let mut translation = Translation::of_ptx(unit.source(), output.ptx)?;
+        translation.interface = signature::extract(&translation.module, kept)?;
+        if !output.warnings.is_empty() {
+            translation.warnings = Positions::of(&text).detach(&output.warnings);
+        }
+        translation.took = Some(started.elapsed());
+        Ok(translation)
+    }
+
+    fn locate_warnings(&self, unit: &Unit, scan: &Scan, warnings: &str) -> Result<String> {
+        Ok(Positions::of(&self.text(unit, scan)?).attach(warnings))
+    }
+
+    fn scans_in_parallel(&self) -> bool {
+        true
+    }
+}
+
+impl Cuda<'_> {
+    /// The very text that `scan` describes.
+    fn text(&self, unit: &Unit, scan: &Scan) -> Result<Vec<u8>> {
+        if let Some(text) = self.caches.texts.lock().get(scan.exact) {
+            return Ok(text);
+        }
+        let Run { text, .. } = preprocess(unit)?;
+        if text.exact == scan.exact {
+            return Ok(text.bytes);
+        }
+        // The cached scan may be what is out of date.
+        ScanCache::<2>::new(unit, settings(unit)).forget();
+        Err(changed(unit.source()))
+    }
+}
+
+impl Summary {
+    fn into_scan(self, inputs: Arc<InputSnapshot>) -> Scan {
+        Scan {
+            tier: TierRule::SharedBy(self.shared_by),
+            code: self.code,
+            exact: self.exact,
+            weight: self.weight,
+            warnings: self.warnings,
+            inputs,
+        }
+    }
+}
+
+fn preprocess(unit: &Unit) -> Result<Run> {
+    let output =
+        nvcc::preprocess(unit).map_err(|error| match argument_bytes(unit) > MAX_ARGUMENTS.0 {
+            true => SourceError::LongArguments(unit.area.name.clone()).into(),
+            false => error,
+        })?;
+    let own = unit.options.flags.iter().map(String::as_str);
+    let mut flags = own.chain(unit.context.toolkit.implied_flags());
+    let keep_positions = flags.any(|flag| POSITION_FLAGS.iter().any(|it| flag.contains(it)));
+    let search = output.search.iter();
+    let search = search.map(|it| unit.path_map.portable(it.trim_end_matches('/')));
+    let path_map = unit.path_map.with_search(&output.search);
+    let text = Text::new(output.text, &path_map, keep_positions);
+    // nvcc has every source include `cuda_runtime.h`.
+    if text.files.is_empty() {
+        return Err(SourceError::NoMarkers(path_map.spelled(unit.source())).into());
+    }
+    Ok(Run {
+        text,
+        search: search.collect(),
+        path_map,
+        warnings: output.warnings,
+    })
+}
+
+/// All that decides the preprocessed text, besides the headers that are read.
+fn settings(unit: &Unit) -> NamedInputs {
+    let variables = VARIABLES.map(|name| unit.context.env.var(name));
+    let files = flag_files(unit).map(|it| it.state);
+    let settings = (
+        unit.arch,
+        &unit.area.include,
+        &unit.options,
+        variables,
+        files,
+    );
+    NamedInputs::from([
+        ("the toolkit", unit.context.toolkit.identity),
+        ("the settings", Digest::of_value(settings)),
+    ])
+}
+
+/// About how much of the preprocessor's command line the unit's settings take.
+fn argument_bytes(unit: &Unit) -> u64 {
+    let defines = unit.options.defines.iter();
+    let defines = defines.map(|(name, value)| name.len() + 1 + value.len());
+    let others = unit.options.flags.iter().chain(&unit.area.include);
+    let lengths = defines.chain(others.map(|it| unit.path_map.spelled(it).len()));
+    lengths.map(|it| (it + r#" -D """#.len()) as u64).sum()
+}
+
+fn is_utf_16(path: PathBuf) -> bool {
+    let mut start = [0; 2];
+    File::open(path)
+        .and_then(|mut file| file.read_exact(&mut start))
+        .is_ok()
+        && matches!(start, [0xff, 0xfe] | [0xfe, 0xff])
+}

@@ -1,0 +1,307 @@
+//! Runs the three compilers: the preprocessor, the front end and the assembler.
+//!
+//! Nothing here knows of the cache. The last two see only the text that they are given, in a
+//! folder of their own, so their results depend on that text and the flags alone.
+
+mod diagnostics;
+mod query;
+mod quote;
+pub(crate) mod search_list;
+pub(crate) mod usage;
+mod written;
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, ExitStatus, Stdio},
+};
+
+use cudakit_core::{
+    bundle::Usage,
+    target::{Arch, PtxTier},
+};
+pub(crate) use diagnostics::split as split_diagnostics;
+pub(crate) use query::{Reply, query};
+
+use crate::{
+    error::{Error, IoContext, Result},
+    frontend::{CompileError, Unit},
+    support::{
+        env::Env,
+        limits::{self, MAX_CUDA_TEXT},
+        temporary::TempDir,
+    },
+    toolkit::DryRun,
+};
+
+pub(crate) struct Preprocessed {
+    pub text: Vec<u8>,
+    /// The spelled folders of the include search, in order.
+    pub search: Vec<String>,
+    pub warnings: String,
+}
+
+pub(crate) struct Translated {
+    pub ptx: String,
+    /// The front end's host stubs and its lowered source, which hold the kernels' signatures.
+    pub stub: String,
+    pub lowered: String,
+    pub warnings: String,
+}
+
+pub(crate) struct Assembled {
+    pub cubin: Vec<u8>,
+    pub usage: BTreeMap<String, Usage>,
+    pub warnings: String,
+}
+
+/// Preprocesses the source, in the package's folder.
+pub(crate) fn preprocess(unit: &Unit) -> Result<Preprocessed> {
+    let Unit { path_map, .. } = unit;
+    let folder = unit.context.scratch_folder()?;
+    let mut command = nvcc(unit, "-E", &virtual_name(unit.arch), &folder);
+    command.current_dir(path_map.root()).args(["-x", "cu"]);
+    let folders = unit
+        .area
+        .include
+        .iter()
+        .map(|folder| path_map.spelled(folder));
+    command.args(
+        unit.options
+            .defines
+            .iter()
+            .map(|(name, value)| quote::define(name, value)),
+    );
+    if unit.context.toolkit.host.is_msvc() {
+        command.args(folders.map(|folder| format!("-I{folder}")));
+        // CUDA's C++ library refuses MSVC's traditional preprocessor.
+        command.args(["-Xcompiler", "/Zc:preprocessor"]);
+    } else {
+        // nvcc's own `-I` garbles a comma or an apostrophe.
+        command.args(folders.flat_map(|folder| quote::passed_on(&format!("-I{folder}"))));
+        command.args(["-Xcompiler", "-Xpreprocessor,-v"]);
+        // `__FILE__`, and so `assert`, must not tell where the build ran.
+        for (spelled, label) in path_map.labels() {
+            command.args(quote::passed_on(&format!(
+                "-fmacro-prefix-map={spelled}={label}"
+            )));
+        }
+    }
+    let source = path_map.spelled(unit.source());
+    let prefix = if source.starts_with('-') { "./" } else { "" };
+    command.arg(format!("{prefix}{source}"));
+
+    let output = limits::output(&mut command, MAX_CUDA_TEXT, &source)?;
+    let (mut search, messages) = search_list::split(&String::from_utf8_lossy(&output.stderr));
+    if !output.status.success() {
+        return Err(failure(unit, "the host compiler", &messages, output.status));
+    }
+    unit.context.toolkit.confirm(&command)?;
+    if search.is_empty() {
+        search = unit
+            .area
+            .include
+            .iter()
+            .map(|folder| path_map.spelled(folder))
+            .collect();
+    }
+    Ok(Preprocessed {
+        text: output.stdout,
+        search,
+        warnings: path_map.portable_text(&messages),
+    })
+}
+
+/// Compiles preprocessed `text` to PTX, which is not yet checked by ptxas.
+pub(crate) fn translate(unit: &Unit, text: &[u8]) -> Result<Translated> {
+    let folder = unit.context.scratch_folder()?;
+    let path = |name| folder.path().join(name);
+    fs::write(path("unit.cup"), text).cannot("write", path("unit.cup"))?;
+
+    let warnings = run(unit, front_end(unit, &folder), "cicc")?;
+
+    let read = |name| written::text(&path(name), text).map(lossy);
+    // A toolkit that does not write these leaves launchers with what the PTX tells.
+    let read_if_any = |name| match path(name).exists() {
+        true => read(name).cannot("read", path(name)),
+        false => Ok(String::new()),
+    };
+    let mut ptx = read("unit.ptx").cannot("read", path("unit.ptx"))?;
+    // Line information names each file from the folder that the compiler ran in.
+    if let Some(start) = ptx.rfind("\t.file\t1 ") {
+        let real = fs::canonicalize(&folder).unwrap_or_else(|_| folder.path().into());
+        let files = ptx
+            .split_off(start)
+            .replace(&format!("\"{}/", real.display()), "\"");
+        ptx.push_str(&files);
+    }
+    Ok(Translated {
+        ptx: if cfg!(windows) {
+            ptx.replace("\r\n", "\n")
+        } else {
+            ptx
+        },
+        stub: read_if_any("unit.stub.c")?,
+        lowered: read_if_any("unit.gpu")?,
+        warnings,
+    })
+}
+
+/// The command that compiles `unit.cup` in `folder` to `unit.ptx`.
+fn front_end(unit: &Unit, folder: &TempDir) -> Command {
+    let mut command = nvcc(unit, "-ptx", &virtual_name(unit.arch), folder);
+    // `-ptx` by itself leaves neither of the files that hold the signatures.
+    let kept =
+        "--stub_file_name,unit.stub.c,--gen_device_file_name,unit.gpu,--gen_c_file_name,unit.c";
+    // The names of `static` and anonymous symbols hash the source's path, and a random
+    // number too if the file defines nothing else.
+    let name = quote::symbol(&unit.area.name);
+    let stable = format!("--orig_src_file_name,{name},--orig_src_path_name,{name}");
+    command.args(["--keep", "-Xcicc", kept, "-Xcicc", &stable]);
+    command.args(
+        unit.context
+            .toolkit
+            .takes_random_seed()
+            .then_some("--frandom-seed=1"),
+    );
+    // nvcc would have ptxas parse the result, which the assembler is about to do anyway.
+    command.args(["-Xptxas", "--version", "unit.cup", "-o", "unit.ptx"]);
+    command
+}
+
+/// Assembles `ptx` for the unit's architecture.
+pub(crate) fn assemble(unit: &Unit, ptx: &str) -> Result<Assembled> {
+    let folder = unit.context.scratch_folder()?;
+    let (input, output) = (
+        folder.path().join("unit.ptx"),
+        folder.path().join("unit.cubin"),
+    );
+    fs::write(&input, ptx).cannot("write", &input)?;
+    let mut command = nvcc(unit, "-cubin", &unit.arch.to_string(), &folder);
+    command.args(["-Xptxas", "-v", "unit.ptx", "-o", "unit.cubin"]);
+    let (usage, warnings) = usage::split(&run(unit, command, "ptxas")?);
+    let warnings = diagnostics::with_ptx_file(&warnings, unit.source());
+    Ok(Assembled {
+        cubin: written::cubin(&output).cannot("read", &output)?,
+        usage,
+        warnings,
+    })
+}
+
+fn nvcc(unit: &Unit, mode: &str, code: &str, folder: &TempDir) -> Command {
+    let mut command = unit.context.toolkit.command();
+    // `-arch` would build an `a` target's plain twin too, or in its place.
+    command.args([
+        mode,
+        "-gencode",
+        &format!("arch={},code={code}", virtual_name(unit.arch)),
+    ]);
+    command.args(
+        unit.options
+            .flags
+            .iter()
+            .map(|flag| unit.path_map.spelled(flag)),
+    );
+    command
+        .current_dir(folder)
+        .env("TMPDIR", folder.path())
+        .stdin(Stdio::null());
+    command
+}
+
+/// Runs nvcc, whose work is done by the program `worker`, and returns its messages.
+///
+/// A wrapper is put around that program alone. Given nvcc, sccache refuses preprocessed input
+/// and keys any other by its absolute path, so no two checkouts would share a result.
+fn run(unit: &Unit, mut command: Command, worker: &'static str) -> Result<String> {
+    let messages = run_unconfirmed(unit, &mut command, worker)?;
+    unit.context.toolkit.confirm(&command)?;
+    Ok(messages)
+}
+
+fn run_unconfirmed(unit: &Unit, nvcc: &mut Command, worker: &'static str) -> Result<String> {
+    let Some(wrapper) = launcher(unit) else {
+        return finish(unit, nvcc, worker);
+    };
+    let dry_run = DryRun::parse(&finish(unit, &mut DryRun::command_for(nvcc), "nvcc")?);
+    let Some((program, arguments)) = dry_run.locate(worker).zip(dry_run.arguments(worker)) else {
+        return finish(unit, nvcc, worker);
+    };
+    let mut command = Command::new(wrapper);
+    command.arg(program).args(without_overridden(arguments));
+    command
+        .envs(dry_run.variables.iter().cloned())
+        .env("LC_ALL", "C")
+        .stdin(Stdio::null());
+    finish(
+        unit,
+        command.current_dir(nvcc.get_current_dir().unwrap_or(unit.context.scratch)),
+        worker,
+    )
+}
+
+/// The compiler launcher, such as sccache. It changes where a result comes from, never what it is.
+fn launcher(unit: &Unit) -> Option<PathBuf> {
+    let name = Env::untracked("CUDAKIT_WRAPPER")?;
+    Some(match Path::new(&name).components().count() {
+        1 => name.into(),
+        _ => unit.context.project.root.join(name),
+    })
+}
+
+/// Runs `command`, whose work is done by the program `worker`, to its end. Returns its messages.
+fn finish(unit: &Unit, command: &mut Command, worker: &'static str) -> Result<String> {
+    let output = command.output().cannot("start", command.get_program())?;
+    let messages = lossy(output.stderr);
+    if output.status.success() {
+        return Ok(messages);
+    }
+    // nvcc does not say which program died. It starts ptxas once cicc has written the PTX.
+    let has_ptx = command
+        .get_current_dir()
+        .is_some_and(|it| it.join("unit.ptx").exists());
+    let program = if worker == "cicc" && has_ptx {
+        "ptxas"
+    } else {
+        worker
+    };
+    let messages = unit.path_map.spelled(&messages);
+    Err(failure(unit, program, &messages, output.status))
+}
+
+/// The error for a `program` of the toolkit that printed `output`, with each message once.
+fn failure(unit: &Unit, program: &'static str, output: &str, status: ExitStatus) -> Error {
+    let source = unit.path_map.spelled(unit.source());
+    let text = diagnostics::with_ptx_file(&usage::split(output).1, &source);
+    let (mut messages, mut seen) = (diagnostics::split(&text, &source), HashSet::new());
+    messages.retain(|message| seen.insert(message.clone()));
+    let mut error = CompileError::new(unit, program, messages, status);
+    error.blames_ptx = diagnostics::blames_ptx(output);
+    error.into()
+}
+
+/// Drops nvcc's own `--orig_src_path_name`, which ours overrides, but a wrapper would still hash.
+fn without_overridden(arguments: &[String]) -> Vec<&String> {
+    let is_it = |it: &String| it == "--orig_src_path_name";
+    let first = arguments
+        .iter()
+        .position(is_it)
+        .filter(|&at| arguments.iter().rposition(is_it) > Some(at));
+    let keep = |at: usize| first.is_none_or(|first| !(first..first + 2).contains(&at));
+    arguments
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| keep(*at))
+        .map(|(_, it)| it)
+        .collect()
+}
+
+fn virtual_name(arch: Arch) -> String {
+    PtxTier::new(arch).to_string()
+}
+
+fn lossy(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}

@@ -1,0 +1,242 @@
+//! A compiler's refusal, with what we know of its cause.
+
+use std::{fmt, process::ExitStatus};
+
+use cudakit_core::target::{Arch, PtxIsa};
+
+use super::Unit;
+use crate::{
+    error::{Error, ErrorKind},
+    toolkit::Clash,
+};
+
+/// Words in a compiler's errors, and the advice that they call for.
+type Signs = (&'static [&'static str], &'static str);
+
+/// Causes outside the user's code.
+const CAUSES: [Signs; 2] = [
+    (
+        &["/Zc:preprocessor"],
+        "this toolkit needs MSVC's conforming preprocessor; use Visual Studio 2019 16.5 or later",
+    ),
+    (
+        &["No space left on device", "Internal error: writing file"],
+        "the disk is full; free some space, and the build goes on from where it stopped",
+    ),
+];
+
+/// Code that no architecture and no flag would make work. The first that matches counts.
+const MISTAKES: [Signs; 4] = [
+    (
+        &[
+            "kernel launch from __device__ or __global__ functions",
+            "Unresolved extern function '__cudaCDP",
+            "Unresolved extern function 'cudaLaunchDevice",
+            "Unresolved extern function 'cudaGetParameterBuffer",
+        ],
+        "launching a kernel or calling the CUDA runtime from device code (dynamic parallelism) needs \
+         linking, and an area is never linked. Launch both kernels from Rust, or make the inner one a \
+         `__device__` function",
+    ),
+    (
+        &["Unresolved extern"],
+        "each source is compiled on its own and never linked, so it must define all that it uses. \
+         Move the definition into a header, or `#include` the file that has it and list that file \
+         under `exclude` in cudakit.toml",
+    ),
+    (
+        &["separate compilation mode"],
+        "each source is compiled on its own and never linked, so that mode (`-rdc`) is not available",
+    ),
+    (
+        &["uses too much shared data"],
+        "a kernel can take more shared memory if it is dynamic: declare it `extern __shared__`, and \
+         give its size to `Launch::shared_memory`",
+    ),
+];
+
+#[derive(Debug)]
+pub(crate) struct CompileError {
+    pub area: String,
+    pub arch: Arch,
+    /// The lowest architecture for which the area does compile, where one is known.
+    pub compiles_from: Option<Arch>,
+    /// Whether ptxas found fault with the PTX, as opposed to failing in some other way.
+    pub blames_ptx: bool,
+    /// A release of CUDA that takes this host, where the toolkit's [does not](Self::clash).
+    pub working_release: Option<&'static str>,
+    /// What was at work, for a failure that leaves no message.
+    program: &'static str,
+    source: String,
+    messages: Vec<String>,
+    status: ExitStatus,
+}
+
+#[doc(hidden)]
+impl From<CompileError> for Error {
+    fn from(error: CompileError) -> Self {
+        Self::new(ErrorKind::Compile, error).into_diagnostic()
+    }
+}
+
+impl CompileError {
+    /// The failure of `program`, with each of its `messages`.
+    pub(super) fn new(
+        unit: &Unit,
+        program: &'static str,
+        messages: Vec<String>,
+        status: ExitStatus,
+    ) -> Self {
+        Self {
+            area: unit.area.name.clone(),
+            arch: unit.arch,
+            compiles_from: None,
+            blames_ptx: false,
+            working_release: None,
+            program,
+            source: unit.path_map.spelled(unit.source()),
+            messages,
+            status,
+        }
+    }
+
+    /// The failure of another compiler than nvcc, whose `output` is shown as it is.
+    pub(super) fn verbatim(unit: &Unit, output: &str, status: ExitStatus) -> Self {
+        let output = Some(output.trim_end().to_owned()).filter(|it| !it.is_empty());
+        Self::new(unit, "the compiler", output.into_iter().collect(), status)
+    }
+
+    /// The highest ISA version that ptxas asked for.
+    pub fn required_isa(&self) -> Option<PtxIsa> {
+        let demands = self
+            .messages
+            .iter()
+            .filter_map(|it| it.split_once("requires PTX ISA .version "));
+        demands
+            .filter_map(|(_, rest)| rest.split_whitespace().next()?.parse().ok())
+            .max()
+    }
+
+    /// The part of the host that is too new for the toolkit, if that is the cause.
+    pub fn clash(&self) -> Option<Clash> {
+        self.headlines().find_map(Clash::shown_by)
+    }
+
+    /// The cause and its cure, where the cause lies outside the user's code.
+    pub fn outside_cause(&self) -> Option<String> {
+        if let Some(signal) = self.signal() {
+            return Some(death(self.program, signal));
+        }
+        let Some(clash) = self.clash() else {
+            return self.advice(&CAUSES).map(Into::into);
+        };
+        let (part, other) = match clash {
+            Clash::Compiler => ("the host compiler", "an older compiler"),
+            Clash::CLibrary => (
+                "the system's C library (glibc)",
+                "a compiler with its own older C library, such as conda's gxx,",
+            ),
+        };
+        let newer = match self.working_release {
+            Some(release) => format!(
+                "use CUDA {release}. Unless CUDAKIT_TOOLKIT names a toolkit, this in cudakit.toml \
+                 gets it:\n    [toolkit]\n    version = \"{release}\"\n    fetch = true"
+            ),
+            None => "use a newer toolkit".into(),
+        };
+        Some(format!(
+            "{part} is too new for this toolkit; name {other} as `host-compiler` under `[toolkit]` \
+             in cudakit.toml, or in NVCC_CCBIN, or {newer}"
+        ))
+    }
+
+    /// The signal that ended the program. nvcc and shells pass one on as the status 128 + its number.
+    fn signal(&self) -> Option<i32> {
+        #[cfg(unix)]
+        if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&self.status) {
+            return Some(signal);
+        }
+        let told = self.headlines().find_map(|line| {
+            let (_, rest) = line.strip_prefix("nvcc")?.split_once("due to signal ")?;
+            rest.split_whitespace().next()?.parse().ok()
+        });
+        let is_killed = self
+            .headlines()
+            .any(|it| it.ends_with("Killed") || it.contains("Killed signal"));
+        let passed_on = self.status.code().filter(|it| (129..160).contains(it));
+        told.or(passed_on.map(|code| code - 128))
+            .or(is_killed.then_some(9))
+    }
+
+    fn headlines(&self) -> impl Iterator<Item = &str> {
+        self.messages.iter().filter_map(|it| it.lines().next())
+    }
+
+    fn advice(&self, table: &[Signs]) -> Option<&'static str> {
+        let is_error = |it: &&String| {
+            let line = it.lines().next().unwrap_or_default();
+            line.contains("error") || line.contains("fatal")
+        };
+        let errors = || self.messages.iter().filter(is_error);
+        let is_shown = |sign: &&str| errors().any(|it| it.contains(sign));
+        let found = table.iter().find(|(signs, _)| signs.iter().any(is_shown));
+        found.map(|(_, advice)| *advice)
+    }
+}
+
+/// Says that `program` died of `signal`, and what to do. The numbers are Linux's.
+fn death(program: &str, signal: i32) -> String {
+    const CRASH: &str =
+        "it crashed; try another release of it, or less optimisation of this source";
+    let (name, advice) = match signal {
+        4 => (" (SIGILL)", CRASH),
+        6 => (" (SIGABRT)", CRASH),
+        7 => (" (SIGBUS)", CRASH),
+        8 => (" (SIGFPE)", CRASH),
+        11 => (" (SIGSEGV)", CRASH),
+        9 => (
+            " (SIGKILL)",
+            "it was most likely killed for running out of memory; run fewer jobs at once, as with \
+             `cargo build -j 2`",
+        ),
+        24 => (" (SIGXCPU)", "raise the limit on CPU time (`ulimit -t`)"),
+        25 => (" (SIGXFSZ)", "raise the limit on file sizes (`ulimit -f`)"),
+        _ => ("", "something stopped it; build again"),
+    };
+    format!("{program} died of signal {signal}{name}: {advice}")
+}
+
+impl fmt::Display for CompileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.messages
+            .iter()
+            .try_for_each(|message| writeln!(f, "{message}"))?;
+        write!(
+            f,
+            "error: could not compile {} for {}",
+            self.source, self.arch
+        )?;
+        if self.messages.is_empty() {
+            write!(f, " ({})", self.status)?;
+        }
+        match (self.outside_cause(), self.compiles_from) {
+            (Some(cure), _) => write!(f, "\nhelp: {cure}"),
+            (None, Some(arch)) => write!(
+                f,
+                "\nhelp: it compiles for {arch}. To leave older GPUs out, put this in cudakit.toml:\n    \
+                 [area.{}]\n    min-arch = \"{arch}\"",
+                if self.area.is_ascii() {
+                    self.area.clone()
+                } else {
+                    format!("\"{}\"", self.area)
+                }
+            ),
+            (None, None) => match self.advice(&MISTAKES) {
+                Some(advice) => write!(f, "\nhelp: {advice}"),
+                None => Ok(()),
+            },
+        }
+    }
+}
+
+impl std::error::Error for CompileError {}

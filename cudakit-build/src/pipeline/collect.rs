@@ -1,0 +1,253 @@
+//! The last stage: from compiled areas to a bundle and its Rust.
+//!
+//! It is cached whole, because parsing and printing take an unoptimised build script far longer
+//! than copying does.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use cudakit_core::{
+    bundle::{self, Artifact, Manifest, Origin},
+    hash::ArtifactHash,
+    interface::Interface,
+    target::ArtifactKind,
+};
+
+use super::{artifact::Compressed, plan::Plan, schedule::Compiled, translate::Tier};
+use crate::{
+    bundle::{ArtifactId, BuildOutput, render},
+    cache::{Digest, FileState, Key, record},
+    error::{Error, ErrorKind, IoContext, Result},
+    frontend::{Context, cuda::nvcc::split_diagnostics},
+    project::{OUTSIDE, is_of_project, origin},
+    support::limits::MAX_INPUT,
+};
+
+/// A whole build, as the cache holds it.
+pub(super) struct Collected {
+    manifest: String,
+    rust: String,
+    /// The artifacts, by their file names.
+    files: BTreeMap<String, Compressed>,
+    /// What the compilers said of each area, with portable paths.
+    warnings: Vec<String>,
+}
+
+record!(Collected: manifest, rust, files, warnings);
+
+impl Collected {
+    /// Gives the files their stored form, and shows each warning once, with this machine's paths.
+    pub fn into_output(self, context: &Context) -> BuildOutput {
+        let mut warnings = Vec::new();
+        for (area, text) in context.project.areas.iter().zip(&self.warnings) {
+            let path_map = context.path_map(area);
+            warnings.extend(split_diagnostics(
+                &path_map.spelled(text),
+                &path_map.spelled(&area.source),
+            ));
+        }
+        let mut seen = HashSet::new();
+        warnings.retain(|warning| seen.insert(warning.lines().next().map(String::from)));
+        let files = self.files.into_iter();
+        let files = files.map(|(name, it)| (name, it.into_file(context.project.compress)));
+        BuildOutput {
+            manifest: self.manifest,
+            rust: self.rust,
+            files: files.collect(),
+            warnings,
+        }
+    }
+}
+
+/// The key of the whole build, for a bundle that will lie in a folder called `folder`.
+pub(super) fn key(context: &Context, plans: &[Plan], folder: &str) -> Key<Collected> {
+    let areas = plans.iter().map(|plan| {
+        let (area, scans) = (plan.area, plan.scans.iter());
+        let scans = scans.map(|(arch, it)| (arch, it.exact, it.inputs.state, &it.warnings));
+        let settings = (
+            area.settings(),
+            &area.budget,
+            area.check_shared_addresses,
+            &plan.built,
+        );
+        Digest::of_value((
+            &area.name,
+            &area.source,
+            settings,
+            compilers(plan),
+            Vec::from_iter(scans),
+        ))
+    });
+    let project = (folder, context.project.compress, Vec::from_iter(areas));
+    Key::new("build", (context.toolkit.identity, project))
+}
+
+/// Makes the manifest and the Rust, and caches them under `key` unless a source changed meanwhile.
+pub(super) fn collect(
+    context: &Context,
+    key: &Key<Collected>,
+    plans: &[Plan],
+    compiled: Vec<Compiled>,
+    folder: &str,
+) -> Result<BuildOutput> {
+    let (mut areas, mut files, mut warnings) = (Vec::new(), BTreeMap::new(), Vec::new());
+    let mut source_hashes = HashMap::new();
+    for (plan, compiled) in plans.iter().zip(compiled) {
+        warnings.push(warnings_of(plan, &compiled));
+        areas.push(bundle::Area {
+            name: plan.area.name.clone(),
+            origin: origin_of(plan, &mut source_hashes)?,
+            interface: interface_of(plan, &compiled)?,
+            artifacts: artifacts_of(plan, compiled, &mut files),
+        });
+    }
+    let mut hashes = areas.iter().flat_map(|it| it.origin.inputs.values());
+    let is_settled = hashes.all(|it| *it != origin::UNKNOWN_SOURCE);
+    let (manifest, rust) = render(&Manifest::new(areas), context.project, folder)?;
+    let collected = Collected {
+        manifest,
+        rust,
+        files,
+        warnings,
+    };
+    if is_settled {
+        context.cache.put(key, &collected);
+    }
+    Ok(collected.into_output(context))
+}
+
+/// What the area was built from. `source_hashes` saves hashing a shared header for each area.
+fn origin_of(
+    plan: &Plan,
+    source_hashes: &mut HashMap<Digest, Option<ArtifactHash>>,
+) -> Result<Origin> {
+    let (area, Context { env, files, .. }) = (plan.area, plan.context);
+    let footprints = || plan.scans.values().map(|scan| &scan.inputs.footprint);
+    let variables = footprints().flat_map(|it| &it.variables);
+    let mut origin = Origin {
+        source: area.source.clone(),
+        language: area.kind.language(),
+        toolkit: plan.context.toolkit.version().into(),
+        settings: area.settings(),
+        tiers: plan.tiers.clone(),
+        variables: variables
+            .filter_map(|name| origin::record_variable(name, env))
+            .collect(),
+        ..Origin::default()
+    };
+    origin
+        .settings
+        .extend(origin::environment_setting(&compilers(plan)));
+
+    let path_map = plan.context.path_map(area);
+    let paths = BTreeSet::from_iter(footprints().flat_map(|it| &it.paths).chain([&area.source]));
+    for path in paths.into_iter().filter(|path| is_of_project(path)) {
+        let real = origin::locate(path, &path_map, env);
+        if let Some(name) = path.strip_prefix(OUTSIDE) {
+            origin.unrecorded.insert(name.into());
+        } else if let FileState::File(digest) = files.state(&real) {
+            let hash = source_hashes
+                .entry(digest)
+                .or_insert_with(|| origin::hash_source(&real, Some(digest)));
+            // Of a file that changed, the compiler may have read either version.
+            let hash = hash.filter(|_| !files.has_changed(&real));
+            if hash.is_none() && plan.context.project.is_shipped {
+                MAX_INPUT.check_file(&real).cannot("read", &real)?;
+                return Err(unsettled(&path_map.spelled(path)));
+            }
+            origin
+                .inputs
+                .insert(path.clone(), hash.unwrap_or(origin::UNKNOWN_SOURCE));
+        } else {
+            origin.absent.insert(path.clone());
+        }
+    }
+    Ok(origin)
+}
+
+fn unsettled(file: &str) -> Error {
+    let message = format!(
+        "{file} keeps being written during the build, so a bundle cannot vouch for it; build again \
+         once it is saved, and let no `command` or build script write to its own inputs"
+    );
+    Error::new(ErrorKind::SourceChanged, message)
+}
+
+/// What shapes the area on this machine, besides the toolkit's version.
+fn compilers(plan: &Plan) -> Vec<(&'static str, String)> {
+    let variables = plan.context.toolkit.variables.iter().cloned();
+    variables
+        .chain(plan.front_end.compiler(plan.context))
+        .collect()
+}
+
+/// Describes the area's artifacts, and adds them to `files`.
+fn artifacts_of(
+    plan: &Plan,
+    mut compiled: Compiled,
+    files: &mut BTreeMap<String, Compressed>,
+) -> Vec<Artifact> {
+    let mut describe = |kind, arch, min_driver, image: Compressed| {
+        let file = image.file_name(kind, plan.context.project.compress);
+        let (sha256, size) = (image.hash, image.size);
+        files.insert(file.clone(), image);
+        Artifact {
+            kind,
+            arch,
+            sha256,
+            file,
+            size,
+            min_driver,
+            isa: None,
+            parent_tier: None,
+            parent: None,
+            usage: BTreeMap::new(),
+        }
+    };
+    let artifact = |id| match id {
+        ArtifactId::Cubin(arch) => {
+            let cubin = compiled
+                .cubins
+                .remove(&arch)
+                .expect("all that is wanted is built");
+            let (tier, driver) = (plan.tiers[&arch], plan.context.toolkit.cubin_driver());
+            Artifact {
+                parent_tier: Some(tier),
+                parent: Some(compiled.tiers[&tier].ptx.hash),
+                usage: cubin.usage,
+                ..describe(ArtifactKind::Cubin, arch, driver, cubin.image)
+            }
+        }
+        ArtifactId::Ptx(tier) => {
+            let Tier { ptx, isa, .. } = &*compiled.tiers[&tier];
+            let (arch, driver) = (tier.arch(), isa.min_driver());
+            Artifact {
+                isa: Some(*isa),
+                ..describe(ArtifactKind::Ptx, arch, driver, ptx.clone())
+            }
+        }
+    };
+    plan.artifacts().into_iter().map(artifact).collect()
+}
+
+fn interface_of(plan: &Plan, compiled: &Compiled) -> Result<Interface> {
+    let mut interface = Interface::default();
+    for tier in compiled.tiers.values() {
+        let merged = interface.merge(tier.interface.clone());
+        merged
+            .map_err(|it| Error::new(ErrorKind::Compile, format!("{}: {it}", plan.area.source)))?;
+    }
+    Ok(interface)
+}
+
+/// All that the compilers said of one area, with portable paths.
+fn warnings_of(plan: &Plan, compiled: &Compiled) -> String {
+    let scans = plan.built.archs().map(|arch| &plan.scans[&arch].warnings);
+    let tiers = compiled.tiers.values().map(|tier| &tier.warnings);
+    let cubins = compiled.cubins.values().map(|cubin| &cubin.warnings);
+    let empty = plan
+        .area
+        .warning_if_empty()
+        .filter(|_| plan.built.is_empty());
+    let all = scans.chain(tiers).chain(cubins).chain(&empty);
+    all.map(|it| it.replace('\0', "")).collect()
+}

@@ -1,0 +1,161 @@
+//! Gets a project's bundle for a build script or the command: the prebuilt one, or a fresh one.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use cudakit_core::bundle::{self, Folder, Manifest};
+
+use crate::{
+    bundle::{BuildOutput, Bundle, Prebuilt, PrebuiltError},
+    cache::{Cache, FileHashes},
+    config::Options,
+    error::{ErrorKind, Result},
+    frontend::{CompileError, Context},
+    project::Project,
+    support::{env::Env, report::Report, temporary, words},
+    toolkit::Finder,
+};
+
+/// How often a build starts over because a source changed under it.
+const ATTEMPTS: usize = 3;
+
+pub(crate) struct BuildRunner<'a> {
+    pub project: &'a Project,
+    pub env: &'a Env,
+    pub cache: &'a Cache,
+    pub report: &'a Report,
+    /// A folder that the compilers may use, which need not exist and is removed afterwards.
+    pub scratch: PathBuf,
+    /// The name of the folder that the bundle will lie in, beside its Rust.
+    pub folder: &'a str,
+}
+
+impl BuildRunner<'_> {
+    /// The prebuilt bundle if it matches, or else a fresh one.
+    pub fn prebuilt_or_build(&self) -> Result<BuildOutput> {
+        let Some(path) = &self.project.prebuilt else {
+            return self.build();
+        };
+        let examine = || Prebuilt::examine(path, self.project, self.env, self.cache);
+        match self.report.phase("check the prebuilt bundle", examine)? {
+            Prebuilt::Matches(bundle) => self.report.phase("make the Rust", || {
+                bundle.into_output(self.project, self.folder, Vec::new())
+            }),
+            Prebuilt::Stale(differences) => self.build().map_err(|error| match error.kind() {
+                ErrorKind::Toolkit => PrebuiltError {
+                    folder: path.clone(),
+                    differences,
+                    toolkit: Some(error),
+                }
+                .into(),
+                _ => error,
+            }),
+        }
+    }
+
+    /// Compiles the project, as far as the cache does not have it.
+    pub fn build(&self) -> Result<BuildOutput> {
+        if self.project.areas.is_empty() {
+            return self.without_kernels();
+        }
+        Options::check_variables(self.env)?;
+        // nvcc puts its working folder into a shell command, so an odd one is avoided.
+        let is_odd = self
+            .scratch
+            .to_str()
+            .is_none_or(|it| it.contains(['$', '`', '"', '\n']));
+        let elsewhere = is_odd.then(temporary::folder).and_then(Result::ok);
+        let scratch = elsewhere
+            .as_ref()
+            .map_or(self.scratch.as_path(), |it| it.path());
+
+        // What a build that was killed left there may be what fills the disk.
+        let _ = fs::remove_dir_all(scratch);
+        let mut result = self.attempt(scratch);
+        for _ in 1..ATTEMPTS {
+            if result
+                .as_ref()
+                .is_err_and(|error| error.kind() == ErrorKind::SourceChanged)
+            {
+                result = self.attempt(scratch);
+            }
+        }
+        let _ = fs::remove_dir_all(scratch);
+        self.report
+            .phase("trim the cache", || self.cache.enforce_limit());
+        result
+    }
+
+    fn attempt(&self, scratch: &Path) -> Result<BuildOutput> {
+        let Self {
+            project,
+            env,
+            cache,
+            report,
+            ..
+        } = *self;
+        let files = &FileHashes::new();
+        let finder = Finder {
+            root: &project.root,
+            config: &project.toolkit,
+            env,
+            cache,
+            files,
+        };
+        let toolkit = report.phase("find the toolkit", || finder.find())?;
+        let context = Context {
+            project,
+            toolkit: &toolkit,
+            env,
+            cache,
+            files,
+            report,
+            scratch,
+            snapshots: Default::default(),
+        };
+        super::build(&context, self.folder).map_err(|mut error| {
+            if let Some(refusal) = error.downcast_mut::<CompileError>()
+                && refusal.clash().is_some()
+            {
+                refusal.working_release = finder.successor(&toolkit);
+            }
+            error
+        })
+    }
+
+    /// The project's areas with no artifacts, which is enough to document a crate. Their launchers
+    /// are those of the prebuilt bundle, however stale, if there is one.
+    pub fn without_kernels(&self) -> Result<BuildOutput> {
+        let stale = self
+            .project
+            .prebuilt
+            .as_ref()
+            .and_then(|path| Folder::open(path).ok());
+        let interface = |name: &str| Some(stale.as_ref()?.manifest().area(name)?.interface.clone());
+        let bare = self.project.areas.iter().map(|it| &it.name);
+        let bare = words::list(bare.filter(|name| interface(name).is_none()));
+        let warning = (!bare.is_empty()).then(|| {
+            format!(
+                "DOCS_RS is set and there is no toolkit, so these areas have no launchers or types: \
+                 {bare}. A `prebuilt` bundle gives them theirs."
+            )
+        });
+        let areas = self.project.areas.iter().map(|area| bundle::Area {
+            name: area.name.clone(),
+            origin: bundle::Origin {
+                source: area.source.clone(),
+                language: area.kind.language(),
+                ..Default::default()
+            },
+            artifacts: Vec::new(),
+            interface: interface(&area.name).unwrap_or_default(),
+        });
+        let bundle = Bundle {
+            manifest: Manifest::new(areas.collect()),
+            files: Default::default(),
+        };
+        bundle.into_output(self.project, self.folder, Vec::from_iter(warning))
+    }
+}

@@ -1,0 +1,101 @@
+//! Runs the PTX and cubin jobs of every area, longest first.
+
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+
+use cudakit_core::target::{Arch, PtxTier};
+
+use super::{
+    assemble::{self, Cubin},
+    failure::{Failure, first_failure},
+    plan::Plan,
+    translate::{self, Tier},
+};
+use crate::{
+    error::Result,
+    frontend::Context,
+    support::{jobs, sync::Shared},
+};
+
+/// What was compiled for one area.
+#[derive(Default)]
+pub(super) struct Compiled {
+    pub tiers: BTreeMap<PtxTier, Arc<Tier>>,
+    pub cubins: BTreeMap<Arch, Cubin>,
+}
+
+/// The greatest job runs first. So a tier comes before any cubin, since it takes longer and more
+/// jobs wait for it; then the largest input; then the first area and the lowest architecture.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Job {
+    Assemble {
+        ptx_size: u64,
+        unit: Reverse<(usize, Arch)>,
+    },
+    Translate {
+        weight: usize,
+        unit: Reverse<(usize, Arch)>,
+    },
+}
+
+/// Compiles all that `plans` ask for, and returns the results in their order.
+pub(super) fn compile(context: &Context, plans: &[Plan]) -> Result<Vec<Compiled>> {
+    let results: Vec<Shared<Compiled>> = plans.iter().map(|_| Shared::default()).collect();
+    let (mut first, mut count) = (Vec::new(), 0);
+    for (area, plan) in plans.iter().enumerate() {
+        for (tier, archs) in plan.work() {
+            let (weight, unit) = (plan.lead(tier).1.weight, Reverse((area, tier.arch())));
+            first.push(Job::Translate { weight, unit });
+            count += 1 + archs.len();
+        }
+    }
+    context.report.expect(count);
+    let failures = jobs::run(first, &|job| {
+        let (Job::Assemble { unit, .. } | Job::Translate { unit, .. }) = job;
+        let Reverse((area, arch)) = unit;
+        let (plan, result) = (&plans[area], &results[area]);
+        let more = match job {
+            Job::Translate { .. } => run_translate(area, plan, PtxTier::new(arch), result),
+            Job::Assemble { .. } => run_assemble(plan, arch, result).map(|()| Vec::new()),
+        };
+        context.report.advance(&plan.area.name);
+        more.map_err(|error| Failure { area, arch, error })
+    });
+    first_failure(plans, failures)?;
+    Ok(results
+        .iter()
+        .map(|it| std::mem::take(&mut *it.lock()))
+        .collect())
+}
+
+/// Compiles `tier`, and returns the jobs for the cubins that are still to be assembled from it.
+fn run_translate(
+    area: usize,
+    plan: &Plan,
+    tier: PtxTier,
+    result: &Shared<Compiled>,
+) -> Result<Vec<Job>> {
+    let mut archs = plan.work()[&tier].clone();
+    let (lead, scan) = plan.lead(tier);
+    let first = archs.first().copied().unwrap_or(lead);
+    let (compiled, cubin) = translate::tier(&*plan.front_end, &plan.unit(lead), scan, first)?;
+
+    let ptx_size = compiled.ptx.size;
+    let mut result = result.lock();
+    result.tiers.insert(tier, Arc::new(compiled));
+    if let Some(cubin) = cubin.filter(|_| !archs.is_empty()) {
+        result.cubins.insert(archs.remove(0), cubin);
+        plan.context.report.advance(&plan.area.name);
+    }
+    let job = |arch| Job::Assemble {
+        ptx_size,
+        unit: Reverse((area, arch)),
+    };
+    Ok(archs.into_iter().map(job).collect())
+}
+
+fn run_assemble(plan: &Plan, arch: Arch, result: &Shared<Compiled>) -> Result<()> {
+    let tier = Arc::clone(&result.lock().tiers[&plan.tiers[&arch]]);
+    let cubin = assemble::cubin(&plan.unit(arch), &tier.ptx)?;
+    result.lock().cubins.insert(arch, cubin);
+    Ok(())
+}
