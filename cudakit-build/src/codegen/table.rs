@@ -1,10 +1,8 @@
 //! The static that embeds an area's artifacts, and lists its kernels and variables.
 
-use std::collections::BTreeMap;
-
 use cudakit_core::{
     bundle::Artifact,
-    interface::Kernel,
+    table::{Bounds, Row},
     target::{Arch, ArchVariant, ArtifactKind, PtxTier},
 };
 
@@ -14,13 +12,12 @@ use super::{
 };
 
 pub(super) fn write(out: &mut String, scope: &Scope<'_>, folder: &str) {
-    let (area, interface) = (scope.area, scope.interface());
-    let tiers = area.tiers();
+    let (area, tables) = (scope.area, scope.area.tables());
     emit!(out, "\n{ALLOW}");
     emit!(out, "static {}: __cudakit::AreaPtx = {{", scope.table);
     emit!(
         out,
-        "    use self::__cudakit::__private::{{Aligned, Bounds, Image, KernelInfo, VariableInfo}};"
+        "    use self::__cudakit::__private::{{Bounds, Image, KernelInfo, VariableInfo}};"
     );
     emit!(
         out,
@@ -53,38 +50,30 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, folder: &str) {
             "{head},\n    {driver},\n    ArtifactHash::from_bytes({hash:?}),\n    {image},\n)"
         ));
     }
-    let kernels = interface.kernels.iter().map(|kernel| {
-        format!(
-            "KernelInfo::new({:?}, {:?}, {:#b}, {:?}){}",
-            kernel.entry,
-            kernel.name,
-            mask(&tiers, &kernel.tiers),
-            interface.signature(kernel),
-            bounds(kernel, &tiers),
-        )
-    });
-    let variables = interface
-        .variables
-        .chunk_by(|a, b| a.symbol == b.symbol)
-        .map(|forms| {
-            let mask = mask(&tiers, forms.iter().flat_map(|it| &it.tiers));
-            format!(
-                "VariableInfo::new({:?}, {:?}, {mask:#b}, {:?})",
-                forms[0].symbol,
-                forms[0].name,
-                interface.variable_signature(forms)
-            )
-        });
     emit!(
         out,
         "    // SAFETY: the images and the tables are of one checked bundle.\n    unsafe {{ __cudakit::AreaPtx::new("
     );
     emit!(out, "        {:?},", area.name);
-    slice(out, tiers.iter().copied().map(tier).collect());
+    slice(out, tables.tiers.iter().copied().map(tier).collect());
     slice(out, cubins);
     slice(out, ptx);
-    slice(out, kernels.collect());
-    slice(out, variables.collect());
+    slice(
+        out,
+        tables
+            .kernels
+            .iter()
+            .map(|it| row("KernelInfo", it))
+            .collect(),
+    );
+    slice(
+        out,
+        tables
+            .variables
+            .iter()
+            .map(|it| row("VariableInfo", it))
+            .collect(),
+    );
     emit!(out, "    ) }}\n}};");
 }
 
@@ -108,42 +97,45 @@ fn image(out: &mut String, artifact: &Artifact, folder: &str) -> String {
     if artifact.kind == ArtifactKind::Ptx {
         return format!("Image::ptx(__core::concat!(__core::include_str!({path:?}), \"\\0\"))");
     }
-    let name = artifact.arch.to_string().to_uppercase();
+    // The macro's bytes are copied to each use unless a static holds them. It also fails to compile
+    // where cudarc's `HostSlice` is in scope, so it gets a module without the consumer's imports.
+    let module = artifact.arch;
+    emit!(out, "    mod {module} {{");
     emit!(
         out,
-        "    static {name}: Aligned<[u8; {size}]> = Aligned(*__core::include_bytes!({path:?}));"
+        "        use super::{{__core::include_bytes, __cudakit::__private::include_bytes_aligned}};"
     );
-    format!("Image::cubin(&{name})")
+    emit!(
+        out,
+        "        pub static CUBIN: &[u8] = include_bytes_aligned!(16, {path:?});\n    }}"
+    );
+    format!("Image::cubin({module}::CUBIN)")
 }
 
-/// The bounds that the driver does not report, for each set of tiers that agree on them.
-fn bounds(kernel: &Kernel, tiers: &[PtxTier]) -> String {
-    let mut masks = BTreeMap::new();
-    for (tier, it) in &kernel.bounds {
-        let block = it.required_threads.unwrap_or_default();
-        let bounds = (
-            block,
-            it.max_cluster_blocks.unwrap_or(0),
-            it.blocks_are_clusters,
-        );
-        if bounds != Default::default() {
-            *masks.entry(bounds).or_insert(0) |= mask(tiers, [tier]);
-        }
+/// The expression for `row`, as a `KernelInfo` or a `VariableInfo`.
+fn row(ty: &str, row: &Row) -> String {
+    let Row {
+        link_name,
+        name,
+        tiers,
+        signature,
+        bounds,
+    } = row;
+    let new = format!("{ty}::new({link_name:?}, {name:?}, {tiers:#b}, {signature:?})");
+    let bounds = bounds.iter().map(
+        |&Bounds {
+             block,
+             max_cluster,
+             blocks_are_clusters,
+             tiers,
+         }| {
+            format!("Bounds::new({tiers:#b}, {block:?}, {max_cluster}, {blocks_are_clusters})")
+        },
+    );
+    match Vec::from_iter(bounds).join(", ") {
+        none if none.is_empty() => new,
+        all => format!("{new}.with_bounds(&[{all}])"),
     }
-    let each = masks.iter().map(|((block, cluster, are_clusters), mask)| {
-        format!("Bounds::new({mask:#b}, {block:?}, {cluster}, {are_clusters})")
-    });
-    match Vec::from_iter(each).join(", ") {
-        none if none.is_empty() => none,
-        all => format!(".with_bounds(&[{all}])"),
-    }
-}
-
-fn mask<'a>(all: &[PtxTier], some: impl IntoIterator<Item = &'a PtxTier>) -> u64 {
-    let positions = some
-        .into_iter()
-        .filter_map(|tier| all.binary_search(tier).ok());
-    positions.fold(0, |mask, position| mask | 1 << position)
 }
 
 fn tier(tier: PtxTier) -> String {

@@ -9,6 +9,7 @@
 //! | [`hash`] | the identity of an artifact's bytes | |
 //! | [`target`] | architectures, tiers and versions, and the rules for what runs where | |
 //! | [`select`] | which artifact a device gets, and why each other one loses | |
+//! | [`table`] | the rows by which the runtime finds an area's kernels and variables | |
 //! | `limits` | the sizes and counts that a bundle stays within | `bundle` |
 //! | `interface` | the kernels, variables and types of an area | `bundle` |
 //! | `ptx` | the PTX parser | `bundle` |
@@ -20,6 +21,7 @@
 pub mod hash;
 pub mod parse;
 pub mod select;
+pub mod table;
 pub mod target;
 
 #[cfg(feature = "bundle")]

@@ -5,12 +5,9 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use cudakit_core::probe::DriverError;
+use cudakit_core::{probe::DriverError, table::Bounds};
 
-use super::{
-    Signature,
-    area::{Bounds, KernelInfo},
-};
+use super::{Signature, area::KernelInfo};
 use crate::{
     device::DeviceAttributes,
     driver::{

@@ -10,5 +10,9 @@ pub mod kernels {
 
 /// Areas with awkward names.
 pub mod names {
+    // Its `len` must not be taken for that of an embedded cubin.
+    #[expect(unused_imports, reason = "it only has to be in scope")]
+    use cudakit::cudarc::driver::HostSlice;
+
     cudakit::include_kernels!("names");
 }

@@ -8,6 +8,7 @@ mod language;
 mod manifest;
 mod nesting;
 mod selection;
+mod tables;
 mod usage;
 
 pub use error::{BundleError, BundleErrorKind};

@@ -1,18 +1,19 @@
 //! Areas of code that is given at run time.
 
-use std::{borrow::Cow, sync::Arc};
+use std::borrow::Cow;
 
 use cudakit_core::{
     hash::ArtifactHash,
     ptx,
     ptx::{Class, Slot},
     select::{Candidate, candidate},
+    table::{Bounds, Row, Tables},
     target::{Arch, ArtifactKind, CudaVersion, PtxTier},
 };
 
 use super::{
-    AreaSource, Bounds, ImageError, KernelInfo, Store, Symbol, extent,
-    owned::{StoredKernel, StoredSymbol},
+    AreaSource, ImageError, extent,
+    owned::{Images, OwnedArea},
 };
 use crate::error::Error;
 
@@ -60,25 +61,31 @@ impl AreaSource {
         if !extent::is_ptx_text(ptx.as_bytes()) {
             return Err(invalid(&"it has a NUL in it, or does not start as text"));
         }
-        let symbol = |link_name: &str| {
+        let row = |link_name: &String, signature, bounds| {
             let named = names.iter().find(|(_, lowered)| lowered == link_name);
-            let name = named.map_or(link_name, |(source, _)| source);
-            StoredSymbol::new(link_name, name, TIER).map_err(|reason| invalid(&reason))
+            let name = named.map_or(link_name, |(source, _)| source).clone();
+            Row {
+                link_name: link_name.clone(),
+                name,
+                tiers: TIER,
+                signature,
+                bounds,
+            }
         };
-        let kernel = |entry: &ptx::Entry| {
-            let params = Vec::from_iter(entry.params.iter().map(param));
-            Ok(StoredKernel {
-                symbol: symbol(&entry.name)?,
-                signature: params.join(","),
-                bounds: vec![Bounds::declared(TIER, &entry.bounds)],
-            })
-        };
-        let kernels = module.entries().iter().map(kernel);
-        let mut kernels = kernels.collect::<Result<Vec<_>, Error>>()?;
-        kernels.sort_by(|a, b| a.symbol.link_name.cmp(&b.symbol.link_name));
-        let variables = module.variables().iter().map(|it| symbol(&it.name));
-        let mut variables = variables.collect::<Result<Vec<_>, Error>>()?;
-        variables.sort_by(|a, b| a.link_name.cmp(&b.link_name));
+        let mut kernels = Vec::from_iter(module.entries().iter().map(|entry| {
+            let signature = Vec::from_iter(entry.params.iter().map(param)).join(",");
+            row(
+                &entry.name,
+                signature,
+                Bounds::declared([(TIER, &entry.bounds)]),
+            )
+        }));
+        let variables = module.variables().iter();
+        let mut variables =
+            Vec::from_iter(variables.map(|it| row(&it.name, String::new(), Vec::new())));
+        for rows in [&mut kernels, &mut variables] {
+            rows.sort_by(|a, b| a.link_name.cmp(&b.link_name));
+        }
 
         let tier = PtxTier::new(module.target());
         let artifact = |kind, target, min_driver, mut bytes: Vec<u8>| {
@@ -90,13 +97,18 @@ impl AreaSource {
             cubin.map(|it| artifact(ArtifactKind::Cubin, it.target, it.min_driver, it.bytes));
         let min_driver = module.isa().min_driver();
         let ptx = artifact(ArtifactKind::Ptx, tier.arch(), min_driver, ptx.into());
-        Ok(Self::shared(Arc::new(Compiled {
+        let artifacts = Vec::from_iter(cubin.into_iter().chain([ptx]));
+        let area = OwnedArea {
             name: name.to_owned(),
-            tiers: [tier],
-            artifacts: cubin.into_iter().chain([ptx]).collect(),
-            kernels,
-            variables,
-        })))
+            tables: Tables {
+                tiers: vec![tier],
+                kernels,
+                variables,
+            },
+            candidates: artifacts.iter().map(|it| it.0).collect(),
+            images: InMemory(artifacts),
+        };
+        Ok(area.into_source())
     }
 }
 
@@ -109,51 +121,13 @@ fn param(slot: &Slot) -> String {
     }
 }
 
-struct Compiled {
-    name: String,
-    tiers: [PtxTier; 1],
-    /// Each with a closing NUL.
-    artifacts: Vec<(Candidate, Vec<u8>)>,
-    kernels: Vec<StoredKernel>,
-    variables: Vec<StoredSymbol>,
-}
+/// Artifacts, each with a closing NUL.
+struct InMemory(Vec<(Candidate, Vec<u8>)>);
 
-impl Store for Compiled {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn tiers(&self) -> &[PtxTier] {
-        &self.tiers
-    }
-
-    fn candidates(&self) -> Vec<Candidate> {
-        self.artifacts.iter().map(|&(it, _)| it).collect()
-    }
-
+impl Images for InMemory {
     fn image(&self, index: usize) -> Result<Cow<'_, [u8]>, ImageError> {
-        let (candidate, bytes) = &self.artifacts[index];
+        let (candidate, bytes) = &self.0[index];
         let is_whole = candidate.kind() == ArtifactKind::Ptx || extent::is_whole_cubin(bytes);
         is_whole.then_some(bytes.into()).ok_or(ImageError::Damaged)
-    }
-
-    fn kernel_count(&self) -> usize {
-        self.kernels.len()
-    }
-
-    fn kernel(&self, index: usize) -> KernelInfo<'_> {
-        self.kernels[index].borrow()
-    }
-
-    fn variable_signature(&self, _: usize) -> &str {
-        ""
-    }
-
-    fn variable_count(&self) -> usize {
-        self.variables.len()
-    }
-
-    fn variable(&self, index: usize) -> Symbol<'_> {
-        self.variables[index].borrow()
     }
 }

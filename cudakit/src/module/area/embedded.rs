@@ -49,7 +49,8 @@ impl AreaPtx {
     ///
     /// # Safety
     /// The driver is given no length, so each image that unpacks must be a whole cubin or PTX text,
-    /// as its list says. Launches are checked against the tables, which must describe that code.
+    /// as its list says, and an uncompressed cubin must be aligned to 16 bytes.
+    /// Launches are checked against the tables, which must describe that code.
     #[doc(hidden)]
     pub const unsafe fn new(
         name: &'static str,

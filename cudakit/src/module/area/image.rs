@@ -2,11 +2,6 @@
 
 use std::{borrow::Cow, fmt};
 
-/// Bytes placed so that the driver can read an ELF file's headers where they lie.
-#[derive(Debug)]
-#[repr(C, align(16))]
-pub struct Aligned<B: ?Sized>(pub B);
-
 /// The embedded form of one artifact.
 #[derive(Clone, Copy)]
 pub struct Image {
@@ -26,11 +21,11 @@ impl Image {
         }
     }
 
-    /// A cubin as it is.
-    pub const fn cubin(bytes: &'static Aligned<[u8]>) -> Self {
+    /// A cubin as it is, at an address where the driver can read the ELF headers in place.
+    pub const fn cubin(bytes: &'static [u8]) -> Self {
         Self {
-            stored: &bytes.0,
-            size: bytes.0.len(),
+            stored: bytes,
+            size: bytes.len(),
             compressed: false,
         }
     }

@@ -18,8 +18,8 @@ pub use bundle::Bundle;
 #[cfg(feature = "libraries")]
 pub(crate) use compiled::Cubin;
 pub use embedded::{AreaPtx, EmbeddedCubin, EmbeddedPtx, KernelArea};
-pub use image::{Aligned, Image};
+pub use image::Image;
 pub use source::AreaSource;
 pub(crate) use source::{ImageError, Store};
 pub(crate) use table::Symbol;
-pub use table::{Bounds, KernelInfo, VariableInfo};
+pub use table::{KernelInfo, VariableInfo};

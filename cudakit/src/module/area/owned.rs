@@ -1,55 +1,71 @@
-//! The tables of an area that is not embedded.
+//! Areas that are not embedded, and so have their tables on the heap.
 
-use super::{Bounds, KernelInfo, Symbol};
+use std::{borrow::Cow, sync::Arc};
 
-pub(super) struct StoredKernel {
-    pub(super) symbol: StoredSymbol,
-    pub(super) signature: String,
-    pub(super) bounds: Vec<Bounds>,
+use cudakit_core::{
+    select::Candidate,
+    table::{Row, Tables},
+    target::PtxTier,
+};
+
+use super::{AreaSource, ImageError, KernelInfo, Store, Symbol};
+
+/// Gives the bytes of the artifact with this index, as [`Store::image`] does.
+pub(super) trait Images: Send + Sync {
+    fn image(&self, index: usize) -> Result<Cow<'_, [u8]>, ImageError>;
 }
 
-impl Bounds {
-    /// What matters to a launch of the bounds that the PTX of `tiers` declares.
-    pub(super) fn declared(tiers: u64, all: &cudakit_core::interface::Bounds) -> Self {
-        let block = all.required_threads.unwrap_or_default();
-        let cluster = all.max_cluster_blocks.unwrap_or_default();
-        Self::new(tiers, block, cluster, all.blocks_are_clusters)
+pub(super) struct OwnedArea<I> {
+    pub name: String,
+    pub tables: Tables,
+    pub candidates: Vec<Candidate>,
+    pub images: I,
+}
+
+impl<I: Images + 'static> OwnedArea<I> {
+    pub fn into_source(self) -> AreaSource {
+        AreaSource::shared(Arc::new(self))
     }
 }
 
-impl StoredKernel {
-    pub(super) fn borrow(&self) -> KernelInfo<'_> {
-        KernelInfo {
-            symbol: self.symbol.borrow(),
-            signature: &self.signature,
-            bounds: &self.bounds,
-        }
+impl<I: Images> Store for OwnedArea<I> {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn tiers(&self) -> &[PtxTier] {
+        &self.tables.tiers
+    }
+
+    fn candidates(&self) -> Vec<Candidate> {
+        self.candidates.clone()
+    }
+
+    fn image(&self, index: usize) -> Result<Cow<'_, [u8]>, ImageError> {
+        self.images.image(index)
+    }
+
+    fn kernel_count(&self) -> usize {
+        self.tables.kernels.len()
+    }
+
+    fn kernel(&self, index: usize) -> KernelInfo<'_> {
+        borrowed(&self.tables.kernels[index])
+    }
+
+    fn variable_count(&self) -> usize {
+        self.tables.variables.len()
+    }
+
+    fn variable(&self, index: usize) -> Symbol<'_> {
+        borrowed(&self.tables.variables[index]).symbol
+    }
+
+    fn variable_signature(&self, index: usize) -> &str {
+        &self.tables.variables[index].signature
     }
 }
 
-pub(super) struct StoredSymbol {
-    pub(super) link_name: String,
-    name: String,
-    tiers: u64,
-}
-
-impl StoredSymbol {
-    pub(super) fn new(link_name: &str, name: &str, tiers: u64) -> Result<Self, &'static str> {
-        if link_name.contains('\0') {
-            return Err("a name has a NUL in it");
-        }
-        Ok(Self {
-            link_name: link_name.to_owned(),
-            name: name.to_owned(),
-            tiers,
-        })
-    }
-
-    pub(super) fn borrow(&self) -> Symbol<'_> {
-        Symbol {
-            link_name: &self.link_name,
-            name: &self.name,
-            tiers: self.tiers,
-        }
-    }
+fn borrowed(row: &Row) -> KernelInfo<'_> {
+    KernelInfo::new(&row.link_name, &row.name, row.tiers, &row.signature).with_bounds(&row.bounds)
 }

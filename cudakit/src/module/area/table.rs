@@ -4,6 +4,8 @@
 
 use std::ffi::CString;
 
+use cudakit_core::table::Bounds;
+
 /// What kernels and variables have in common.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Symbol<'a> {
@@ -48,35 +50,6 @@ impl<'a> KernelInfo<'a> {
     #[must_use]
     pub const fn with_bounds(self, bounds: &'a [Bounds]) -> Self {
         Self { bounds, ..self }
-    }
-}
-
-/// The launch bounds that the driver enforces but does not report.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Bounds {
-    pub(crate) tiers: u64,
-    /// `.reqntid`, or zeros.
-    pub(crate) block: [u32; 3],
-    /// `.maxclusterrank`, or zero.
-    pub(crate) max_cluster: u32,
-    /// `.blocksareclusters`: the driver's grid counts clusters.
-    pub(crate) blocks_are_clusters: bool,
-}
-
-impl Bounds {
-    /// The bounds in `tiers`.
-    pub const fn new(
-        tiers: u64,
-        block: [u32; 3],
-        max_cluster: u32,
-        blocks_are_clusters: bool,
-    ) -> Self {
-        Self {
-            tiers,
-            block,
-            max_cluster,
-            blocks_are_clusters,
-        }
     }
 }
 

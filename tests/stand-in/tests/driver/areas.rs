@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use cudakit::{
-    __private::{Aligned, Bounds, Image, KernelInfo, Launchers, VariableInfo, launchers},
+    __private::{Bounds, Image, KernelInfo, Launchers, VariableInfo, launchers},
     Arch, ArchVariant, AreaPtx, Arg, ArtifactHash, CudaVersion, EmbeddedCubin, EmbeddedPtx, Gpu,
     KernelArea, KernelError, Launch, Ptr, PtrMut, PtxTier, Queue, Variable,
 };
@@ -26,6 +26,8 @@ pub const fn hash(number: u8) -> ArtifactHash {
 
 macro_rules! cubin {
     ($arch:ident from $tier:ident, $hash:literal, $image:literal) => {{
+        #[repr(align(16))]
+        struct Aligned<B>(B);
         static IMAGE: Aligned<[u8; $image.len()]> = Aligned(*$image);
 
         EmbeddedCubin::new(
@@ -33,7 +35,7 @@ macro_rules! cubin {
             PtxTier::new($tier),
             TOOLKIT,
             hash($hash),
-            Image::cubin(&IMAGE),
+            Image::cubin(&IMAGE.0),
         )
     }};
 }
