@@ -9,6 +9,7 @@ use crate::{
         Source, check_name, parse_min_arch,
     },
     error::Error,
+    support::words,
 };
 
 /// A build of a package's kernels, for a build script that needs more than [`build`](crate::build).
@@ -55,7 +56,7 @@ macro_rules! common_settings {
     () => {
         /// Sets the architectures, in any spelling that `archs` takes: `"sm_89"`, `"9.0a"`, `80`.
         pub fn archs(mut self, archs: impl IntoIterator<Item = impl Display>) -> Self {
-            self.config.archs = self.check(ArchList::parse(&crate::support::words::list(archs)));
+            self.config.archs = self.check(ArchList::parse(&words::list(archs)));
             self
         }
 
@@ -168,7 +169,7 @@ impl Build {
     /// exist only there keep their launchers. Each must be among [`archs`](Self::archs), or the
     /// defaults.
     pub fn keep_archs(mut self, archs: impl IntoIterator<Item = impl Display>) -> Self {
-        self.config.keep_archs = self.check(ArchList::parse(&crate::support::words::list(archs)));
+        self.config.keep_archs = self.check(ArchList::parse(&words::list(archs)));
         self
     }
 

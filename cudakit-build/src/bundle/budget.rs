@@ -1,37 +1,15 @@
 //! Holds kernels to their budgets.
 
-use std::fmt;
-
 use cudakit_core::bundle::{Manifest, Usage};
 
-use crate::{config::Resource, error::error_kind, project::Project};
+use crate::{
+    config::Resource,
+    error::{Error, ErrorKind, Result},
+    project::Project,
+};
 
+/// How many kernels, architectures and resources that are over an error lists.
 const SHOWN: usize = 20;
-
-/// One line for each kernel, architecture and resource that is over.
-#[derive(Debug)]
-pub(crate) struct BudgetError(Vec<String>);
-
-error_kind!(BudgetError => Budget);
-
-impl fmt::Display for BudgetError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "kernels are over their budget:")?;
-        self.0
-            .iter()
-            .take(SHOWN)
-            .try_for_each(|line| writeln!(f, "  {line}"))?;
-        if self.0.len() > SHOWN {
-            writeln!(f, "  and {} more", self.0.len() - SHOWN)?;
-        }
-        write!(
-            f,
-            "Make them smaller, or raise the `budget` in cudakit.toml."
-        )
-    }
-}
-
-impl std::error::Error for BudgetError {}
 
 impl Resource {
     /// How much of it a kernel takes.
@@ -45,7 +23,7 @@ impl Resource {
     }
 }
 
-pub(super) fn check(manifest: &Manifest, project: &Project) -> Result<(), BudgetError> {
+pub(super) fn check(manifest: &Manifest, project: &Project) -> Result<()> {
     let mut over = Vec::new();
     for settings in &project.areas {
         let Some(area) = manifest.area(&settings.name) else {
@@ -67,8 +45,14 @@ pub(super) fn check(manifest: &Manifest, project: &Project) -> Result<(), Budget
         }
     }
     if over.is_empty() {
-        Ok(())
-    } else {
-        Err(BudgetError(over))
+        return Ok(());
     }
+    if let more @ 1.. = over.len().saturating_sub(SHOWN) {
+        over.splice(SHOWN.., [format!("and {more} more")]);
+    }
+    let message = format!(
+        "kernels are over their budget:\n  {}\nMake them smaller, or raise the `budget` in cudakit.toml.",
+        over.join("\n  ")
+    );
+    Err(Error::new(ErrorKind::Budget, message))
 }

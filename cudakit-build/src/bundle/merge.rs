@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
+    fmt::Debug,
 };
 
 use cudakit_core::{
@@ -16,33 +16,17 @@ use crate::{
     project::origin::{UNKNOWN_SOURCE, differing_settings},
 };
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "{} and {} are not shards of one build: in the area `{area}`, {difference}.\n\
-     Build every shard from one commit, with one toolkit.", first.display(), second.display()
-)]
-struct MergeError {
-    first: PathBuf,
-    second: PathBuf,
-    area: String,
-    difference: String,
-}
-
 /// The bundle that one build for all the shards' architectures would give. Every file is checked.
 pub(crate) fn merge(shards: &[Folder]) -> Result<Bundle> {
     for (at, second) in shards.iter().enumerate() {
         for first in &shards[..at] {
             if let Some((area, difference)) = conflict(first.manifest(), second.manifest()) {
-                let (first, second) = (first.path().into(), second.path().into());
-                return Err(Error::new(
-                    ErrorKind::Bundle,
-                    MergeError {
-                        first,
-                        second,
-                        area,
-                        difference,
-                    },
-                ));
+                let (first, second) = (first.path().display(), second.path().display());
+                let message = format!(
+                    "{first} and {second} are not shards of one build: in the area `{area}`, \
+                     {difference}.\nBuild every shard from one commit, with one toolkit."
+                );
+                return Err(Error::new(ErrorKind::Bundle, message));
             }
         }
     }
@@ -54,7 +38,7 @@ pub(crate) fn merge(shards: &[Folder]) -> Result<Bundle> {
         }
         for area in &shard.manifest().areas {
             match areas.get_mut(area.name.as_str()) {
-                Some(whole) => add(whole, area)?,
+                Some(whole) => add(whole, area.clone())?,
                 None => _ = areas.insert(&area.name, area.clone()),
             }
         }
@@ -72,50 +56,31 @@ pub(crate) fn merge(shards: &[Folder]) -> Result<Bundle> {
 
 /// Whether the shards' tiers were planned over one list, as they are when the project wrote one.
 pub(crate) fn share_one_plan(shards: &[Folder]) -> bool {
-    let plans = |shard: &Folder| {
-        Vec::from_iter(
-            shard
-                .manifest()
-                .areas
-                .iter()
-                .map(|area| area.origin.tiers.clone()),
-        )
+    let plans = |at: usize| {
+        shards[at]
+            .manifest()
+            .areas
+            .iter()
+            .map(|it| &it.origin.tiers)
     };
-    shards
-        .windows(2)
-        .all(|pair| plans(&pair[0]) == plans(&pair[1]))
+    (1..shards.len()).all(|at| plans(at).eq(plans(0)))
 }
 
-fn add(whole: &mut Area, part: &Area) -> Result<()> {
-    let new: Vec<_> = part
-        .artifacts
-        .iter()
-        .filter(|it| !whole.artifacts.contains(it))
-        .cloned()
-        .collect();
-    whole.artifacts.extend(new);
-    whole.origin.tiers.extend(part.origin.tiers.clone());
-    whole.origin.inputs.extend(part.origin.inputs.clone());
-    whole.origin.variables.extend(part.origin.variables.clone());
-    whole.origin.absent.extend(part.origin.absent.clone());
-    whole
-        .origin
-        .unrecorded
-        .extend(part.origin.unrecorded.clone());
-    whole
-        .interface
-        .merge(part.interface.clone())
-        .map_err(|it| Error::new(ErrorKind::Bundle, it))
+fn add(whole: &mut Area, mut part: Area) -> Result<()> {
+    part.artifacts.retain(|it| !whole.artifacts.contains(it));
+    whole.artifacts.extend(part.artifacts);
+    whole.origin.tiers.extend(part.origin.tiers);
+    whole.origin.inputs.extend(part.origin.inputs);
+    whole.origin.variables.extend(part.origin.variables);
+    whole.origin.absent.extend(part.origin.absent);
+    whole.origin.unrecorded.extend(part.origin.unrecorded);
+    let merged = whole.interface.merge(part.interface);
+    merged.map_err(|it| Error::new(ErrorKind::Bundle, it))
 }
 
 /// The first area in which two shards disagree, and how.
 fn conflict(a: &Manifest, b: &Manifest) -> Option<(String, String)> {
-    let names: BTreeSet<_> = a
-        .areas
-        .iter()
-        .chain(&b.areas)
-        .map(|area| &area.name)
-        .collect();
+    let names = BTreeSet::from_iter(a.areas.iter().chain(&b.areas).map(|it| &it.name));
     names.into_iter().find_map(|name| {
         let difference = match (a.area(name), b.area(name)) {
             (Some(a), Some(b)) => {
@@ -129,23 +94,17 @@ fn conflict(a: &Manifest, b: &Manifest) -> Option<(String, String)> {
 }
 
 fn origin_conflict(a: &Origin, b: &Origin) -> Option<String> {
+    let differ = |what: &str, a: &dyn Debug, b: &dyn Debug| {
+        Some(format!("{what} is {a:?} in one and {b:?} in the other"))
+    };
     if a.source != b.source {
-        return Some(format!(
-            "the source is {:?} in one and {:?} in the other",
-            a.source, b.source
-        ));
+        return differ("the source", &a.source, &b.source);
     }
     if a.toolkit != b.toolkit {
-        return Some(format!(
-            "the toolkit is {:?} in one and {:?} in the other",
-            a.toolkit, b.toolkit
-        ));
+        return differ("the toolkit", &a.toolkit, &b.toolkit);
     }
     if let Some((key, a, b)) = differing_settings(&a.settings, &b.settings).next() {
-        return Some(format!(
-            "`{}` is {a:?} in one and {b:?} in the other",
-            key.escape_debug()
-        ));
+        return differ(&format!("`{}`", key.escape_debug()), &a, &b);
     }
     let mut variables = a.variables.iter();
     if let Some((name, _)) =
@@ -181,12 +140,9 @@ fn lacked(origin: &Origin, path: &str) -> bool {
 }
 
 fn artifact_conflict(a: &Area, b: &Area) -> Option<String> {
-    let ptx_of = |it: &Artifact| {
-        if it.kind == ArtifactKind::Ptx {
-            Some(it.sha256)
-        } else {
-            it.parent
-        }
+    let ptx_of = |it: &Artifact| match it.kind {
+        ArtifactKind::Ptx => Some(it.sha256),
+        _ => it.parent,
     };
     let mut pairs = a
         .artifacts

@@ -6,7 +6,7 @@ use crate::{
     bundle::BuildOutput,
     cache::{Cache, FileHashes},
     config::{self, Config, ToolkitConfig},
-    error::{Error, ErrorKind, IoContext, Result},
+    error::{IoContext, Result, error_kind},
     pipeline::BuildRunner,
     project::Project,
     support::{env::Env, report::Report, temporary},
@@ -23,6 +23,8 @@ enum ContextError {
     #[error("the manifest path `{}` is not a `Cargo.toml` that exists", .0.display())]
     NoManifest(PathBuf),
 }
+
+error_kind!(ContextError => Config);
 
 pub(super) struct Context {
     /// The package's folder, or else the working folder.
@@ -41,10 +43,7 @@ impl Context {
                 here.join(path).with_file_name("")
             }
             Some(path) => {
-                return Err(Error::new(
-                    ErrorKind::Config,
-                    ContextError::NoManifest(path.into()),
-                ));
+                return Err(ContextError::NoManifest(path.into()).into());
             }
             None => here
                 .ancestors()
@@ -79,10 +78,7 @@ impl Context {
     /// The package with all its areas, since a bundle has to serve every choice of features.
     pub fn project(&self) -> Result<Project> {
         if !self.root.join("Cargo.toml").is_file() {
-            return Err(Error::new(
-                ErrorKind::Config,
-                ContextError::NoPackage(self.root.clone()),
-            ));
+            return Err(ContextError::NoPackage(self.root.clone()).into());
         }
         let mut project = Project::resolve(&self.root, self.config()?, &self.env, &|_| true)?;
         project.archs.is_shard = true;
@@ -92,16 +88,15 @@ impl Context {
 
     pub fn build(&self, project: &Project, report: &Report) -> Result<BuildOutput> {
         let scratch = temporary::folder()?;
-        let (env, cache) = (&self.env, &self.cache);
-        BuildRunner {
+        let runner = BuildRunner {
             project,
-            env,
-            cache,
+            env: &self.env,
+            cache: &self.cache,
             report,
             scratch: scratch.path().join("runs"),
             folder: FOLDER,
-        }
-        .build()
+        };
+        runner.build()
     }
 
     pub fn with_finder<T>(&self, config: &ToolkitConfig, work: impl FnOnce(&Finder) -> T) -> T {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Context, Shell, context::FOLDER, shell};
 use crate::{
-    bundle::{Bundle, PrebuiltError, prebuilt},
+    bundle::{PrebuiltError, prebuilt, render},
     error::Result,
 };
 
@@ -86,8 +86,7 @@ impl Arguments {
         {
             Ok(manifest) => {
                 // What a build script would do next must work too.
-                let files = Default::default();
-                Bundle { manifest, files }.into_output(&project, FOLDER, Vec::new())?;
+                render(&manifest, &project, FOLDER)?;
                 Vec::new()
             }
             Err(differences) => differences,

@@ -6,7 +6,10 @@ mod flag_words;
 mod options;
 mod value;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 pub(crate) use archs::{ArchGroup, ArchList, Outputs};
 use cudakit_core::target::Arch;
@@ -252,11 +255,7 @@ impl Config {
 
 impl AreaConfig {
     pub fn overlay(&mut self, over: Self) {
-        let are_tiers = |files: &[Location]| {
-            files
-                .iter()
-                .all(|it| crate::project::is_ptx(&it.path.to_string_lossy()))
-        };
+        let are_tiers = |files: &[Location]| files.iter().all(|it| is_ptx(&it.path));
         match (&mut self.source, over.source) {
             (Some(Source::Files(files)), Some(Source::Files(more)))
                 if are_tiers(files) && are_tiers(&more) =>
@@ -296,6 +295,12 @@ impl Common {
 
 fn replace<T>(slot: &mut Option<T>, over: Option<T>) {
     *slot = over.or(slot.take());
+}
+
+/// Whether the source at `path` is ready PTX.
+pub(crate) fn is_ptx(path: impl AsRef<Path>) -> bool {
+    let extension = path.as_ref().extension();
+    extension.is_some_and(|it| it.eq_ignore_ascii_case("ptx"))
 }
 
 /// Checks the name of an area or of a build.

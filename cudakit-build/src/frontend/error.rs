@@ -221,16 +221,14 @@ impl fmt::Display for CompileError {
         }
         match (self.outside_cause(), self.compiles_from) {
             (Some(cure), _) => write!(f, "\nhelp: {cure}"),
-            (None, Some(arch)) => write!(
-                f,
-                "\nhelp: it compiles for {arch}. To leave older GPUs out, put this in cudakit.toml:\n    \
-                 [area.{}]\n    min-arch = \"{arch}\"",
-                if self.area.is_ascii() {
-                    self.area.clone()
-                } else {
-                    format!("\"{}\"", self.area)
-                }
-            ),
+            (None, Some(arch)) => {
+                let (area, quote) = (&self.area, if self.area.is_ascii() { "" } else { "\"" });
+                write!(
+                    f,
+                    "\nhelp: it compiles for {arch}. To leave older GPUs out, put this in cudakit.toml:\n    \
+                 [area.{quote}{area}{quote}]\n    min-arch = \"{arch}\""
+                )
+            }
             (None, None) => match self.advice(&MISTAKES) {
                 Some(advice) => write!(f, "\nhelp: {advice}"),
                 None => Ok(()),

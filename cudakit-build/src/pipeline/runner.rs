@@ -62,23 +62,16 @@ impl BuildRunner<'_> {
         }
         Options::check_variables(self.env)?;
         // nvcc puts its working folder into a shell command, so an odd one is avoided.
-        let is_odd = self
-            .scratch
-            .to_str()
-            .is_none_or(|it| it.contains(['$', '`', '"', '\n']));
+        let spelled = self.scratch.to_str();
+        let is_odd = spelled.is_none_or(|it| it.contains(['$', '`', '"', '\n']));
         let elsewhere = is_odd.then(temporary::folder).and_then(Result::ok);
-        let scratch = elsewhere
-            .as_ref()
-            .map_or(self.scratch.as_path(), |it| it.path());
+        let scratch = elsewhere.as_ref().map_or(&*self.scratch, |it| it.path());
 
         // What a build that was killed left there may be what fills the disk.
         let _ = fs::remove_dir_all(scratch);
         let mut result = self.attempt(scratch);
         for _ in 1..ATTEMPTS {
-            if result
-                .as_ref()
-                .is_err_and(|error| error.kind() == ErrorKind::SourceChanged)
-            {
+            if matches!(&result, Err(error) if error.kind() == ErrorKind::SourceChanged) {
                 result = self.attempt(scratch);
             }
         }
@@ -89,29 +82,22 @@ impl BuildRunner<'_> {
     }
 
     fn attempt(&self, scratch: &Path) -> Result<BuildOutput> {
-        let Self {
-            project,
-            env,
-            cache,
-            report,
-            ..
-        } = *self;
         let files = &FileHashes::new();
         let finder = Finder {
-            root: &project.root,
-            config: &project.toolkit,
-            env,
-            cache,
+            root: &self.project.root,
+            config: &self.project.toolkit,
+            env: self.env,
+            cache: self.cache,
             files,
         };
-        let toolkit = report.phase("find the toolkit", || finder.find())?;
+        let toolkit = self.report.phase("find the toolkit", || finder.find())?;
         let context = Context {
-            project,
+            project: self.project,
             toolkit: &toolkit,
-            env,
-            cache,
+            env: self.env,
+            cache: self.cache,
             files,
-            report,
+            report: self.report,
             scratch,
             snapshots: Default::default(),
         };

@@ -13,12 +13,6 @@ use crate::{
     support::limits::MAX_ARTIFACT,
 };
 
-pub(crate) fn is_ptx(file: &str) -> bool {
-    Path::new(file)
-        .extension()
-        .is_some_and(|it| it.eq_ignore_ascii_case("ptx"))
-}
-
 /// Whether ptxas assembles PTX of this `.target` for `arch`.
 pub(crate) fn assembles_for(target: Arch, arch: Arch) -> bool {
     match target.variant() {

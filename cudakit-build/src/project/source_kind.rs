@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, path::Path};
 
 use cudakit_core::{bundle::Language, target::Arch};
 
-use super::{PathMap, ProjectError, base, is_ptx, locate, read_ptx, sources::Glob};
+use super::{PathMap, ProjectError, base, locate, read_ptx, sources::Glob};
 use crate::{
-    config::{AreaConfig, Location, RustConfig, Source},
+    config::{AreaConfig, Location, RustConfig, Source, is_ptx},
     error::{Error, ErrorKind, IoContext, Result},
     support::{
         env::Env,
@@ -181,16 +181,13 @@ impl SourceKind {
                 if program.is_relative() && arguments[0].contains(std::path::is_separator) {
                     inputs.push(path_map.adopt(&path_map.real(&directory).join(program)));
                 }
-                let arguments = arguments.clone();
-                Ok((
-                    Self::Command(PtxCommand {
-                        arguments,
-                        directory,
-                        inputs,
-                        output,
-                    }),
-                    first,
-                ))
+                let command = PtxCommand {
+                    arguments: arguments.clone(),
+                    directory,
+                    inputs,
+                    output,
+                };
+                Ok((Self::Command(command), first))
             }
         }
     }
@@ -247,40 +244,25 @@ impl PtxCommand {
 }
 
 fn check_keys(area: &AreaConfig, source: &Source) -> std::result::Result<(), SourceError> {
-    let (is_crate, is_command) = (
-        matches!(source, Source::Crate(_)),
-        matches!(source, Source::Command(_)),
-    );
-    let is_cuda = matches!(source, Source::Files(files) if !files.iter().all(|it| is_ptx(&it.path.to_string_lossy())));
+    const CRATE: &str = "`crate`";
+    const COMMAND: &str = "`command`";
+    const EITHER: &str = "`command` or `crate`";
+    const CPP: &str = "a C++ `source`";
+
+    let is_crate = matches!(source, Source::Crate(_));
+    let is_command = matches!(source, Source::Command(_));
+    let is_cuda =
+        matches!(source, Source::Files(files) if !files.iter().all(|it| is_ptx(&it.path)));
     let common = &area.common;
+    let has_inputs = is_crate || is_command;
     let keys = [
-        ("features", area.features.is_empty() || is_crate, "`crate`"),
-        (
-            "rustflags",
-            area.rustflags.is_empty() || is_crate,
-            "`crate`",
-        ),
-        (
-            "inputs",
-            area.inputs.is_empty() || is_crate || is_command,
-            "`command` or `crate`",
-        ),
-        ("output", area.output.is_none() || is_command, "`command`"),
-        (
-            "directory",
-            area.directory.is_none() || is_command,
-            "`command`",
-        ),
-        (
-            "defines",
-            common.options.defines.is_empty() || is_cuda,
-            "a C++ `source`",
-        ),
-        (
-            "include",
-            common.include.is_empty() || is_cuda,
-            "a C++ `source`",
-        ),
+        ("features", area.features.is_empty() || is_crate, CRATE),
+        ("rustflags", area.rustflags.is_empty() || is_crate, CRATE),
+        ("inputs", area.inputs.is_empty() || has_inputs, EITHER),
+        ("output", area.output.is_none() || is_command, COMMAND),
+        ("directory", area.directory.is_none() || is_command, COMMAND),
+        ("defines", common.options.defines.is_empty() || is_cuda, CPP),
+        ("include", common.include.is_empty() || is_cuda, CPP),
     ];
     match keys.into_iter().find(|(_, is_fine, _)| !is_fine) {
         Some((key, _, needs)) => Err(SourceError::Inapplicable { key, needs }),
@@ -296,19 +278,11 @@ fn matching(pattern: &Location, path_map: &mut PathMap, env: &Env) -> Result<Vec
         false => pattern.path.clone(),
     };
     let files = Glob::new(&base, &path)?.find(env)?.into_iter();
-    let variable = || pattern.variable.clone();
-    files
-        .map(|(_, path)| {
-            locate(
-                &Location {
-                    variable: variable(),
-                    path,
-                },
-                path_map,
-                env,
-            )
-        })
-        .collect()
+    let portable = |(_, path)| {
+        let variable = pattern.variable.clone();
+        locate(&Location { variable, path }, path_map, env)
+    };
+    files.map(portable).collect()
 }
 
 /// Whether `file` is the command's `output`, for any architecture.

@@ -89,17 +89,10 @@ impl Env {
 
     /// Stops watching what lies in `folder`.
     pub fn forget(&self, folder: &Path) {
-        let Inputs {
-            present, absent, ..
-        } = &mut *self.inputs.lock();
-        let prefix = folder.join("");
-        for paths in [present, absent] {
-            paths.retain(|path| {
-                path != folder.as_os_str()
-                    && !path
-                        .as_encoded_bytes()
-                        .starts_with(prefix.as_os_str().as_encoded_bytes())
-            });
+        let inputs = &mut *self.inputs.lock();
+        let prefix = folder.join("").into_os_string().into_encoded_bytes();
+        for paths in [&mut inputs.present, &mut inputs.absent] {
+            paths.retain(|it| it != folder && !it.as_encoded_bytes().starts_with(&prefix));
         }
     }
 

@@ -96,17 +96,9 @@ impl fmt::Display for Report {
         let mut jobs = self.jobs.lock();
         writeln!(f, "\nCompiler runs, with their times added up:")?;
         for stage in [Stage::Preprocess, Stage::Ptx, Stage::Cubin] {
-            let times: Vec<_> = jobs
-                .iter()
-                .filter(|job| job.stage == stage)
-                .map(|job| job.took)
-                .collect();
-            writeln!(
-                f,
-                "{}  {stage:10} {}",
-                seconds(times.iter().sum()),
-                times.len()
-            )?;
+            let runs = || jobs.iter().filter(|job| job.stage == stage);
+            let took = seconds(runs().map(|job| job.took).sum());
+            writeln!(f, "{took}  {stage:10} {}", runs().count())?;
         }
         if !jobs.is_empty() {
             writeln!(f, "\nEach run, longest first:")?;
@@ -117,20 +109,13 @@ impl fmt::Display for Report {
             .map(|job| job.area.chars().count())
             .max()
             .unwrap_or_default();
-        jobs.iter().try_for_each(
-            |Job {
-                 stage,
-                 area,
-                 arch,
-                 took,
-                 reason,
-             }| {
-                writeln!(
-                    f,
-                    "{}  {stage:10} {area:width$} {arch:7}  {reason}",
-                    seconds(*took)
-                )
-            },
-        )
+        jobs.iter().try_for_each(|job| {
+            let (took, stage, area, arch) = (seconds(job.took), job.stage, &job.area, job.arch);
+            writeln!(
+                f,
+                "{took}  {stage:10} {area:width$} {arch:7}  {}",
+                job.reason
+            )
+        })
     }
 }

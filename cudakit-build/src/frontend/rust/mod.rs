@@ -56,29 +56,18 @@ impl FrontEnd for Rust<'_> {
 
 impl Rust<'_> {
     fn toolchain(&self, context: &Context) -> Result<Arc<Toolchain>> {
-        once(&self.tools.toolchain, || {
-            Toolchain::find(context.project, context.env, context.cache, context.files)
-        })
+        once(&self.tools.toolchain, || Toolchain::find(context))
     }
 
     /// All that decides a build of the crate, besides the files and variables that it reads.
     fn inputs(&self, unit: &Unit) -> Result<NamedInputs> {
-        let Context {
-            project,
-            toolkit,
-            env,
-            files,
-            ..
-        } = unit.context;
-        let configs = toolkit::cargo_config_files(&project.root).into_iter();
-        let configs = Vec::from_iter(
-            configs
-                .filter(|it| env.is_file(it))
-                .map(|it| files.state(&it)),
-        );
+        let context = unit.context;
+        let configs = toolkit::cargo_config_files(&context.project.root).into_iter();
+        let configs = configs.filter(|it| context.env.is_file(it));
+        let configs = Vec::from_iter(configs.map(|it| context.files.state(&it)));
         Ok(NamedInputs::from([
-            ("rustc", self.toolchain(unit.context)?.identity),
-            ("the toolkit", toolkit.identity),
+            ("rustc", self.toolchain(context)?.identity),
+            ("the toolkit", context.toolkit.identity),
             ("Cargo's configuration", Digest::of_value(configs)),
             ("the settings", Digest::of_value((self.settings, unit.arch))),
         ]))

@@ -9,9 +9,9 @@ use cudakit_core::target::{Arch, ArchVariant};
 
 use super::builder::{TARGET, isolate};
 use crate::{
-    cache::{Cache, Digest, FileHashes, Key, record},
+    cache::{Digest, Key, record},
     error::{Error, ErrorKind, Result, error_kind},
-    project::Project,
+    frontend::Context,
     support::env::{self, Env},
 };
 
@@ -72,7 +72,9 @@ record!(Answers: sysroot, version, cpus, rustc);
 
 impl Toolchain {
     /// The project's toolchain. No process is started if it was found before, and is unchanged.
-    pub fn find(project: &Project, env: &Env, cache: &Cache, files: &FileHashes) -> Result<Self> {
+    pub fn find(context: &Context) -> Result<Self> {
+        let (project, env, cache, files) =
+            (context.project, context.env, context.cache, context.files);
         let on_path = |name: &str| env.find_program(name, &env.folders("PATH"));
         let from_cargo = |variable, name| {
             let given =
@@ -87,12 +89,8 @@ impl Toolchain {
             None => (from_cargo("RUSTC", "rustc").ok_or("rustc".into()), None),
             Some(folder) if folder.contains(std::path::is_separator) => {
                 let rustc = env::program(&project.root.join(folder).join("bin"), "rustc");
-                (
-                    env.is_file(&rustc)
-                        .then(|| rustc.clone())
-                        .ok_or(rustc.display().to_string()),
-                    None,
-                )
+                let missing = rustc.display().to_string();
+                (env.is_file(&rustc).then_some(rustc).ok_or(missing), None)
             }
             Some(name) => (
                 on_path("rustup").ok_or(format!("rustup, for the toolchain `{name}`")),
@@ -149,17 +147,14 @@ impl Toolchain {
             bootstrap: project.rust.bootstrap == Some(true),
             sysroot,
         };
-        match toolchain.bootstrap
-            || ["-nightly", "-dev"]
-                .iter()
-                .any(|it| toolchain.version.contains(it))
-        {
-            true => Ok(toolchain),
-            false => Err(Error::new(
-                ErrorKind::Config,
-                ToolchainError::Stable(toolchain.version),
-            )),
+        let is_unstable = ["-nightly", "-dev"]
+            .iter()
+            .any(|it| toolchain.version.contains(it));
+        if !toolchain.bootstrap && !is_unstable {
+            let stable = ToolchainError::Stable(toolchain.version);
+            return Err(Error::new(ErrorKind::Config, stable));
         }
+        Ok(toolchain)
     }
 
     /// Gives `command`, which is this toolchain's Cargo or rustc, its variables.

@@ -1,6 +1,6 @@
 //! Cuts a compiler's output into single messages.
 
-use crate::support::demangle::readable_in;
+use crate::{config::is_ptx, support::demangle::readable_in};
 
 /// Lines that repeat for every run and say nothing about the code.
 fn is_filler(line: &str) -> bool {
@@ -46,7 +46,7 @@ pub(crate) fn split(output: &str, source: &str) -> Vec<String> {
 
 /// Where the user's `source` is the PTX itself, makes the lines that ptxas names lines of that.
 pub(super) fn with_ptx_file(output: &str, source: &str) -> String {
-    let locate = |line: &str| match at_ptx_line(line).filter(|_| crate::project::is_ptx(source)) {
+    let locate = |line: &str| match at_ptx_line(line).filter(|_| is_ptx(source)) {
         Some((number, message)) => format!("{source}({number}): {message}"),
         None => line.into(),
     };

@@ -62,11 +62,7 @@ pub(crate) fn preprocess(unit: &Unit) -> Result<Preprocessed> {
     let folder = unit.context.scratch_folder()?;
     let mut command = nvcc(unit, "-E", &virtual_name(unit.arch), &folder);
     command.current_dir(path_map.root()).args(["-x", "cu"]);
-    let folders = unit
-        .area
-        .include
-        .iter()
-        .map(|folder| path_map.spelled(folder));
+    let folders = Vec::from_iter(unit.area.include.iter().map(|it| path_map.spelled(it)));
     command.args(
         unit.options
             .defines
@@ -74,12 +70,16 @@ pub(crate) fn preprocess(unit: &Unit) -> Result<Preprocessed> {
             .map(|(name, value)| quote::define(name, value)),
     );
     if unit.context.toolkit.host.is_msvc() {
-        command.args(folders.map(|folder| format!("-I{folder}")));
+        command.args(folders.iter().map(|folder| format!("-I{folder}")));
         // CUDA's C++ library refuses MSVC's traditional preprocessor.
         command.args(["-Xcompiler", "/Zc:preprocessor"]);
     } else {
         // nvcc's own `-I` garbles a comma or an apostrophe.
-        command.args(folders.flat_map(|folder| quote::passed_on(&format!("-I{folder}"))));
+        command.args(
+            folders
+                .iter()
+                .flat_map(|folder| quote::passed_on(&format!("-I{folder}"))),
+        );
         command.args(["-Xcompiler", "-Xpreprocessor,-v"]);
         // `__FILE__`, and so `assert`, must not tell where the build ran.
         for (spelled, label) in path_map.labels() {
@@ -99,12 +99,7 @@ pub(crate) fn preprocess(unit: &Unit) -> Result<Preprocessed> {
     }
     unit.context.toolkit.confirm(&command)?;
     if search.is_empty() {
-        search = unit
-            .area
-            .include
-            .iter()
-            .map(|folder| path_map.spelled(folder))
-            .collect();
+        search = folders;
     }
     Ok(Preprocessed {
         text: output.stdout,
@@ -284,17 +279,13 @@ fn failure(unit: &Unit, program: &'static str, output: &str, status: ExitStatus)
 /// Drops nvcc's own `--orig_src_path_name`, which ours overrides, but a wrapper would still hash.
 fn without_overridden(arguments: &[String]) -> Vec<&String> {
     let is_it = |it: &String| it == "--orig_src_path_name";
-    let first = arguments
-        .iter()
-        .position(is_it)
-        .filter(|&at| arguments.iter().rposition(is_it) > Some(at));
-    let keep = |at: usize| first.is_none_or(|first| !(first..first + 2).contains(&at));
-    arguments
-        .iter()
-        .enumerate()
-        .filter(|(at, _)| keep(*at))
-        .map(|(_, it)| it)
-        .collect()
+    let mut kept = Vec::from_iter(arguments);
+    if let Some(first) = arguments.iter().position(is_it)
+        && arguments.iter().rposition(is_it) > Some(first)
+    {
+        kept.drain(first..first + 2);
+    }
+    kept
 }
 
 fn virtual_name(arch: Arch) -> String {
