@@ -91,8 +91,6 @@ pub mod storage;
 #[cfg(feature = "driver")]
 mod stream;
 #[cfg(feature = "driver")]
-mod sync;
-#[cfg(feature = "driver")]
 mod telemetry;
 #[cfg(feature = "driver")]
 mod tensor;
@@ -102,13 +100,11 @@ pub mod texture;
 mod transfer;
 #[cfg(feature = "driver")]
 pub mod types;
+#[cfg(feature = "driver")]
+mod util;
 
 #[cfg(feature = "bundle")]
-pub use cudakit_core::bundle::BundleError;
-#[cfg(feature = "bundle")]
-pub use cudakit_core::bundle::BundleErrorKind;
-#[cfg(feature = "probe")]
-pub use cudakit_core::probe::DriverError;
+pub use cudakit_core::bundle::{BundleError, BundleErrorKind};
 pub use cudakit_core::{
     hash::ArtifactHash,
     parse::ParseError,
@@ -119,166 +115,51 @@ pub use cudakit_core::{
 };
 #[cfg(feature = "driver")]
 pub use cudarc;
-#[cfg(feature = "probe")]
-pub use device::DeviceAttributes;
 #[cfg(feature = "test-support")]
 pub use device::DeviceAttributesBuilder;
-#[cfg(feature = "driver")]
-pub use device::Gpu;
-#[cfg(feature = "driver")]
-pub use device::Pools;
-#[cfg(feature = "driver")]
-pub use error::ArtifactLoadError;
-#[cfg(feature = "driver")]
-pub use error::Error;
-#[cfg(feature = "driver")]
-pub use error::KernelError;
-#[cfg(feature = "driver")]
-pub use error::KernelErrorKind;
-#[cfg(feature = "driver")]
-pub use error::LibraryError;
-#[cfg(feature = "driver")]
-pub use error::LibraryErrorKind;
-#[cfg(feature = "transfers")]
-pub use graph::CallCache;
-#[cfg(feature = "driver")]
-pub use graph::Graph;
-#[cfg(feature = "driver")]
-pub use graph::GraphUpdate;
-#[cfg(feature = "transfers")]
-pub use graph::HostCall;
-#[cfg(feature = "driver")]
-pub use graph::Recorder;
-#[cfg(feature = "driver")]
-pub use graph::UpdateRefusal;
-#[cfg(feature = "driver")]
-pub use launch::AreaLaunchers;
-#[cfg(feature = "driver")]
-pub use launch::Kernel;
-#[cfg(feature = "driver")]
-pub use launch::Launch;
-#[cfg(feature = "driver")]
-pub use launch::Variable;
-#[cfg(feature = "driver")]
-pub use launch::arg::Aliased;
-#[cfg(feature = "driver")]
-pub use launch::arg::Arg;
-#[cfg(feature = "driver")]
-pub use launch::arg::Args;
-#[cfg(feature = "driver")]
-pub use launch::arg::Buffer;
-#[cfg(feature = "driver")]
-pub use launch::arg::BufferMut;
-#[cfg(feature = "driver")]
-pub use launch::arg::Handle;
-#[cfg(feature = "driver")]
-pub use launch::arg::Null;
-#[cfg(feature = "driver")]
-pub use launch::arg::Ptr;
-#[cfg(feature = "driver")]
-pub use launch::arg::PtrMut;
 #[cfg(feature = "libraries")]
-pub use libraries::BlasGuard;
-#[cfg(feature = "driver")]
-pub use libraries::Conv2d;
-#[cfg(feature = "libraries")]
-pub use libraries::CudaSource;
-#[cfg(feature = "driver")]
-pub use libraries::ExtraSymbols;
-#[cfg(feature = "libraries")]
-pub use libraries::Libraries;
-#[cfg(feature = "driver")]
-pub use libraries::LibraryPolicy;
-#[cfg(feature = "libraries")]
-pub use libraries::LibraryVersions;
-#[cfg(feature = "driver")]
-pub use libraries::Math;
-#[cfg(feature = "driver")]
-pub use libraries::Profile;
-#[cfg(feature = "driver")]
-pub use libraries::Sgemm;
-#[cfg(feature = "driver")]
-pub use libraries::SgemmBatched;
-#[cfg(feature = "libraries")]
-pub use libraries::dnn;
-#[cfg(feature = "driver")]
-pub use libraries::symbols;
-#[cfg(feature = "driver")]
-pub use memory::DeviceAddress;
-#[cfg(feature = "driver")]
-pub use module::Loadable;
-#[cfg(feature = "driver")]
-pub use module::LoadedArea;
-#[cfg(feature = "driver")]
-pub use module::LoadedKernels;
-#[cfg(feature = "driver")]
-pub use module::Module;
-#[cfg(feature = "driver")]
-pub use module::ModuleRequest;
+pub use libraries::{BlasGuard, CudaSource, Libraries, LibraryVersions, dnn};
 #[cfg(feature = "jit")]
 pub use module::PtxSupport;
-#[cfg(feature = "driver")]
-pub use module::area::AreaPtx;
-#[cfg(feature = "driver")]
-pub use module::area::AreaSource;
 #[cfg(all(feature = "driver", feature = "bundle"))]
 pub use module::area::Bundle;
+#[cfg(feature = "probe")]
+pub use {cudakit_core::probe::DriverError, device::DeviceAttributes};
 #[cfg(feature = "driver")]
-pub use module::area::EmbeddedCubin;
-#[cfg(feature = "driver")]
-pub use module::area::EmbeddedPtx;
-#[cfg(feature = "driver")]
-pub use module::area::KernelArea;
-#[cfg(feature = "driver")]
-pub use module::load_artifact;
-#[cfg(feature = "driver")]
-pub use runtime::Options;
-#[cfg(feature = "driver")]
-pub use runtime::Runtime;
-#[cfg(feature = "driver")]
-pub use size::check_len;
-#[cfg(feature = "driver")]
-pub use size::element_count;
-#[cfg(feature = "driver")]
-pub use size::to_c_int;
-#[cfg(feature = "driver")]
-pub use stream::DirectQueue;
-#[cfg(feature = "driver")]
-pub use stream::Queue;
-#[cfg(feature = "driver")]
-pub use telemetry::Telemetry;
-#[cfg(feature = "driver")]
-pub use tensor::DeviceTensor;
-#[cfg(feature = "driver")]
-pub use tensor::Tail;
-#[cfg(feature = "driver")]
-pub use tensor::TensorView;
-#[cfg(feature = "driver")]
-pub use tensor::TensorViewMut;
-#[cfg(feature = "driver")]
-pub use tensor::Windows;
-#[cfg(feature = "driver")]
-pub use tensor::unfold_windows;
+pub use {
+    device::{Gpu, Pools},
+    error::{
+        ArtifactLoadError, Error, KernelError, KernelErrorKind, LibraryError, LibraryErrorKind,
+    },
+    graph::{Graph, GraphUpdate, Recorder, UpdateRefusal},
+    launch::{
+        AreaLaunchers, Kernel, Launch, Variable,
+        arg::{Aliased, Arg, Args, Buffer, BufferMut, Handle, Null, Ptr, PtrMut},
+    },
+    libraries::{Conv2d, ExtraSymbols, LibraryPolicy, Math, Profile, Sgemm, SgemmBatched, symbols},
+    memory::DeviceAddress,
+    module::{
+        Loadable, LoadedArea, LoadedKernels, Module, ModuleRequest,
+        area::{AreaPtx, AreaSource, EmbeddedCubin, EmbeddedPtx, KernelArea},
+        load_artifact,
+    },
+    runtime::{Options, Runtime},
+    size::{check_len, element_count, to_c_int},
+    stream::{DirectQueue, Queue},
+    telemetry::Telemetry,
+    tensor::{DeviceTensor, Tail, TensorView, TensorViewMut, Windows, unfold_windows},
+    types::{
+        artifact::LoadedArtifact,
+        dim::{Count, Dim3},
+        library::{Library, LibraryVersion},
+        value::{Element, Pointee, Value},
+    },
+};
 #[cfg(feature = "transfers")]
-pub use transfer::PinnedBuffer;
-#[cfg(feature = "transfers")]
-pub use transfer::Transfer;
-#[cfg(feature = "driver")]
-pub use types::artifact::LoadedArtifact;
-#[cfg(feature = "driver")]
-pub use types::dim::Count;
-#[cfg(feature = "driver")]
-pub use types::dim::Dim3;
-#[cfg(feature = "driver")]
-pub use types::library::Library;
-#[cfg(feature = "driver")]
-pub use types::library::LibraryVersion;
-#[cfg(feature = "driver")]
-pub use types::value::Element;
-#[cfg(feature = "driver")]
-pub use types::value::Pointee;
-#[cfg(feature = "driver")]
-pub use types::value::Value;
+pub use {
+    graph::{CallCache, HostCall},
+    transfer::{PinnedBuffer, Transfer},
+};
 
 /// What generated code needs, and nothing else may use.
 #[cfg(feature = "driver")]

@@ -1,13 +1,9 @@
 //! A device, a policy and a cache of modules.
 
-use std::{collections::HashMap, fmt, sync::OnceLock};
+use std::{collections::HashMap, sync::OnceLock};
 
 use cudakit_core::{probe::DriverError, select::Policy};
-#[cfg(feature = "jit")]
-use {crate::error::Error, cudakit_core::hash::ArtifactHash};
 
-#[cfg(feature = "libraries")]
-use crate::libraries::{CudaSource, Libraries};
 use crate::{
     device::Gpu,
     error::ArtifactLoadError,
@@ -20,6 +16,7 @@ use crate::{
         cache::{Cache, Key},
         load_artifact,
     },
+    util::debug_fields,
 };
 
 /// A [`Gpu`] with a selection policy, and a cache that loads each artifact once.
@@ -40,7 +37,7 @@ pub struct Runtime<K> {
     /// What the policy chose for each area that was asked for.
     choices: HashMap<K, OnceLock<ModuleRequest>>,
     #[cfg(feature = "libraries")]
-    libraries: Libraries,
+    libraries: crate::libraries::Libraries,
     options: Options,
     gpu: Gpu,
 }
@@ -52,7 +49,7 @@ impl<K: KernelArea> Runtime<K> {
             cache: Cache::new(options.module_budget, gpu.counters()),
             choices: K::ALL.iter().map(|&it| (it, OnceLock::new())).collect(),
             #[cfg(feature = "libraries")]
-            libraries: Libraries::new(&gpu, options.libraries.clone()),
+            libraries: crate::libraries::Libraries::new(&gpu, options.libraries.clone()),
             options,
             gpu,
         }
@@ -121,12 +118,6 @@ impl<K> Runtime<K> {
         &self.gpu
     }
 
-    /// cuBLAS, cuDNN and NVRTC, as [`Options::libraries`] allows them.
-    #[cfg(feature = "libraries")]
-    pub fn libraries(&self) -> &Libraries {
-        &self.libraries
-    }
-
     /// What it was made with.
     pub fn options(&self) -> &Options {
         &self.options
@@ -160,15 +151,9 @@ impl<K> Runtime<K> {
     }
 }
 
-impl<K> fmt::Debug for Runtime<K> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Runtime")
-            .field("device", &self.gpu.attributes().name())
-            .field("options", &self.options)
-            .field("loaded", &self.loaded())
-            .finish_non_exhaustive()
-    }
-}
+debug_fields!(Runtime<K>, |it|
+    device: it.gpu.attributes().name(), options: it.options, loaded: it.loaded()
+);
 
 /// The settings of a [`Runtime`](crate::Runtime).
 ///
@@ -218,58 +203,82 @@ impl Options {
 }
 
 #[cfg(feature = "jit")]
-impl<K> Runtime<K> {
-    /// The module of [this PTX](AreaSource::from_ptx), which is loaded unless the cache has one of
-    /// the same name and text. The policy applies to it as to any area.
-    ///
-    /// ```no_run
-    /// # fn f<K>(runtime: cudakit::Runtime<K>, text: &str) -> Result<(), cudakit::Error> {
-    /// let fused = runtime.load_ptx("fused", text)?.kernel("fused_add_relu")?;
-    /// # Ok(()) }
-    /// ```
-    ///
-    /// # Errors
-    /// The text is not PTX, does not fit the device, the driver or the policy, or does not compile.
-    /// The driver's log is in the error.
-    pub fn load_ptx(&self, name: &str, ptx: &str) -> Result<Module, Error> {
-        let parts = ["ptx", name, ptx].map(|it| *ArtifactHash::of(it.as_bytes()).as_bytes());
-        let inputs = ArtifactHash::of(parts.as_flattened());
-        self.load_compiled(inputs, || AreaSource::from_ptx(name, ptx))
-    }
+mod jit {
+    use cudakit_core::hash::ArtifactHash;
 
-    /// The module of what `compile` makes from `inputs`. Its time counts as the cost of a reload.
-    pub(crate) fn load_compiled(
-        &self,
-        inputs: ArtifactHash,
-        compile: impl FnOnce() -> Result<AreaSource, Error>,
-    ) -> Result<Module, Error> {
-        self.cache.get_or_load(Key::source(inputs), || {
-            Ok(load_artifact(&self.gpu, self.request(compile()?)?)?)
-        })
+    use crate::{
+        error::Error,
+        module::{Module, area::AreaSource, cache::Key, load_artifact},
+        runtime::Runtime,
+    };
+
+    impl<K> Runtime<K> {
+        /// The module of [this PTX](AreaSource::from_ptx), which is loaded unless the cache has one of
+        /// the same name and text. The policy applies to it as to any area.
+        ///
+        /// ```no_run
+        /// # fn f<K>(runtime: cudakit::Runtime<K>, text: &str) -> Result<(), cudakit::Error> {
+        /// let fused = runtime.load_ptx("fused", text)?.kernel("fused_add_relu")?;
+        /// # Ok(()) }
+        /// ```
+        ///
+        /// # Errors
+        /// The text is not PTX, does not fit the device, the driver or the policy, or does not compile.
+        /// The driver's log is in the error.
+        pub fn load_ptx(&self, name: &str, ptx: &str) -> Result<Module, Error> {
+            let parts = ["ptx", name, ptx].map(|it| *ArtifactHash::of(it.as_bytes()).as_bytes());
+            let inputs = ArtifactHash::of(parts.as_flattened());
+            self.load_compiled(inputs, || AreaSource::from_ptx(name, ptx))
+        }
+
+        /// The module of what `compile` makes from inputs with this `hash`. Its time counts as the cost of a reload.
+        pub(crate) fn load_compiled(
+            &self,
+            hash: ArtifactHash,
+            compile: impl FnOnce() -> Result<AreaSource, Error>,
+        ) -> Result<Module, Error> {
+            self.cache.get_or_load(Key { hash, area: 0 }, || {
+                Ok(load_artifact(&self.gpu, self.request(compile()?)?)?)
+            })
+        }
     }
 }
 
 #[cfg(feature = "libraries")]
-impl<K> Runtime<K> {
-    /// Compiles `source` with NVRTC and loads it, or gives the cached module of an equal source.
-    ///
-    /// A file in an include folder is no part of that comparison.
-    ///
-    /// ```no_run
-    /// # fn f<K>(runtime: cudakit::Runtime<K>) -> Result<(), cudakit::Error> {
-    /// use cudakit::{CudaSource, DeviceTensor, Launch};
-    ///
-    /// let text = r#"extern "C" __global__ void fill(int* x) { x[threadIdx.x] = VALUE; }"#;
-    /// let module = runtime.load_source(&CudaSource::new("fill", text).define("VALUE", 7))?;
-    /// let mut x = DeviceTensor::<i32>::zeros(runtime.gpu(), [32])?;
-    /// unsafe { module.kernel("fill")?.launch(runtime.gpu(), Launch::new(1, 32), (&mut x,)) }?;
-    /// # Ok(()) }
-    /// ```
-    ///
-    /// # Errors
-    /// Those of [`Libraries::compile`](crate::Libraries::compile), or [`Error::Load`] if
-    /// the result does not load.
-    pub fn load_source(&self, source: &CudaSource) -> Result<Module, Error> {
-        self.load_compiled(source.key(), || self.libraries().compile(source))
+mod libraries {
+    use crate::{
+        error::Error,
+        libraries::{CudaSource, Libraries},
+        module::Module,
+        runtime::Runtime,
+    };
+
+    impl<K> Runtime<K> {
+        /// cuBLAS, cuDNN and NVRTC, as [`Options::libraries`](crate::Options::libraries) allows them.
+        pub fn libraries(&self) -> &Libraries {
+            &self.libraries
+        }
+
+        /// Compiles `source` with NVRTC and loads it, or gives the cached module of an equal source.
+        ///
+        /// A file in an include folder is no part of that comparison.
+        ///
+        /// ```no_run
+        /// # fn f<K>(runtime: cudakit::Runtime<K>) -> Result<(), cudakit::Error> {
+        /// use cudakit::{CudaSource, DeviceTensor, Launch};
+        ///
+        /// let text = r#"extern "C" __global__ void fill(int* x) { x[threadIdx.x] = VALUE; }"#;
+        /// let module = runtime.load_source(&CudaSource::new("fill", text).define("VALUE", 7))?;
+        /// let mut x = DeviceTensor::<i32>::zeros(runtime.gpu(), [32])?;
+        /// unsafe { module.kernel("fill")?.launch(runtime.gpu(), Launch::new(1, 32), (&mut x,)) }?;
+        /// # Ok(()) }
+        /// ```
+        ///
+        /// # Errors
+        /// Those of [`Libraries::compile`](crate::Libraries::compile), or [`Error::Load`] if
+        /// the result does not load.
+        pub fn load_source(&self, source: &CudaSource) -> Result<Module, Error> {
+            self.load_compiled(source.key(), || self.libraries().compile(source))
+        }
     }
 }

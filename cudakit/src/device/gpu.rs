@@ -7,7 +7,7 @@ use cudarc::driver::{CudaContext, CudaStream};
 
 use super::{DeviceAttributes, Pools};
 use crate::{
-    driver::{callback, context, context::Current, device},
+    driver::{Current, callback, context, device},
     telemetry::{Counters, Telemetry},
 };
 
@@ -93,6 +93,12 @@ impl Gpu {
         self.stream.context()
     }
 
+    /// Makes the context current on this thread until the result is dropped.
+    #[inline]
+    pub(crate) fn enter(&self) -> Result<Current<'_>, DriverError> {
+        Current::enter(self.context())
+    }
+
     /// The stream, through which cudarc allocates and copies.
     pub fn stream(&self) -> &Arc<CudaStream> {
         &self.stream
@@ -132,7 +138,7 @@ impl Gpu {
     /// # Errors
     /// That work failed, as when a kernel touched memory that is not its own.
     pub fn synchronize(&self) -> Result<(), DriverError> {
-        Current::enter(self.context())?.synchronize_stream(&self.stream)
+        self.enter()?.synchronize_stream(&self.stream)
     }
 }
 

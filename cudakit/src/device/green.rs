@@ -10,17 +10,10 @@ use cudarc::driver::CudaStream;
 
 use super::Gpu;
 use crate::{
-    driver::{
-        callback,
-        context::{Current, insist},
-        cudarc_error,
-        green::*,
-        owned::Owned,
-        reclaim,
-    },
+    driver::{Current, Owned, callback, cudarc_error, green::*, insist, reclaim},
     error::Error,
-    sync::lock,
     types::Capability,
+    util::lock,
 };
 
 /// A device's multiprocessors, in parts that share none.
@@ -109,7 +102,7 @@ impl Gpu {
         if !(1..=all).contains(&parts.saturating_mul(multiprocessors)) {
             return Err(refusal());
         }
-        let _current = Current::enter(self.context())?;
+        let _current = self.enter()?;
         let [mut whole, mut rest] = [Resource::default(); 2];
         let device = self.device().cu_device();
         // SAFETY: it writes one resource.
@@ -140,7 +133,7 @@ impl GreenContext {
         unsafe { cuDevResourceGenerateDesc(&mut description, &mut group, 1) }?;
         // SAFETY: the description is of this device, and each stream holds its green context.
         let raw = unsafe {
-            Owned::new(whole.context(), cuGreenCtxDestroy, |raw| {
+            whole.create(cuGreenCtxDestroy, |raw| {
                 cuGreenCtxCreate(raw, description, device, CU_GREEN_CTX_DEFAULT_STREAM)
             })
         }?;
@@ -175,7 +168,7 @@ impl GreenContext {
         let tracking = tracking.map_err(|it| cudarc_error("cuStreamCreate", it))?;
         // SAFETY: the green context is live, and the stream is dropped only when idle and unborrowed.
         let stream = unsafe {
-            Owned::new(context, cuStreamDestroy_v2, |stream| {
+            self.whole.create(cuStreamDestroy_v2, |stream| {
                 cuGreenCtxStreamCreate(stream, self.raw.get(), CU_STREAM_NON_BLOCKING, 0)
             })
         }?;

@@ -12,7 +12,7 @@ use cudarc::driver::{
 };
 
 use super::{DeviceAttributes, Gpu};
-use crate::driver::{context::Current, device, peer::*, query::*};
+use crate::driver::{Owned, device, owned::Destroy, peer::*, query::*};
 
 /// One of the driver's devices. Asking about it creates no context, and so takes none of its memory.
 ///
@@ -154,12 +154,27 @@ impl Gpu {
         Device::of(self.context())
     }
 
+    /// Has `create` write a handle, with the context current, and takes ownership of the handle.
+    ///
+    /// # Safety
+    /// If `create` succeeds, `destroy` must be safe to call on its handle when the result is dropped.
+    pub(crate) unsafe fn create<H: Copy + Default>(
+        &self,
+        destroy: Destroy<H>,
+        create: impl FnOnce(&mut H) -> Result<(), DriverError>,
+    ) -> Result<Owned<H>, DriverError> {
+        let (_current, mut handle) = (self.enter()?, H::default());
+        create(&mut handle)?;
+        // SAFETY: the caller vouches for `destroy`.
+        Ok(unsafe { Owned::new(self.context(), handle, destroy) })
+    }
+
     /// The context's `CUctx_flags`.
     ///
     /// # Errors
     /// The driver refuses.
     pub fn context_flags(&self) -> Result<u32, DriverError> {
-        let (_current, mut flags) = (Current::enter(self.context())?, 0);
+        let (_current, mut flags) = (self.enter()?, 0);
         // SAFETY: it writes one integer.
         unsafe { cuCtxGetFlags(&mut flags) }?;
         Ok(flags)
@@ -170,7 +185,7 @@ impl Gpu {
     /// # Errors
     /// The flags are invalid, or the driver is older than CUDA 12.1.
     pub fn set_context_flags(&self, flags: u32) -> Result<(), DriverError> {
-        let _current = Current::enter(self.context())?;
+        let _current = self.enter()?;
         // SAFETY: the driver checks the flags.
         unsafe { cuCtxSetFlags(flags) }
     }

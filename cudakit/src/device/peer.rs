@@ -1,10 +1,7 @@
 //! Reaching the memory of another device.
 
 use super::Gpu;
-use crate::{
-    driver::{context::Current, peer::*},
-    error::Error,
-};
+use crate::{driver::peer::*, error::Error};
 
 impl Gpu {
     /// Lets this context's kernels reach the memory of `peer`, by a [`DeviceAddress`]. It does
@@ -27,7 +24,7 @@ impl Gpu {
             );
             return Err(Error::invalid("the peer", reason));
         }
-        let _current = Current::enter(self.context())?;
+        let _current = self.enter()?;
         // SAFETY: the peer's context is live, and the flags must be zero.
         match unsafe { cuCtxEnablePeerAccess(peer.context().cu_ctx().addr(), 0) } {
             Err(error) if error.code() == Some(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) => Ok(()),
@@ -43,7 +40,7 @@ impl Gpu {
     /// # Safety
     /// No work of this context may be using the memory of `peer`, or come to use it.
     pub unsafe fn disable_peer_access(&self, peer: &Self) -> Result<(), Error> {
-        let _current = Current::enter(self.context())?;
+        let _current = self.enter()?;
         // SAFETY: the peer's context is live, and the caller vouches for its memory.
         match unsafe { cuCtxDisablePeerAccess(peer.context().cu_ctx().addr()) } {
             Err(error) if error.code() == Some(CUDA_ERROR_PEER_ACCESS_NOT_ENABLED) => Ok(()),

@@ -2,11 +2,12 @@
 
 /// Declares structs, each with the name that cuda.h has for it and for its fields.
 ///
-/// A field holds integers or floats. One with no C name is padding, or is left at zero.
+/// A field holds integers, floats or raw pointers. One with no C name is padding, or is left at
+/// zero. `where` names more places: the fields of a field, or the other members of a union.
 macro_rules! structs {
     ($(struct $name:ident as $c_name:ident {
         $($field:ident $(as $c_field:literal)?: $type:ty),* $(,)?
-    })*) => {
+    } $(where { $($($part:ident).+ as $c_part:literal,)* })?)*) => {
         $(
             #[derive(Debug, Clone, Copy)]
             #[repr(C)]
@@ -16,7 +17,7 @@ macro_rules! structs {
 
             impl Default for $name {
                 fn default() -> Self {
-                    // SAFETY: it holds only numbers.
+                    // SAFETY: it holds only numbers and raw pointers.
                     unsafe { std::mem::zeroed() }
                 }
             }
@@ -25,7 +26,9 @@ macro_rules! structs {
         #[cfg(all(test, feature = "interop"))]
         #[test]
         fn structs_are_those_of_cuda_12_and_13() {
-            let claims = [$(layout!($name as $c_name { $($($field as $c_field,)?)* })),*];
+            let claims = [$(layout!($name as $c_name {
+                $($($field as $c_field,)?)* $($($($part).+ as $c_part,)*)?
+            })),*];
             $crate::driver::abi::tests::check(&claims.concat());
         }
     };
@@ -48,12 +51,14 @@ macro_rules! constants {
 /// C assertions that a struct of cuda.h is laid out as ours is.
 #[cfg(all(test, feature = "interop"))]
 macro_rules! layout {
-    ($name:ident as $c_name:ident { $($field:ident as $c_field:literal),* $(,)? }) => {{
+    ($name:ident as $c_name:ident { $($($field:ident).+ as $c_field:literal),* $(,)? }) => {{
         use $crate::driver::abi::tests as claims;
         let name = stringify!($c_name);
         [
             claims::whole::<$name>(name),
-            $(claims::field(name, $c_field, std::mem::offset_of!($name, $field), |it: &$name| &it.$field)),*
+            $(claims::field(name, $c_field, std::mem::offset_of!($name, $($field).+), |it: &$name| {
+                &it.$($field).+
+            })),*
         ]
         .concat()
     }};

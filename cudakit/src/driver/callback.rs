@@ -10,6 +10,9 @@
 //!    not end soon, it is presumably waiting for the callback, whose call is then refused.
 //! 3. A callback never blocks in a wait for the device. It [polls](poll), for a limited time.
 
+#[cfg(feature = "control")]
+pub(crate) mod run;
+
 use std::{
     cell::{Cell, RefCell},
     sync::{
@@ -22,7 +25,7 @@ use std::{
 
 use cudakit_core::probe::{DriverError, in_callback};
 
-use crate::sync::lock;
+use crate::util::lock;
 
 /// How long a callback waits for the driver calls of other threads to end.
 pub(super) const CALL_PATIENCE: Duration = Duration::from_millis(250);
@@ -37,25 +40,6 @@ thread_local! {
 /// The number of callbacks that are running, enqueued, or part of a graph.
 static PENDING: AtomicUsize = AtomicUsize::new(0);
 
-/// Counts as one callback that may run, until it is dropped.
-#[cfg(feature = "control")]
-pub(crate) struct Pending(());
-
-#[cfg(feature = "control")]
-impl Pending {
-    pub(crate) fn new() -> Self {
-        PENDING.fetch_add(1, Ordering::Relaxed);
-        Self(())
-    }
-}
-
-#[cfg(feature = "control")]
-impl Drop for Pending {
-    fn drop(&mut self) {
-        PENDING.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
 /// Whether a stream of this process may be waiting for a callback.
 #[inline(always)]
 pub(crate) fn any_pending() -> bool {
@@ -66,18 +50,6 @@ pub(crate) fn any_pending() -> bool {
 #[inline]
 pub(crate) fn is_running() -> bool {
     any_pending() && IS_RUNNING.get()
-}
-
-/// Runs `callback`, then `resume_stream`, and then the work of the destructors that the callback ran.
-#[cfg(feature = "control")]
-pub(crate) fn run(callback: impl FnOnce(), resume_stream: impl FnOnce()) {
-    let pending = Pending::new();
-    IS_RUNNING.set(true);
-    callback();
-    IS_RUNNING.set(false);
-    drop(pending);
-    resume_stream();
-    POSTPONED.take().into_iter().for_each(|work| work());
 }
 
 /// Runs `work` now or, in a callback, once the callback has returned. Postponed work keeps its order.

@@ -9,7 +9,7 @@ use std::{
 use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{context::Current, graph::RawGraph, reclaim, reclaim::OpenCapture};
+use super::{Current, RawGraph, reclaim, reclaim::OpenCapture};
 
 entry_points! {
     fn cuStreamCreate(stream: *mut *mut c_void, flags: c_uint);

@@ -11,7 +11,7 @@ use std::{
 use cudakit_core::probe::{DriverError, require};
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{callback, capture::RELAXED, code, cudarc_error, device::Device, event::Event};
+use super::{Event, callback, capture::RELAXED, code, cudarc_error, device::Device};
 
 entry_points! {
     fn cuCtxGetCurrent(context: *mut *mut c_void);

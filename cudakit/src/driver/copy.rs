@@ -5,7 +5,7 @@ use std::ffi::{c_uint, c_void};
 use cudakit_core::{probe::DriverError, target::CudaVersion};
 use cudarc::driver::CudaStream;
 
-use super::{capture, code, context::Current};
+use super::{Current, capture, code};
 
 entry_points! {
     fn cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: *mut c_void);
@@ -13,25 +13,26 @@ entry_points! {
     fn cuMemcpyBatchAsync(
         to: *const u64, from: *const u64, bytes: *const usize, count: usize,
         attributes: *const Attributes, firsts: *const usize, attribute_count: usize,
-        failed: *mut usize,
-        stream: *mut c_void,
+        failed: *mut usize, stream: *mut c_void,
     ) since 12.8;
     fn cuMemcpyBatchAsync_v2(
         to: *const u64, from: *const u64, bytes: *const usize, count: usize,
         attributes: *const Attributes, firsts: *const usize, attribute_count: usize,
         stream: *mut c_void,
     ) since 13.0;
+    fn cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, bytes: usize, stream: *mut c_void);
+    fn cuMemcpyDtoHAsync_v2(to: *mut c_void, from: u64, bytes: usize, stream: *mut c_void);
     fn cuMemsetD8Async(to: u64, value: u8, bytes: usize, stream: *mut c_void);
 }
 
 /// A batch costs half a microsecond more than a plain copy, which shows on a lone copy below this.
 const LEAST_LONE_BATCH: usize = 1 << 20;
 
-/// A `CUmemcpyAttributes`.
-#[repr(C)]
-struct Attributes {
-    source_access_order: c_uint,
-    hints_and_flags: [c_uint; 5],
+structs! {
+    struct Attributes as CUmemcpyAttributes {
+        source_access_order as "srcAccessOrder": c_uint,
+        hints_and_flags: [c_uint; 5],
+    }
 }
 
 const IN_STREAM_ORDER: Attributes = Attributes {
@@ -142,11 +143,37 @@ pub(crate) unsafe fn zero(
     unsafe { cuMemsetD8Async(to, 0, bytes, stream.cu_stream().cast()) }
 }
 
-#[cfg(all(test, feature = "interop"))]
-#[test]
-fn structs_are_those_of_cuda_12_and_13() {
-    super::abi::tests::check(
-        &[layout!(Attributes as CUmemcpyAttributes { source_access_order as "srcAccessOrder" })]
-            .concat(),
-    );
+/// Copies `from` to the device after the work on `stream`, and waits: `from` may be pinned memory,
+/// which the driver would go on reading after the call.
+///
+/// # Safety
+/// `to` must be the address of as many bytes of device memory.
+pub(crate) unsafe fn upload<T>(
+    current: &Current,
+    stream: &CudaStream,
+    from: &[T],
+    to: u64,
+) -> Result<(), DriverError> {
+    let (bytes, handle) = (size_of_val(from), stream.cu_stream().cast());
+    current.await_callbacks(stream)?;
+    // SAFETY: `from` stays borrowed until the stream is idle, and the caller vouches for `to`.
+    unsafe { cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), bytes, handle) }?;
+    current.settle(stream)
+}
+
+/// Fills `to` from the device after the work on `stream`, and waits.
+///
+/// # Safety
+/// `from` must be the address of as many valid values of `T` in device memory.
+pub(crate) unsafe fn download<T>(
+    current: &Current,
+    stream: &CudaStream,
+    from: u64,
+    to: &mut [T],
+) -> Result<(), DriverError> {
+    let (bytes, handle) = (size_of_val(to), stream.cu_stream().cast());
+    current.await_callbacks(stream)?;
+    // SAFETY: `to` stays borrowed until the stream is idle, and the caller vouches for `from`.
+    unsafe { cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, bytes, handle) }?;
+    current.settle(stream)
 }

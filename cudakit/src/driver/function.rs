@@ -7,24 +7,17 @@ use std::{
 
 use cudakit_core::probe::DriverError;
 
-use super::context::Current;
+use super::Current;
 
 entry_points! {
-    fn cuFuncGetAttribute(value: *mut c_int, attribute: c_uint, function: *mut c_void);
+    pub(crate) fn cuFuncGetAttribute(value: *mut c_int, attribute: c_uint, function: *mut c_void);
     fn cuFuncSetAttribute(function: *mut c_void, attribute: c_uint, value: c_int);
     fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
-        blocks: *mut c_int,
-        function: *mut c_void,
-        threads: c_int,
-        shared: usize,
+        blocks: *mut c_int, function: *mut c_void, threads: c_int, shared: usize,
     );
     fn cuOccupancyMaxPotentialBlockSize(
-        blocks: *mut c_int,
-        threads: *mut c_int,
-        function: *mut c_void,
-        shared_for_threads: *const c_void,
-        shared: usize,
-        most_threads: c_int,
+        blocks: *mut c_int, threads: *mut c_int, function: *mut c_void,
+        shared_for_threads: *const c_void, shared: usize, most_threads: c_int,
     );
 }
 

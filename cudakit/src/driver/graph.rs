@@ -3,7 +3,9 @@
 //! The driver does not synchronise calls on one graph, so neither type is `Sync`.
 
 use std::{
-    ffi::{CStr, c_char, c_uint, c_ulonglong, c_void},
+    cell::Cell,
+    ffi::{CStr, c_char, c_uint, c_void},
+    marker::PhantomData,
     ptr,
     sync::Arc,
 };
@@ -11,17 +13,14 @@ use std::{
 use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{callback, code, context::Current, reclaim};
+use super::{Current, Owned, callback, code};
 
 entry_points! {
     fn cuGraphDestroy(graph: *mut c_void);
     fn cuGraphDebugDotPrint(graph: *mut c_void, path: *const c_char, flags: c_uint) since 11.3;
-    fn cuGraphInstantiateWithFlags(
-        executable: *mut *mut c_void,
-        graph: *mut c_void,
-        flags: c_ulonglong,
-    ) since 11.4;
-    fn cuGraphExecDestroy(executable: *mut c_void);
+    fn cuGraphInstantiateWithFlags(executable: *mut *mut c_void, graph: *mut c_void, flags: u64)
+        since 11.4;
+    fn cuGraphExecDestroy(executable: usize);
     fn cuGraphExecUpdate_v2(executable: *mut c_void, graph: *mut c_void, info: *mut UpdateInfo) since 12.0;
     fn cuGraphLaunch(executable: *mut c_void, stream: *mut c_void);
 }
@@ -29,12 +28,11 @@ entry_points! {
 /// The parameters of kernels, copies and fills.
 const DOT_PARAMETERS: c_uint = 1 << 2 | 1 << 3 | 1 << 4;
 
-/// A `CUgraphExecUpdateResultInfo`.
-#[derive(Default)]
-#[repr(C)]
-struct UpdateInfo {
-    reason: c_uint,
-    nodes: [usize; 2],
+structs! {
+    struct UpdateInfo as CUgraphExecUpdateResultInfo {
+        reason as "result": c_uint,
+        _nodes: [usize; 2],
+    }
 }
 
 /// A `CUgraph`, which belongs to no context.
@@ -71,13 +69,7 @@ impl Drop for RawGraph {
 
 /// A `CUgraphExec`.
 #[derive(Debug)]
-pub(crate) struct Executable {
-    handle: *mut c_void,
-    context: Arc<CudaContext>,
-}
-
-// SAFETY: any one thread may use an executable graph.
-unsafe impl Send for Executable {}
+pub(crate) struct Executable(Owned, PhantomData<Cell<()>>);
 
 impl Executable {
     pub(crate) fn new(
@@ -88,12 +80,13 @@ impl Executable {
         let mut handle = ptr::null_mut();
         // SAFETY: the graph is live, and the call writes one handle.
         unsafe { cuGraphInstantiateWithFlags(&mut handle, graph.0, 0) }?;
-        let context = Arc::clone(context);
-        Ok(Self { handle, context })
+        // SAFETY: the executable is new, and a launch in flight outlives it.
+        let owned = unsafe { Owned::new(context, handle.addr(), cuGraphExecDestroy) };
+        Ok(Self(owned, PhantomData))
     }
 
     pub(crate) fn handle(&self) -> *mut c_void {
-        self.handle
+        self.0.get() as _
     }
 
     /// Takes the parameters of `graph`, or else stays as it is and gives the driver's reason, a
@@ -101,7 +94,7 @@ impl Executable {
     pub(crate) fn update(&self, _: &Current, graph: &RawGraph) -> Result<Option<u32>, DriverError> {
         let mut info = UpdateInfo::default();
         // SAFETY: both are live, and the call writes one `UpdateInfo`.
-        match unsafe { cuGraphExecUpdate_v2(self.handle, graph.0, &mut info) } {
+        match unsafe { cuGraphExecUpdate_v2(self.handle(), graph.0, &mut info) } {
             Err(error) if error.code() == Some(code::GRAPH_EXEC_UPDATE_FAILURE) => {
                 Ok(Some(info.reason))
             }
@@ -119,16 +112,6 @@ impl Executable {
         stream: &CudaStream,
     ) -> Result<(), DriverError> {
         // SAFETY: both handles are live, and the caller vouches for the rest.
-        unsafe { cuGraphLaunch(self.handle, stream.cu_stream().cast()) }
-    }
-}
-
-impl Drop for Executable {
-    fn drop(&mut self) {
-        let handle = self.handle;
-        reclaim::release(&self.context, move |_| {
-            // SAFETY: nothing uses the handle after this, and a launch in flight outlives it.
-            let _ = unsafe { cuGraphExecDestroy(handle) };
-        });
+        unsafe { cuGraphLaunch(self.handle(), stream.cu_stream().cast()) }
     }
 }

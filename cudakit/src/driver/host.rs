@@ -8,22 +8,14 @@ use std::{
 
 use cudakit_core::probe::{DriverError, call_error};
 
-use super::{code, context::Current};
+use super::{Current, code};
 
 entry_points! {
     fn cuMemHostAlloc(memory: *mut *mut c_void, bytes: usize, flags: c_uint);
     fn cuMemFreeHost(memory: *mut c_void);
-    fn cuPointerGetAttributes(
-        count: c_uint,
-        attributes: *const c_uint,
-        values: *const *mut c_void,
-        address: u64,
+    pub(crate) fn cuPointerGetAttributes(
+        count: c_uint, attributes: *const c_uint, values: *const *mut c_void, address: u64,
     );
-}
-#[cfg(feature = "transfers")]
-entry_points! {
-    fn cuMemHostRegister_v2(memory: *mut c_void, bytes: usize, flags: c_uint);
-    fn cuMemHostUnregister(memory: *mut c_void);
 }
 
 /// It counts as pinned in every context.
@@ -57,26 +49,4 @@ pub(crate) fn is_pageable(_: &Current, address: u64) -> Result<bool, DriverError
     // SAFETY: it takes any address, and writes one integer for this attribute.
     unsafe { cuPointerGetAttributes(1, &MEMORY_TYPE, &value, address) }?;
     Ok(kind == 0)
-}
-
-/// Pins memory that is already allocated.
-///
-/// # Safety
-/// The `bytes` at `memory` must stay allocated until they are passed to [`unregister`].
-#[cfg(feature = "transfers")]
-pub(crate) unsafe fn register(
-    _: &Current,
-    memory: *mut u8,
-    bytes: usize,
-) -> Result<(), DriverError> {
-    // SAFETY: the caller vouches for the memory.
-    unsafe { cuMemHostRegister_v2(memory.cast(), bytes, PORTABLE) }
-}
-
-/// # Safety
-/// `memory` must have been passed to [`register`], and be idle.
-#[cfg(feature = "transfers")]
-pub(crate) unsafe fn unregister(_: &Current, memory: *mut u8) -> Result<(), DriverError> {
-    // SAFETY: the caller vouches for the memory.
-    unsafe { cuMemHostUnregister(memory.cast()) }
 }

@@ -8,8 +8,6 @@ entry_points! {
     pub(crate) fn cuIpcCloseMemHandle(address: u64);
     pub(crate) fn cuIpcGetEventHandle(token: *mut EventToken, event: usize);
     pub(crate) fn cuIpcOpenEventHandle(event: *mut usize, token: EventToken);
-    pub(crate) fn cuEventCreate(event: *mut usize, flags: c_uint);
-    pub(crate) fn cuEventDestroy_v2(event: usize);
 }
 
 structs! {
@@ -23,7 +21,6 @@ structs! {
 }
 
 constants! {
-    CU_EVENT_DISABLE_TIMING = 2,
     CU_EVENT_INTERPROCESS = 4,
     CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS = 1,
 }

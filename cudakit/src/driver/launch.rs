@@ -1,7 +1,7 @@
 //! Starting kernels.
 
-#[cfg(feature = "control")]
-pub(super) mod hints;
+#[cfg_attr(not(feature = "control"), path = "launch/no_hints.rs")]
+pub(crate) mod hints;
 
 use std::{
     ffi::{c_int, c_uint, c_void},
@@ -10,51 +10,35 @@ use std::{
 
 use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
-#[cfg(feature = "control")]
-pub(crate) use hints::Hints;
-#[cfg(feature = "control")]
-pub(crate) use hints::Window;
+use hints::Hints;
 
-use super::{context::Current, function::RawFunction};
+use super::{Current, RawFunction};
 
 entry_points! {
     fn cuLaunchKernel(
-        function: *mut c_void,
-        grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
-        block_x: c_uint, block_y: c_uint, block_z: c_uint,
-        shared: c_uint,
-        stream: *mut c_void,
-        params: *mut *mut c_void,
-        extra: *mut *mut c_void,
+        function: *mut c_void, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+        block_x: c_uint, block_y: c_uint, block_z: c_uint, shared: c_uint,
+        stream: *mut c_void, params: *mut *mut c_void, extra: *mut *mut c_void,
     );
     fn cuLaunchCooperativeKernel(
-        function: *mut c_void,
-        grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
-        block_x: c_uint, block_y: c_uint, block_z: c_uint,
-        shared: c_uint,
-        stream: *mut c_void,
-        params: *mut *mut c_void,
+        function: *mut c_void, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+        block_x: c_uint, block_y: c_uint, block_z: c_uint, shared: c_uint,
+        stream: *mut c_void, params: *mut *mut c_void,
     );
     fn cuLaunchKernelEx(
-        config: *const Config,
-        function: *mut c_void,
-        params: *mut *mut c_void,
+        config: *const Config, function: *mut c_void, params: *mut *mut c_void,
         extra: *mut *mut c_void,
     ) since 11.8;
     fn cuOccupancyMaxPotentialClusterSize(
-        blocks: *mut c_int,
-        function: *mut c_void,
-        config: *const Config,
+        blocks: *mut c_int, function: *mut c_void, config: *const Config,
     ) since 11.8;
     fn cuOccupancyMaxActiveClusters(
-        clusters: *mut c_int,
-        function: *mut c_void,
-        config: *const Config,
+        clusters: *mut c_int, function: *mut c_void, config: *const Config,
     ) since 11.8;
 }
 
 /// A launch in the driver's own terms.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct RawLaunch {
     pub(crate) grid: [u32; 3],
     pub(crate) block: [u32; 3],
@@ -65,60 +49,41 @@ pub(crate) struct RawLaunch {
     pub(crate) hints: Hints,
 }
 
-/// Without the feature that sets them, a launch has no hints, and no room for them.
-#[cfg(not(feature = "control"))]
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Hints {}
-
-#[cfg(not(feature = "control"))]
-impl Hints {
-    #[inline(always)]
-    pub(crate) fn any(&self) -> bool {
-        false
+structs! {
+    struct Config as CUlaunchConfig {
+        grid as "gridDimX": [c_uint; 3],
+        block as "blockDimX": [c_uint; 3],
+        shared as "sharedMemBytes": c_uint,
+        stream as "hStream": *mut c_void,
+        attributes as "attrs": *const Attribute,
+        count as "numAttrs": c_uint,
     }
 
-    pub(crate) fn are_known_to(&self, _: cudakit_core::target::CudaVersion) -> bool {
-        true
+    // The value is a union of 64 bytes.
+    struct Attribute as CUlaunchAttribute {
+        id as "id": c_uint,
+        _padding: u32,
+        value as "value": [u64; 8],
     }
 }
 
-/// A `CUlaunchConfig`.
-#[repr(C)]
-struct Config {
-    grid: [c_uint; 3],
-    block: [c_uint; 3],
-    shared: c_uint,
-    stream: *mut c_void,
-    attributes: *const Attribute,
-    count: c_uint,
-}
-
-/// A `CUlaunchAttribute`, whose value is a union of 64 bytes.
-#[repr(C, align(8))]
-struct Attribute {
-    id: c_uint,
-    padding: u32,
-    value: [u32; 16],
+constants! {
+    CU_LAUNCH_ATTRIBUTE_COOPERATIVE = 2,
+    CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION = 4,
+    CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
 }
 
 impl Attribute {
-    const IGNORE: c_uint = 0;
-    const COOPERATIVE: c_uint = 2;
-    const CLUSTER_DIMENSION: c_uint = 4;
-    const PROGRAMMATIC_STREAM_SERIALIZATION: c_uint = 6;
-
-    fn new(id: c_uint, words: Option<[u32; 3]>) -> Self {
-        let mut value = [0; 16];
-        value[..3].copy_from_slice(&words.unwrap_or_default());
-        Self {
-            id: words.map_or(Self::IGNORE, |_| id),
-            padding: 0,
-            value,
+    /// The attribute `id` or, without a value, `CU_LAUNCH_ATTRIBUTE_IGNORE`. `T` has no padding.
+    fn new<T: Copy>(id: c_uint, value: Option<T>) -> Self {
+        const { assert!(size_of::<T>() <= 64 && align_of::<T>() <= 8) };
+        let mut attribute = Self::default();
+        if let Some(value) = value {
+            attribute.id = id;
+            // SAFETY: the union has the size and the alignment for it.
+            unsafe { attribute.value.as_mut_ptr().cast::<T>().write(value) };
         }
-    }
-
-    fn flag(id: c_uint, set: bool) -> Self {
-        Self::new(id, set.then_some([1, 0, 0]))
+        attribute
     }
 }
 
@@ -182,18 +147,13 @@ impl RawLaunch {
     }
 
     fn with_config<R>(&self, stream: *mut c_void, call: impl FnOnce(&Config) -> R) -> R {
-        let attributes = [
-            Attribute::new(Attribute::CLUSTER_DIMENSION, self.cluster),
-            Attribute::flag(Attribute::COOPERATIVE, self.cooperative),
-            Attribute::flag(
-                Attribute::PROGRAMMATIC_STREAM_SERIALIZATION,
-                self.programmatic,
-            ),
-        ];
-        #[cfg(feature = "control")]
-        let attributes = [attributes, self.hints.attributes()];
-        #[cfg(feature = "control")]
-        let attributes = attributes.as_flattened();
+        let flag = |id, is_set: bool| Attribute::new(id, is_set.then_some(1_i32));
+        let overlap = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+        let attributes = self.hints.append_to([
+            Attribute::new(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, self.cluster),
+            flag(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, self.cooperative),
+            flag(overlap, self.programmatic),
+        ]);
         call(&Config {
             grid: self.grid,
             block: self.block,
@@ -203,23 +163,4 @@ impl RawLaunch {
             count: attributes.len() as c_uint,
         })
     }
-}
-
-#[cfg(all(test, feature = "interop"))]
-#[test]
-fn structs_are_those_of_cuda_12_and_13() {
-    super::abi::tests::check(
-        &[
-            layout!(Config as CUlaunchConfig {
-                grid as "gridDimX",
-                block as "blockDimX",
-                shared as "sharedMemBytes",
-                stream as "hStream",
-                attributes as "attrs",
-                count as "numAttrs",
-            }),
-            layout!(Attribute as CUlaunchAttribute { id as "id", value as "value" }),
-        ]
-        .concat(),
-    );
 }

@@ -37,23 +37,21 @@ macro_rules! entry_points {
     )*};
 }
 
-#[cfg(feature = "control")]
 #[macro_use]
 mod abi;
-
-pub(crate) mod device;
 
 pub(crate) mod callback;
 pub(crate) mod capture;
 pub(crate) mod context;
 pub(crate) mod copy;
+pub(crate) mod device;
 pub(crate) mod event;
 pub(crate) mod function;
 pub(crate) mod graph;
 pub(crate) mod host;
 pub(crate) mod launch;
-pub(crate) mod memory;
 pub(crate) mod module;
+pub(crate) mod owned;
 pub(crate) mod pool;
 pub(crate) mod reclaim;
 pub(crate) mod release;
@@ -77,13 +75,13 @@ pub(crate) mod node;
 #[cfg(feature = "interop")]
 pub(crate) mod opengl;
 #[cfg(feature = "control")]
-pub(crate) mod owned;
-#[cfg(feature = "control")]
 pub(crate) mod peer;
 #[cfg(feature = "storage")]
 pub(crate) mod pitched;
 #[cfg(feature = "control")]
 pub(crate) mod query;
+#[cfg(feature = "transfers")]
+pub(crate) mod register;
 #[cfg(feature = "control")]
 pub(crate) mod stream;
 #[cfg(feature = "texture")]
@@ -91,7 +89,15 @@ pub(crate) mod texture;
 #[cfg(feature = "storage")]
 pub(crate) mod vmm;
 
+pub(crate) use context::{Current, insist};
+pub(crate) use copy::Segment;
 use cudakit_core::probe::{DriverError, call_error};
+pub(crate) use event::Event;
+pub(crate) use function::RawFunction;
+pub(crate) use graph::{Executable, RawGraph};
+pub(crate) use launch::RawLaunch;
+pub(crate) use module::{RawModule, Refusal};
+pub(crate) use owned::Owned;
 
 use crate::error::Error;
 
@@ -104,12 +110,6 @@ pub(crate) fn cudarc_error(call: &'static str, error: cudarc::driver::DriverErro
 /// The `CUresult`s that are answers, not just failures.
 pub(crate) mod code {
     pub(crate) const OUT_OF_MEMORY: u32 = 2;
-    #[cfg(feature = "jit")]
-    pub(crate) const NO_BINARY_FOR_GPU: u32 = 209;
-    #[cfg(feature = "jit")]
-    pub(crate) const INVALID_PTX: u32 = 218;
-    #[cfg(feature = "jit")]
-    pub(crate) const UNSUPPORTED_PTX_VERSION: u32 = 222;
     pub(crate) const NOT_READY: u32 = 600;
     pub(crate) const NOT_SUPPORTED: u32 = 801;
     pub(crate) const STREAM_CAPTURE_UNSUPPORTED: u32 = 900;

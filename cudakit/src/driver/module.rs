@@ -13,25 +13,19 @@ use std::{
 use cudakit_core::{probe::DriverError, target::ArtifactKind};
 use cudarc::driver::CudaContext;
 
-use super::{context::Current, function::RawFunction, reclaim};
-use crate::sync::unwind_safe;
+use super::{Current, RawFunction, reclaim};
+use crate::util::unwind_safe;
 
 entry_points! {
     fn cuModuleLoadData(module: *mut *mut c_void, image: *const c_void);
     fn cuModuleLoadDataEx(
-        module: *mut *mut c_void,
-        image: *const c_void,
-        count: c_uint,
-        options: *mut c_uint,
-        values: *mut *mut c_void,
+        module: *mut *mut c_void, image: *const c_void,
+        count: c_uint, options: *mut c_uint, values: *mut *mut c_void,
     );
     fn cuModuleUnload(module: *mut c_void);
     fn cuModuleGetFunction(function: *mut *mut c_void, module: *mut c_void, name: *const c_char);
     fn cuModuleGetGlobal_v2(
-        address: *mut u64,
-        size: *mut usize,
-        module: *mut c_void,
-        name: *const c_char,
+        address: *mut u64, size: *mut usize, module: *mut c_void, name: *const c_char,
     );
 }
 
@@ -95,7 +89,8 @@ impl RawModule {
             _ => unsafe { cuModuleLoadData(&mut handle, image) },
         });
         match loaded {
-            Ok(()) => Ok(Self::new(context, handle, None)),
+            // SAFETY: the driver has just given us the module.
+            Ok(()) => Ok(unsafe { Self::new(context, handle, None) }),
             Err(error) => {
                 let log = CStr::from_bytes_until_nul(&log).unwrap_or_default();
                 let log = log.to_string_lossy().trim_end().to_owned();
@@ -105,17 +100,9 @@ impl RawModule {
     }
 
     /// # Safety
-    /// `handle` must be a module of `context`, which is loaded for as long as `library` is alive.
-    #[cfg(feature = "control")]
-    pub(crate) unsafe fn borrowed(
-        context: &Arc<CudaContext>,
-        handle: *mut c_void,
-        library: Arc<dyn Any + Send + Sync>,
-    ) -> Self {
-        Self::new(context, handle, Some(library))
-    }
-
-    fn new(
+    /// `handle` must be a module of `context` that no one else unloads or, with a `library`, one that
+    /// is loaded for as long as the library is alive.
+    pub(crate) unsafe fn new(
         context: &Arc<CudaContext>,
         handle: *mut c_void,
         library: Option<Arc<dyn Any + Send + Sync>>,

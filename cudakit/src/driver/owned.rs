@@ -5,7 +5,10 @@ use std::sync::Arc;
 use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaContext;
 
-use super::{context::Current, reclaim};
+use super::reclaim;
+
+/// The entry point that destroys a handle, such as `cuEventDestroy_v2`.
+pub(crate) type Destroy<H> = unsafe fn(H) -> Result<(), DriverError>;
 
 /// A handle and its context. Dropping it destroys the handle, with that context current.
 ///
@@ -13,44 +16,25 @@ use super::{context::Current, reclaim};
 #[derive(Debug)]
 pub(crate) struct Owned<H: Copy + 'static = usize> {
     handle: H,
-    destroy: unsafe fn(H) -> Result<(), DriverError>,
-    context: Arc<CudaContext>,
+    destroy: Destroy<H>,
+    pub(crate) context: Arc<CudaContext>,
 }
 
 impl<H: Copy + 'static> Owned<H> {
-    /// Has `create` write a handle, with `context` current.
-    ///
     /// # Safety
-    /// If `create` succeeds, `destroy` must be safe to call on its handle when this is dropped.
-    pub(crate) unsafe fn new(
-        context: &Arc<CudaContext>,
-        destroy: unsafe fn(H) -> Result<(), DriverError>,
-        create: impl FnOnce(&mut H) -> Result<(), DriverError>,
-    ) -> Result<Self, DriverError>
-    where
-        H: Default,
-    {
-        let (_current, mut handle) = (Current::enter(context)?, H::default());
-        create(&mut handle)?;
-        Ok(Self {
+    /// `destroy` must be safe to call on `handle` when the result is dropped.
+    pub(crate) unsafe fn new(context: &Arc<CudaContext>, handle: H, destroy: Destroy<H>) -> Self {
+        let context = Arc::clone(context);
+        Self {
             handle,
             destroy,
-            context: Arc::clone(context),
-        })
+            context,
+        }
     }
 
+    #[inline]
     pub(crate) fn get(&self) -> H {
         self.handle
-    }
-
-    #[cfg(feature = "storage")]
-    pub(crate) fn context(&self) -> &Arc<CudaContext> {
-        &self.context
-    }
-
-    #[cfg(feature = "storage")]
-    pub(crate) fn enter(&self) -> Result<Current<'_>, DriverError> {
-        Current::enter(&self.context)
     }
 }
 

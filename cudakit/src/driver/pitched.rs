@@ -18,27 +18,33 @@ entry_points! {
     );
 }
 
+/// The source or the destination of a [`Copy3`], which cuda.h spells out twice.
+#[derive(Debug, Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct End {
+    /// In bytes, rows and planes.
+    pub(crate) origin: [usize; 3],
+    pub(crate) _level: usize,
+    pub(crate) kind: c_uint,
+    pub(crate) host: usize,
+    pub(crate) device: u64,
+    pub(crate) array: usize,
+    pub(crate) _reserved: usize,
+    pub(crate) pitch: usize,
+    pub(crate) rows: usize,
+}
+
 structs! {
     struct Copy3 as CUDA_MEMCPY3D {
-        from_origin as "srcXInBytes": [usize; 3],
-        _from_level: usize,
-        from_kind as "srcMemoryType": c_uint,
-        from_host as "srcHost": usize,
-        from_device as "srcDevice": u64,
-        from_array as "srcArray": usize,
-        _from_reserved: usize,
-        from_pitch as "srcPitch": usize,
-        from_rows as "srcHeight": usize,
-        to_origin as "dstXInBytes": [usize; 3],
-        _to_level: usize,
-        to_kind as "dstMemoryType": c_uint,
-        to_host as "dstHost": usize,
-        to_device as "dstDevice": u64,
-        to_array as "dstArray": usize,
-        _to_reserved: usize,
-        to_pitch as "dstPitch": usize,
-        to_rows as "dstHeight": usize,
+        from: End,
+        to: End,
         extent as "WidthInBytes": [usize; 3],
+    } where {
+        from.origin as "srcXInBytes", from.kind as "srcMemoryType", from.host as "srcHost",
+        from.device as "srcDevice", from.array as "srcArray", from.pitch as "srcPitch",
+        from.rows as "srcHeight", to.origin as "dstXInBytes", to.kind as "dstMemoryType",
+        to.host as "dstHost", to.device as "dstDevice", to.array as "dstArray",
+        to.pitch as "dstPitch", to.rows as "dstHeight",
     }
 }
 

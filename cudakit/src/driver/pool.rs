@@ -9,69 +9,55 @@ use std::{
 use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{context::Current, reclaim};
+use super::{Current, Owned};
 
 entry_points! {
     pub(crate) fn cuMemAlloc_v2(address: *mut u64, bytes: usize);
     pub(crate) fn cuMemFree_v2(address: u64);
     fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
     fn cuMemPoolCreate(pool: *mut *mut c_void, properties: *const Properties) since 11.2;
-    fn cuMemPoolDestroy(pool: *mut c_void) since 11.2;
+    fn cuMemPoolDestroy(pool: usize) since 11.2;
     fn cuMemPoolGetAttribute(pool: *mut c_void, attribute: c_uint, value: *mut u64) since 11.2;
     fn cuMemPoolSetAttribute(pool: *mut c_void, attribute: c_uint, value: *const u64) since 11.2;
     fn cuMemPoolTrimTo(pool: *mut c_void, keep: usize) since 11.2;
     fn cuMemAllocFromPoolAsync(
-        address: *mut u64,
-        bytes: usize,
-        pool: *mut c_void,
-        stream: *mut c_void,
+        address: *mut u64, bytes: usize, pool: *mut c_void, stream: *mut c_void,
     ) since 11.2;
     fn cuMemFreeAsync(address: u64, stream: *mut c_void) since 11.2;
 }
 
-const RELEASE_THRESHOLD: c_uint = 4;
-const RESERVED_MEM_CURRENT: c_uint = 5;
+constants! {
+    CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4,
+    CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT = 5,
+    CU_MEM_ALLOCATION_TYPE_PINNED = 1,
+    CU_MEM_LOCATION_TYPE_DEVICE = 1,
+}
 
-/// A `CUmemPoolProps`.
-#[repr(C)]
-struct Properties {
-    allocation_type: c_uint,
-    handle_types: c_uint,
-    location_type: c_uint,
-    device: c_int,
-    rest: [u64; 9],
+structs! {
+    struct Properties as CUmemPoolProps {
+        allocation_type as "allocType": c_uint,
+        handle_types as "handleTypes": c_uint,
+        location_type as "location.type": c_uint,
+        device as "location.id": c_int,
+        rest: [u64; 9],
+    }
 }
 
 /// A `CUmemoryPool` of device memory.
 #[derive(Debug)]
-pub(crate) struct RawPool {
-    handle: *mut c_void,
-    context: Arc<CudaContext>,
-}
-
-// SAFETY: the driver lets any thread use a pool.
-unsafe impl Send for RawPool {}
-// SAFETY: the driver's calls on one pool are thread-safe.
-unsafe impl Sync for RawPool {}
+pub(crate) struct RawPool(Owned);
 
 impl RawPool {
-    pub(crate) fn new(current: &Current, context: &Arc<CudaContext>) -> Result<Self, DriverError> {
-        Self::exporting(current, context, 0)
-    }
-
     /// A pool that can be exported as each `CUmemAllocationHandleType` in `handle_types`.
-    pub(crate) fn exporting(
+    pub(crate) fn new(
         _: &Current,
         context: &Arc<CudaContext>,
         handle_types: c_uint,
     ) -> Result<Self, DriverError> {
-        const PINNED: c_uint = 1;
-        const DEVICE: c_uint = 1;
-
         let properties = Properties {
-            allocation_type: PINNED,
+            allocation_type: CU_MEM_ALLOCATION_TYPE_PINNED,
             handle_types,
-            location_type: DEVICE,
+            location_type: CU_MEM_LOCATION_TYPE_DEVICE,
             device: context.cu_device(),
             rest: [0; 9],
         };
@@ -85,13 +71,12 @@ impl RawPool {
     /// # Safety
     /// `handle` must be a pool that no one else destroys.
     pub(crate) unsafe fn own(context: &Arc<CudaContext>, handle: *mut c_void) -> Self {
-        let context = Arc::clone(context);
-        Self { handle, context }
+        // SAFETY: no one else destroys it, and the driver waits for its pending frees.
+        Self(unsafe { Owned::new(context, handle.addr(), cuMemPoolDestroy) })
     }
 
-    #[cfg(feature = "storage")]
     pub(crate) fn handle(&self) -> *mut c_void {
-        self.handle
+        self.0.get() as _
     }
 
     /// Memory that work on `stream` can use from now on.
@@ -103,48 +88,28 @@ impl RawPool {
     ) -> Result<u64, DriverError> {
         let (mut address, stream) = (0, stream.cu_stream().cast());
         // SAFETY: both handles are live, and the call writes one address.
-        unsafe { cuMemAllocFromPoolAsync(&mut address, bytes, self.handle, stream) }?;
+        unsafe { cuMemAllocFromPoolAsync(&mut address, bytes, self.handle(), stream) }?;
         Ok(address)
-    }
-
-    /// The bytes that the pool has from the system, used or idle.
-    pub(crate) fn reserved(&self, current: &Current) -> Result<u64, DriverError> {
-        self.bytes(current, RESERVED_MEM_CURRENT)
     }
 
     /// An attribute that counts bytes.
     pub(crate) fn bytes(&self, _: &Current, attribute: c_uint) -> Result<u64, DriverError> {
         let mut bytes = 0;
         // SAFETY: no attribute has more than 64 bits.
-        unsafe { cuMemPoolGetAttribute(self.handle, attribute, &mut bytes) }?;
+        unsafe { cuMemPoolGetAttribute(self.handle(), attribute, &mut bytes) }?;
         Ok(bytes)
     }
 
     /// Has the pool give back idle memory, whenever the host waits, until it has only `bytes`.
     pub(crate) fn set_threshold(&self, _: &Current, bytes: u64) -> Result<(), DriverError> {
         // SAFETY: this attribute has 64 bits.
-        unsafe { cuMemPoolSetAttribute(self.handle, RELEASE_THRESHOLD, &bytes) }
+        unsafe { cuMemPoolSetAttribute(self.handle(), CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &bytes) }
     }
 
-    /// Gives back all memory that the host has seen to be idle.
-    pub(crate) fn trim(&self, current: &Current) -> Result<(), DriverError> {
-        self.trim_to(current, 0)
-    }
-
-    /// The same, but for as much as leaves the pool `keep` bytes.
+    /// Gives back memory that the host has seen to be idle, until the pool has `keep` bytes.
     pub(crate) fn trim_to(&self, _: &Current, keep: usize) -> Result<(), DriverError> {
         // SAFETY: the handle is live.
-        unsafe { cuMemPoolTrimTo(self.handle, keep) }
-    }
-}
-
-impl Drop for RawPool {
-    fn drop(&mut self) {
-        let handle = self.handle;
-        reclaim::release(&self.context, move |_| {
-            // SAFETY: nothing uses the handle after this. The driver waits for pending frees.
-            let _ = unsafe { cuMemPoolDestroy(handle) };
-        });
+        unsafe { cuMemPoolTrimTo(self.handle(), keep) }
     }
 }
 
@@ -182,18 +147,4 @@ pub(crate) fn free_and_total(_: &Current) -> Result<(usize, usize), DriverError>
     // SAFETY: it writes two sizes.
     unsafe { cuMemGetInfo_v2(&mut free, &mut total) }?;
     Ok((free, total))
-}
-
-#[cfg(all(test, feature = "interop"))]
-#[test]
-fn structs_are_those_of_cuda_12_and_13() {
-    super::abi::tests::check(
-        &[layout!(Properties as CUmemPoolProps {
-            allocation_type as "allocType",
-            handle_types as "handleTypes",
-            location_type as "location.type",
-            device as "location.id",
-        })]
-        .concat(),
-    );
 }

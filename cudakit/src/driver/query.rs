@@ -1,6 +1,6 @@
 //! Attributes of devices, contexts, pointers and kernels.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{c_char, c_int, c_uint};
 
 entry_points! {
     pub(crate) fn cuDeviceGetUuid_v2(uuid: *mut [u8; 16], device: c_int) since 11.4;
@@ -8,10 +8,6 @@ entry_points! {
     pub(crate) fn cuCtxGetFlags(flags: *mut c_uint);
     pub(crate) fn cuCtxSetFlags(flags: c_uint) since 12.1;
     pub(crate) fn cuCtxResetPersistingL2Cache();
-    pub(crate) fn cuPointerGetAttributes(
-        count: c_uint, attributes: *const c_uint, values: *const *mut c_void, address: u64,
-    );
-    pub(crate) fn cuFuncGetAttribute(value: *mut c_int, attribute: c_uint, function: usize);
 }
 
 constants! {

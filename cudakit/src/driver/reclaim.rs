@@ -15,12 +15,8 @@ use std::{
 use cudakit_core::probe::{DriverError, call_error, in_callback};
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{
-    callback, code,
-    context::{Current, insist},
-    event::Event,
-};
-use crate::sync::lock;
+use super::{Current, Event, callback, code, insist};
+use crate::util::lock;
 
 /// How long a new capture waits for the open ones to close, when there is work to run between them.
 const CAPTURE_PATIENCE: Duration = Duration::from_millis(250);

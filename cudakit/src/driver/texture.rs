@@ -39,6 +39,8 @@ structs! {
         height as "res.pitch2D.height": usize,
         pitch as "res.pitch2D.pitchInBytes": usize,
         _rest: [u32; 24],
+    } where {
+        handle as "res.array.hArray", width as "res.pitch2D.width",
     }
 
     struct TextureDescription as CUDA_TEXTURE_DESC {
@@ -93,18 +95,8 @@ constants! {
     CU_TR_FILTER_MODE_LINEAR = 1,
 }
 
-/// The claims that the declarations above do not make.
 #[cfg(all(test, feature = "interop"))]
 #[test]
-fn unions_and_maps_are_those_of_cuda_12_and_13() {
-    super::abi::tests::check(
-        &[
-            layout!(TensorMapObject as CUtensorMap {}),
-            layout!(ResourceDescription as CUDA_RESOURCE_DESC {
-                handle as "res.array.hArray",
-                width as "res.pitch2D.width",
-            }),
-        ]
-        .concat(),
-    );
+fn a_tensor_map_is_that_of_cuda_12_and_13() {
+    super::abi::tests::check(&layout!(TensorMapObject as CUtensorMap {}));
 }

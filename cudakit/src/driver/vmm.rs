@@ -2,6 +2,8 @@
 
 use std::ffi::{c_int, c_uint, c_void};
 
+use super::pool::CU_MEM_LOCATION_TYPE_DEVICE;
+
 entry_points! {
     pub(crate) fn cuMemPoolSetAccess(pool: *mut c_void, grants: *const Grant, count: usize)
         since 11.2;
@@ -62,17 +64,13 @@ structs! {
 }
 
 constants! {
-    CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4,
-    CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT = 5,
     CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH = 6,
     CU_MEMPOOL_ATTR_USED_MEM_CURRENT = 7,
     CU_MEMPOOL_ATTR_USED_MEM_HIGH = 8,
     CU_MEM_ACCESS_FLAGS_PROT_NONE = 0,
     CU_MEM_ACCESS_FLAGS_PROT_READ = 1,
     CU_MEM_ACCESS_FLAGS_PROT_READWRITE = 3,
-    CU_MEM_ALLOCATION_TYPE_PINNED = 1,
     CU_MEM_ALLOC_GRANULARITY_MINIMUM = 0,
-    CU_MEM_LOCATION_TYPE_DEVICE = 1,
     CU_MULTICAST_GRANULARITY_MINIMUM = 0,
 }
 

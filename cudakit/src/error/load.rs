@@ -6,7 +6,7 @@ use cudakit_core::{
     select::Selection,
 };
 
-use crate::{sync::unwind_safe, types::LoadedArtifact};
+use crate::{types::LoadedArtifact, util::unwind_safe};
 
 /// Why no artifact was loaded.
 #[derive(Debug, thiserror::Error)]

@@ -14,11 +14,11 @@ use super::{
 };
 use crate::{
     device::Gpu,
-    driver::{context::Current, graph::RawGraph, node::*},
+    driver::{RawGraph, node::*},
     error::Error,
     memory::Holds,
     size::at_most,
-    sync::lock,
+    util::lock,
 };
 
 /// Which calls the driver refuses during a capture, because they could be mistaken for part of it:
@@ -137,7 +137,7 @@ impl GraphBuilder {
     /// `graph` is of another context, or as for [`node`](Self::node).
     pub fn child(&mut self, after: &[Node], graph: &Graph) -> Result<Node, Error> {
         self.check_context(graph)?;
-        let (_current, mut copy) = (Current::enter(graph.gpu.context())?, ptr::null_mut());
+        let (_current, mut copy) = (graph.gpu.enter()?, ptr::null_mut());
         let (handles, mut holds) = (lock(&graph.handles), Holds::default());
         // SAFETY: no other thread has the graph meanwhile, and the call writes one handle.
         unsafe { cuGraphClone(&mut copy, handles.raw.handle()) }?;
@@ -236,7 +236,7 @@ impl GraphBuilder {
         let order = (self.edges).order(uses);
         let order = order.map_err(|fault: Fault| Error::invalid("the graph", fault))?;
 
-        let (_current, mut graph) = (Current::enter(self.gpu.context())?, ptr::null_mut());
+        let (_current, mut graph) = (self.gpu.enter()?, ptr::null_mut());
         // SAFETY: it writes one handle.
         unsafe { cuGraphCreate(&mut graph, 0) }?;
         // SAFETY: the driver has just given us the graph.

@@ -8,7 +8,7 @@ use cudarc::driver::sys::CUgraph;
 use super::Recorder;
 use crate::{
     device::Gpu,
-    driver::{context::Current, node::*, stream::*},
+    driver::{Current, node::*, stream::*},
     stream::{
         Enqueue,
         callback::{Ticket, run_and_wait, run_apart},
@@ -53,7 +53,7 @@ pub unsafe fn attach_to_graph(
     graph: CUgraph,
     object: impl Any + Send,
 ) -> Result<(), DriverError> {
-    let _current = Current::enter(gpu.context())?;
+    let _current = gpu.enter()?;
     let (ticket, mut handle) = (Ticket::once(move || drop(object)), 0);
     let flags = CU_USER_OBJECT_NO_DESTRUCTOR_SYNC;
     // SAFETY: the destructor takes any number, and the call writes one handle.

@@ -4,7 +4,6 @@
 mod builder;
 #[cfg(feature = "control")]
 mod callback;
-mod dot;
 #[cfg(feature = "control")]
 mod edges;
 #[cfg(feature = "transfers")]

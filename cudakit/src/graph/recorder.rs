@@ -8,9 +8,8 @@ use super::Graph;
 use crate::{
     device::Gpu,
     driver::{
+        RawGraph,
         capture::{Capture, RELAXED},
-        context::Current,
-        graph::RawGraph,
     },
     error::Error,
     launch::arg::Buffer,
@@ -92,11 +91,11 @@ impl Recorder {
         record: impl FnOnce(&Self) -> Result<(), Error>,
     ) -> Result<(RawGraph, Holds), Error> {
         let mut recorder = Self {
-            capture: Capture::begin(&Current::enter(gpu.context())?, gpu.context(), mode)?,
+            capture: Capture::begin(&gpu.enter()?, gpu.context(), mode)?,
             holds: RefCell::default(),
         };
         record(&recorder)?;
-        let raw = recorder.capture.end(&Current::enter(gpu.context())?)?;
+        let raw = recorder.capture.end(&gpu.enter()?)?;
         Ok((raw, recorder.holds.into_inner()))
     }
 

@@ -3,24 +3,24 @@
 use std::{
     any::Any,
     collections::BTreeMap,
-    fmt,
+    env,
+    ffi::CString,
+    fs,
     sync::{Arc, Mutex},
 };
 
 use cudakit_core::probe::DriverError;
 use cudarc::driver::sys::{CUgraph, CUgraphExec};
+use tempfile::NamedTempFile;
 
 use crate::{
     device::Gpu,
-    driver::{
-        context::Current,
-        graph::{Executable, RawGraph},
-    },
+    driver::{Current, Executable, RawGraph},
     error::Error,
     memory::{Access, HeldBuffer, Holds, Lane, Order},
     stream::DirectQueue,
-    sync::{lock, unwind_safe},
     telemetry::event,
+    util::{debug_fields, lock, unwind_safe},
 };
 
 /// Work that [`Gpu::capture`] recorded, to be replayed at the cost of one launch.
@@ -57,7 +57,7 @@ impl Graph {
     /// # Safety
     /// `holds` must have all that the nodes of `raw` refer to, in the context of `gpu`.
     pub(crate) unsafe fn new(gpu: &Gpu, raw: RawGraph, holds: Holds) -> Result<Self, Error> {
-        let current = Current::enter(gpu.context())?;
+        let current = gpu.enter()?;
         let executable = Executable::new(&current, gpu.context(), &raw)?;
         event!(DEBUG, "built a graph", buffers = holds.buffers.len());
         let order = Order::new(gpu.context());
@@ -157,10 +157,23 @@ impl Drop for Graph {
     }
 }
 
-impl fmt::Debug for Graph {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Graph")
-            .field("buffers", &self.buffers.len())
-            .finish_non_exhaustive()
+debug_fields!(Graph, |it| buffers: it.buffers.len());
+
+impl Graph {
+    /// The graph in Graphviz's DOT language, with each node's parameters.
+    ///
+    /// # Errors
+    /// The driver refuses, or the temporary file that it writes to cannot be made.
+    pub fn to_dot(&self) -> Result<String, Error> {
+        let failed = |error| Error::Io {
+            action: format!("print a graph to a file in {}", env::temp_dir().display()),
+            error,
+        };
+        let file = NamedTempFile::new().map_err(failed)?.into_temp_path();
+        let name = CString::new(file.as_os_str().as_encoded_bytes());
+        let name = name.map_err(|error| failed(error.into()))?;
+        let current = self.gpu.enter()?;
+        lock(&self.handles).raw.write_dot(&current, &name)?;
+        fs::read_to_string(&file).map_err(failed)
     }
 }

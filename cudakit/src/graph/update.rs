@@ -4,10 +4,7 @@ use std::sync::PoisonError;
 
 use super::{Graph, Recorder};
 use crate::{
-    driver::{
-        context::Current,
-        graph::{Executable, RawGraph},
-    },
+    driver::{Current, Executable, RawGraph},
     error::Error,
     memory::Holds,
 };

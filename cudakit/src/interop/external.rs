@@ -11,14 +11,14 @@ use cudarc::driver::sys::{CUexternalMemory, CUexternalSemaphore};
 
 use crate::{
     device::Gpu,
-    driver::{event::Event, external::*, owned::Owned, pool::cuMemFree_v2, reclaim},
+    driver::{Event, Owned, external::*, pool::cuMemFree_v2, reclaim},
     error::Error,
     memory::DeviceAddress,
     size::{byte_count, within},
     stream::{DirectQueue, stream_of},
-    sync::lock,
     tensor::DeviceTensor,
     types::{Capability, Element},
+    util::lock,
 };
 
 /// How the exporter allocated its memory.
@@ -82,7 +82,7 @@ impl ExternalMemory {
         };
         // SAFETY: the caller vouches for the source, and the handle outlives the buffer.
         let raw = unsafe {
-            Owned::new(gpu.context(), cuDestroyExternalMemory, |raw| {
+            gpu.create(cuDestroyExternalMemory, |raw| {
                 cuImportExternalMemory(raw, &source)
             })
         }?;
@@ -94,7 +94,7 @@ impl ExternalMemory {
         };
         // SAFETY: the memory has this size, and each tensor holds the buffer.
         let buffer = unsafe {
-            Owned::new(gpu.context(), cuMemFree_v2, |it| {
+            gpu.create(cuMemFree_v2, |it| {
                 cuExternalMemoryGetMappedBuffer(it, raw.get(), &whole)
             })
         }?;
@@ -178,7 +178,7 @@ impl ExternalSemaphore {
         };
         // SAFETY: the caller vouches for the source, and dropping waits for the uses.
         let raw = unsafe {
-            Owned::new(gpu.context(), cuDestroyExternalSemaphore, |raw| {
+            gpu.create(cuDestroyExternalSemaphore, |raw| {
                 cuImportExternalSemaphore(raw, &source)
             })
         }?;
@@ -225,7 +225,7 @@ impl ExternalSemaphore {
         queue: &impl DirectQueue,
         call: impl FnOnce(&usize, usize) -> Result<(), DriverError>,
     ) -> Result<(), Error> {
-        let (handle, current) = stream_of(queue, self.raw.context())?;
+        let (handle, current) = stream_of(queue, &self.raw.context)?;
         let (stream, mut uses) = (queue.target().stream(), lock(&self.uses));
         uses.retain(|it| it.is_done(&current) != Ok(true));
         call(&self.raw.get(), handle)?;
@@ -243,6 +243,6 @@ impl ExternalSemaphore {
 impl Drop for ExternalSemaphore {
     fn drop(&mut self) {
         let (uses, raw) = (mem::take(&mut *lock(&self.uses)), Arc::clone(&self.raw));
-        reclaim::after_events(self.raw.context(), uses, move |_| drop(raw));
+        reclaim::after_events(&self.raw.context, uses, move |_| drop(raw));
     }
 }

@@ -6,11 +6,11 @@ use std::{
     sync::Arc,
 };
 
-use super::{PoolTensorHandle, handle::Token};
+use super::{PoolTensorHandle, ipc::Token};
 use crate::{
     device::Gpu,
     driver::{
-        context::Current, external::*, owned::Owned, pool::RawPool,
+        Current, external::*, pool::RawPool,
         query::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR as FILE, vmm::*,
     },
     error::Error,
@@ -42,7 +42,7 @@ impl PhysicalMemory {
     /// # Errors
     /// The driver refuses, as it does memory that is not [`shareable`](Self::shareable).
     pub fn export(&self) -> Result<OwnedFd, Error> {
-        let (_current, mut file) = (self.raw.enter()?, -1);
+        let (_current, mut file) = (Current::enter(&self.raw.context)?, -1);
         // SAFETY: the handle is live, and the call writes one descriptor.
         unsafe { cuMemExportToShareableHandle(&mut file, self.cu_handle(), FILE, 0) }?;
         // SAFETY: the descriptor is new.
@@ -62,7 +62,7 @@ impl PhysicalMemory {
         let file = copy.as_raw_fd() as usize;
         // SAFETY: the caller vouches for the descriptor, and each mapping holds the handle.
         let raw = unsafe {
-            Owned::new(gpu.context(), cuMemRelease, |raw| {
+            gpu.create(cuMemRelease, |raw| {
                 cuMemImportFromShareableHandle(raw, file, FILE)
             })
         }?;
@@ -102,7 +102,7 @@ impl MemoryPool {
     /// # Errors
     /// The driver refuses, as it does a pool that is not [`shareable`](Self::shareable).
     pub fn export(&self) -> Result<OwnedFd, Error> {
-        let (_current, mut file) = (self.enter()?, -1);
+        let (_current, mut file) = (self.gpu.enter()?, -1);
         // SAFETY: the pool is live, and the call writes one descriptor.
         unsafe { cuMemPoolExportToShareableHandle(&mut file, self.raw.handle(), FILE, 0) }?;
         // SAFETY: the descriptor is new.
@@ -119,7 +119,7 @@ impl MemoryPool {
     /// `file` must be a descriptor that CUDA exported from a pool.
     pub unsafe fn import(gpu: &Gpu, file: BorrowedFd<'_>) -> Result<Self, Error> {
         gpu.require(Capability::ShareablePools)?;
-        let (_current, mut handle) = (Current::enter(gpu.context())?, ptr::null_mut());
+        let (_current, mut handle) = (gpu.enter()?, ptr::null_mut());
         let copy = above_zero(file)?;
         let file = copy.as_raw_fd() as usize;
         // SAFETY: the caller vouches for the descriptor, and the call writes one handle.
@@ -150,7 +150,7 @@ impl MemoryPool {
             return Err(Error::invalid("the tensor", "it is not of this pool"));
         }
         region.allocation.order().wait_on_host()?;
-        let (_current, mut token) = (self.enter()?, PoolToken::default());
+        let (_current, mut token) = (self.gpu.enter()?, PoolToken::default());
         // SAFETY: the address starts an allocation of the pool, and the call writes one token.
         unsafe { cuMemPoolExportPointer(&mut token, region.address) }?;
         let (opaque, bytes) = (token.bytes, region.bytes as u64);
@@ -172,7 +172,7 @@ impl MemoryPool {
     ) -> Result<DeviceTensor<T>, Error> {
         let shape = shape.as_ref();
         handle.0.check_fit::<T>(shape)?;
-        let (_current, mut address) = (self.enter()?, 0);
+        let (_current, mut address) = (self.gpu.enter()?, 0);
         let mut token = PoolToken {
             bytes: handle.0.opaque,
         };

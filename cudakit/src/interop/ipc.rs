@@ -2,12 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{EventHandle, TensorHandle, handle::Token};
 use crate::{
     device::Gpu,
-    driver::{context::Current, ipc::*, owned::Owned, pool::cuMemAlloc_v2},
+    driver::{
+        Owned,
+        event::{CU_EVENT_DISABLE_TIMING, cuEventCreate, cuEventDestroy_v2},
+        ipc::*,
+        pool::cuMemAlloc_v2,
+    },
     error::Error,
     memory::{DeviceAddress, allocate_linear},
+    size::{at_most, check_len},
     stream::SharedEvent,
     tensor::DeviceTensor,
     types::{Capability, Element},
@@ -46,7 +51,7 @@ impl<T: Element> DeviceTensor<T> {
         shape: impl AsRef<[usize]>,
     ) -> Result<(Self, TensorHandle), Error> {
         gpu.require(Capability::Ipc)?;
-        let (shape, _current) = (shape.as_ref(), Current::enter(gpu.context())?);
+        let (shape, _current) = (shape.as_ref(), gpu.enter()?);
         let bytes = Self::bytes_for(shape)?;
         let size = bytes.max(1).next_multiple_of(BLOCK);
         // SAFETY: the call writes one address, and the tensor waits for its uses.
@@ -95,7 +100,7 @@ impl TensorHandle {
         );
         // SAFETY: the caller vouches for the token, and the tensor waits for its uses.
         let memory = unsafe {
-            Owned::new(gpu.context(), cuIpcCloseMemHandle, |it| {
+            gpu.create(cuIpcCloseMemHandle, |it| {
                 cuIpcOpenMemHandle_v2(it, token, flags)
             })
         }?;
@@ -105,6 +110,16 @@ impl TensorHandle {
 }
 
 impl SharedEvent {
+    /// # Safety
+    /// `event` must be an event.
+    unsafe fn own(event: Owned) -> Self {
+        Self {
+            handle: event.get(),
+            context: Arc::clone(&event.context),
+            _owner: Some(Arc::new(event)),
+        }
+    }
+
     /// A new event, and the handle by which other processes open it. It takes no time stamps.
     ///
     /// A wait is for the last record that has been made by then, so the processes still need a pipe
@@ -116,12 +131,8 @@ impl SharedEvent {
         gpu.require(Capability::Ipc)?;
         let flags = CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING;
         // SAFETY: the call writes one handle, and waits that are enqueued outlive it.
-        let raw = unsafe {
-            Owned::new(gpu.context(), cuEventDestroy_v2, |it| {
-                cuEventCreate(it, flags)
-            })
-        }?;
-        let (_current, mut token) = (Current::enter(gpu.context())?, EventToken::default());
+        let raw = unsafe { gpu.create(cuEventDestroy_v2, |it| cuEventCreate(it, flags)) }?;
+        let (_current, mut token) = (gpu.enter()?, EventToken::default());
         // SAFETY: the event is live, and the call writes one token.
         unsafe { cuIpcGetEventHandle(&mut token, raw.get()) }?;
         let (opaque, bytes) = (token.bytes, 0);
@@ -147,12 +158,92 @@ impl EventHandle {
             bytes: self.0.opaque,
         };
         // SAFETY: the caller vouches for the token.
-        let raw = unsafe {
-            Owned::new(gpu.context(), cuEventDestroy_v2, |it| {
-                cuIpcOpenEventHandle(it, token)
-            })
-        }?;
+        let raw = unsafe { gpu.create(cuEventDestroy_v2, |it| cuIpcOpenEventHandle(it, token)) }?;
         // SAFETY: it is the event that was opened.
         Ok(unsafe { SharedEvent::own(raw) })
+    }
+}
+
+/// The driver's 64 bytes, and the size of what they name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Token {
+    pub(super) opaque: [u8; 64],
+    pub(super) bytes: u64,
+}
+
+/// A tag of four bytes, the size, and the driver's part.
+const LEN: usize = 4 + 8 + 64;
+
+impl Token {
+    fn read(tag: &[u8; 4], bytes: &[u8]) -> Result<Self, Error> {
+        check_len("the handle", LEN, bytes.len())?;
+        let token = bytes.strip_prefix(tag).and_then(|rest| {
+            let (size, opaque) = rest.split_first_chunk()?;
+            Some(Self {
+                opaque: opaque.try_into().ok()?,
+                bytes: u64::from_le_bytes(*size),
+            })
+        });
+        token.ok_or_else(|| Error::invalid("the handle", "it is not of this kind"))
+    }
+
+    /// Checks that a tensor of `shape` lies within what it names.
+    pub(super) fn check_fit<T: Element>(&self, shape: &[usize]) -> Result<(), Error> {
+        let bytes = DeviceTensor::<T>::bytes_for(shape)?;
+        at_most("the tensor's size in bytes", bytes, self.bytes as usize).map(drop)
+    }
+}
+
+macro_rules! handles {
+    ($($(#[$meta:meta])* $name:ident $tag:literal;)*) => {$(
+        $(#[$meta])*
+        ///
+        /// It means something only on this machine.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        pub struct $name(pub(super) Token);
+
+        impl $name {
+            /// The bytes to send. Every handle of one kind has as many.
+            pub fn to_bytes(&self) -> Vec<u8> {
+                [&$tag[..], &self.0.bytes.to_le_bytes(), &self.0.opaque].concat()
+            }
+
+            /// Reads what [`to_bytes`](Self::to_bytes) wrote.
+            ///
+            /// # Errors
+            /// They have another length, or are of another kind of handle.
+            pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+                Token::read($tag, bytes).map(Self)
+            }
+        }
+    )*};
+}
+
+handles! {
+    /// Names a tensor from [`DeviceTensor::shareable_zeros`] to another process.
+    TensorHandle b"ckT1";
+    /// Names a [shareable](crate::control::SharedEvent::shareable) event to another process.
+    EventHandle b"ckE1";
+}
+#[cfg(unix)]
+handles! {
+    /// Names a tensor of a shareable pool to a process that has imported the pool.
+    PoolTensorHandle b"ckP1";
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_come_back_only_whole_and_as_their_own_kind() {
+        let handle = TensorHandle(Token {
+            opaque: [7; 64],
+            bytes: 1024,
+        });
+        let bytes = handle.to_bytes();
+        assert_eq!(TensorHandle::from_bytes(&bytes).unwrap(), handle);
+        assert!(EventHandle::from_bytes(&bytes).is_err());
+        assert!(TensorHandle::from_bytes(&bytes[1..]).is_err());
     }
 }

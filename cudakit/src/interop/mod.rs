@@ -13,14 +13,13 @@
 mod external;
 #[cfg(unix)]
 mod files;
-mod handle;
 mod ipc;
 mod opengl;
 
-pub use handle::{EventHandle, TensorHandle};
+pub use ipc::{EventHandle, TensorHandle};
 pub use opengl::GlResource;
 #[cfg(unix)]
 pub use {
     external::{ExternalMemory, ExternalSemaphore, MemoryAllocation, SemaphoreKind},
-    handle::PoolTensorHandle,
+    ipc::PoolTensorHandle,
 };

@@ -10,7 +10,7 @@ use cudarc::driver::sys::CUgraphicsResource;
 
 use crate::{
     device::Gpu,
-    driver::{opengl::*, owned::Owned},
+    driver::{Owned, opengl::*},
     error::Error,
     memory::{Allocation, Backing},
     tensor::DeviceTensor,
@@ -60,7 +60,7 @@ impl GlResource {
         register: impl FnOnce(&mut usize) -> Result<(), DriverError>,
     ) -> Result<Self, Error> {
         // SAFETY: the caller vouches for the handle, and each mapping holds it.
-        let raw = unsafe { Owned::new(gpu.context(), cuGraphicsUnregisterResource, register) }?;
+        let raw = unsafe { gpu.create(cuGraphicsUnregisterResource, register) }?;
         Ok(Self {
             raw: Arc::new(raw),
             gpu: gpu.clone(),
@@ -91,7 +91,7 @@ impl GlResource {
         &self,
         locate: impl FnOnce(usize) -> Result<R, Error>,
     ) -> Result<(R, Backing), Error> {
-        let (_current, raw) = (self.raw.enter()?, self.raw.get());
+        let (_current, raw) = (self.gpu.enter()?, self.raw.get());
         let home = self.gpu.stream().cu_stream().addr();
         // SAFETY: both handles are live, and the driver refuses a resource that is mapped.
         unsafe { cuGraphicsMapResources(1, &raw, home) }?;

@@ -3,7 +3,7 @@
 use cudarc::driver::LaunchConfig;
 
 use crate::{
-    driver::launch::Hints,
+    driver::launch::hints::Hints,
     types::{Count, Dim3},
 };
 

@@ -7,7 +7,7 @@ use cudarc::driver::CudaStream;
 
 use super::{Launch, arg::Frame, plan::Planner};
 use crate::{
-    driver::{context::Current, function::Attribute, launch::RawLaunch},
+    driver::{Current, RawLaunch, function::Attribute},
     error::{KernelError, KernelErrorKind, Outcome},
     module::{Function, Module, Signature},
     stream::Target,

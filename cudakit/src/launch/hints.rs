@@ -4,7 +4,7 @@ use cudakit_core::probe::DriverError;
 use cudarc::driver::sys::CUfunction_attribute;
 
 use super::{Kernel, Launch};
-use crate::driver::{context::Current, query::*};
+use crate::driver::{Current, function::cuFuncGetAttribute};
 
 impl Launch {
     /// Gives the kernel a priority of its own, in place of its stream's. Lower is more urgent, and
@@ -41,8 +41,9 @@ impl Kernel {
     /// The driver is too old to know the attribute.
     pub fn attribute(&self, attribute: CUfunction_attribute) -> Result<i32, DriverError> {
         let (_current, mut value) = (Current::enter(self.module().raw().context())?, 0);
+        let function = self.cu_function().cast();
         // SAFETY: its module is loaded, and the call writes one integer.
-        unsafe { cuFuncGetAttribute(&mut value, attribute as u32, self.cu_function().addr()) }?;
+        unsafe { cuFuncGetAttribute(&mut value, attribute as u32, function) }?;
         Ok(value)
     }
 }

@@ -7,10 +7,7 @@ use super::{
     config::{Block, Size},
 };
 use crate::{
-    device::DeviceAttributes,
-    driver::launch::{Hints, RawLaunch},
-    error::KernelErrorKind as Error,
-    module::Limits,
+    device::DeviceAttributes, driver::RawLaunch, error::KernelErrorKind as Error, module::Limits,
     types::Dim3,
 };
 
@@ -95,10 +92,7 @@ impl Planner<'_> {
             grid: [gx, gy, gz],
             block: [bx, by, bz],
             shared: launch.shared as u32,
-            cluster: None,
-            cooperative: false,
-            programmatic: false,
-            hints: Hints::default(),
+            ..RawLaunch::default()
         });
         debug_assert_eq!(self.plan(launch, |_| Ok(bx)), Ok(planned));
         planned

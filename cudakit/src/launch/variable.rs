@@ -1,18 +1,19 @@
 //! `__constant__` and `__device__` variables.
 
-use std::{fmt, marker::PhantomData, mem::MaybeUninit, slice};
+use std::{marker::PhantomData, mem::MaybeUninit, slice};
 
 use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
 use super::lookup::Table;
 use crate::{
-    driver::{context::Current, memory},
+    driver::{Current, copy},
     error::{KernelError, KernelErrorKind},
     memory::DeviceAddress,
     module::Module,
     stream::DirectQueue,
     types::Value,
+    util::debug_fields,
 };
 
 /// A `__constant__` or `__device__` variable of a loaded module. It keeps the module loaded.
@@ -82,7 +83,7 @@ impl<T: Value> Variable<T> {
         let mut value = MaybeUninit::<T>::uninit();
         // SAFETY: the variable is one `T`.
         self.copy(queue.target().stream(), |current, stream| unsafe {
-            memory::download(current, stream, self.address, slice::from_mut(&mut value))
+            copy::download(current, stream, self.address, slice::from_mut(&mut value))
         })?;
         // SAFETY: the copy filled it with the variable's value.
         Ok(unsafe { value.assume_init() })
@@ -95,7 +96,7 @@ impl<T: Value> Variable<T> {
     pub fn write(&self, queue: &impl DirectQueue, value: &T) -> Result<(), KernelError> {
         // SAFETY: the variable is one `T`.
         self.copy(queue.target().stream(), |current, stream| unsafe {
-            memory::upload(current, stream, slice::from_ref(value), self.address)
+            copy::upload(current, stream, slice::from_ref(value), self.address)
         })
     }
 
@@ -131,7 +132,7 @@ impl<T: Value, const N: usize> Variable<[T; N]> {
         let from = self.element(start, values.len())?;
         // SAFETY: the range is inside the array.
         self.copy(queue.target().stream(), |current, stream| unsafe {
-            memory::download(current, stream, from, values)
+            copy::download(current, stream, from, values)
         })
     }
 
@@ -148,7 +149,7 @@ impl<T: Value, const N: usize> Variable<[T; N]> {
         let to = self.element(start, values.len())?;
         // SAFETY: the range is inside the array.
         self.copy(queue.target().stream(), |current, stream| unsafe {
-            memory::upload(current, stream, values, to)
+            copy::upload(current, stream, values, to)
         })
     }
 
@@ -173,11 +174,4 @@ impl<T> Variable<T> {
     }
 }
 
-impl<T> fmt::Debug for Variable<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Variable")
-            .field("name", &self.name())
-            .field("module", &self.module)
-            .finish_non_exhaustive()
-    }
-}
+debug_fields!(Variable<T>, |it| name: it.name(), module: it.module);

@@ -9,7 +9,7 @@ use cudakit_core::target::ComputeCapability;
 
 use super::{
     Libraries, Math, Sgemm, SgemmBatched,
-    api::{cublas, cublas::Api},
+    api::cublas::{bindings as cublas, bindings::Api},
     describe::sgemm::Product,
     handles::{Handles, Lease},
 };
@@ -18,8 +18,8 @@ use crate::{
     error::{Error, LibraryError},
     launch::arg::{Buffer, BufferMut},
     stream::{DirectQueue, Queue, Target},
-    sync::lock,
     tensor::DeviceTensor,
+    util::lock,
 };
 
 /// cuBLAS in one context.
@@ -149,7 +149,13 @@ impl Blas {
         target: Target<'_>,
         lease: &Lease<'_, Api>,
     ) -> Result<(), Error> {
-        let workspace = match target.kept() {
+        // The graph may hold one already, or have held one before this update.
+        let found = target.holds.and_then(|holds| {
+            let holds = holds.borrow();
+            let mut objects = holds.objects.values().chain(&holds.inherited).cloned();
+            objects.find_map(|it| it.downcast().ok())
+        });
+        let workspace = match found {
             Some(workspace) => workspace,
             None => Arc::new(Workspace::new(&self.gpu)?),
         };
@@ -188,16 +194,8 @@ unsafe fn multiply(
     [a, b, c]: [u64; 3],
 ) -> Result<(), LibraryError> {
     let (api, handle) = (lease.api(), lease.handle.raw);
-    let Product {
-        m,
-        n,
-        k,
-        count,
-        alpha,
-        beta,
-        matrices,
-        ..
-    } = *product;
+    let (m, n, k, count) = (product.m, product.n, product.k, product.count);
+    let (alpha, beta, matrices) = (product.alpha, product.beta, product.matrices);
     let [op_a, op_b, _] = matrices.map(|it| u32::from(it.transposed));
     let [lda, ldb, ldc] = matrices.map(|it| it.leading);
     let [stride_a, stride_b, stride_c] = matrices.map(|it| it.stride);
@@ -246,5 +244,27 @@ impl BlasGuard<'_> {
     /// The `cublasHandle_t`. Do not destroy it, or use it once the guard is dropped.
     pub fn handle(&self) -> *mut c_void {
         self.0.handle.raw
+    }
+}
+
+impl Product {
+    /// Whether `C` has no elements.
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.m == 0 || self.n == 0 || self.count == 0
+    }
+
+    /// Checks that buffers of these lengths hold `A`, `B` and `C`.
+    #[inline]
+    fn check(&self, actual: [usize; 3]) -> Result<(), Error> {
+        let expected = self.lengths()?;
+        match (0..3).find(|&index| actual[index] < expected[index]) {
+            None => Ok(()),
+            Some(index) => Err(Error::Length {
+                what: Self::NAMES[index],
+                expected: expected[index],
+                actual: actual[index],
+            }),
+        }
     }
 }

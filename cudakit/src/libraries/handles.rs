@@ -13,50 +13,35 @@ use std::{
 
 use super::{
     Math,
-    api::{Opaque, cublas, cudnn},
+    api::{cublas::bindings as cublas, cudnn::bindings as cudnn},
+    load::Opaque,
 };
 use crate::{
     device::Gpu,
-    driver::{callback, context::Current, reclaim},
+    driver::{Current, callback, reclaim},
     error::{Error, LibraryError},
     stream::Target,
-    sync::lock,
+    util::lock,
 };
 
 /// A library that works through handles.
 pub(super) trait HandleApi: Clone + Send + Sync + 'static {
-    /// Makes a handle for the current context.
-    fn create(&self, current: &Current) -> Result<Opaque, LibraryError>;
-
-    /// # Safety
-    /// `handle` must be live, and not be used again.
-    unsafe fn destroy(&self, handle: Opaque) -> Result<(), LibraryError>;
+    /// Writes a new handle for the current context.
+    const CREATE: Create<Self>;
+    const DESTROY: Destroy<Self>;
 }
 
-impl HandleApi for cublas::Api {
-    fn create(&self, _: &Current) -> Result<Opaque, LibraryError> {
-        let mut handle = ptr::null_mut();
-        // SAFETY: it writes one handle.
-        unsafe { self.cublasCreate_v2(&mut handle) }.map(|()| handle)
-    }
+pub(super) type Create<A> = unsafe fn(&A, *mut Opaque) -> Result<(), LibraryError>;
+pub(super) type Destroy<A> = unsafe fn(&A, Opaque) -> Result<(), LibraryError>;
 
-    unsafe fn destroy(&self, handle: Opaque) -> Result<(), LibraryError> {
-        // SAFETY: the caller gives the handle up.
-        unsafe { self.cublasDestroy_v2(handle) }
-    }
+impl HandleApi for cublas::Api {
+    const CREATE: Create<Self> = Self::cublasCreate_v2;
+    const DESTROY: Destroy<Self> = Self::cublasDestroy_v2;
 }
 
 impl HandleApi for cudnn::Api {
-    fn create(&self, _: &Current) -> Result<Opaque, LibraryError> {
-        let mut handle = ptr::null_mut();
-        // SAFETY: it writes one handle.
-        unsafe { self.cudnnCreate(&mut handle) }.map(|()| handle)
-    }
-
-    unsafe fn destroy(&self, handle: Opaque) -> Result<(), LibraryError> {
-        // SAFETY: the caller gives the handle up.
-        unsafe { self.cudnnDestroy(handle) }
-    }
+    const CREATE: Create<Self> = Self::cudnnCreate;
+    const DESTROY: Destroy<Self> = Self::cudnnDestroy;
 }
 
 /// A handle, and those of its settings that are known, so that a call need not set them again.
@@ -135,7 +120,10 @@ impl<A: HandleApi> Handles<A> {
         if handle.raw.is_null() {
             // A library loads its kernels when it makes a handle.
             callback::forbid("the creation of a cuBLAS or cuDNN handle")?;
-            lease.handle.raw = self.api.create(&lease.current)?;
+            let mut raw = ptr::null_mut();
+            // SAFETY: the context is current, and the call writes one handle.
+            unsafe { A::CREATE(&self.api, &mut raw) }?;
+            lease.handle.raw = raw;
         }
         Ok(lease)
     }
@@ -164,7 +152,7 @@ impl<A: HandleApi> Drop for Handles<A> {
         reclaim::unload(self.gpu.context(), true, move |_| {
             for handle in handles {
                 // SAFETY: each lease borrowed `self`, so none is in use.
-                let _ = unsafe { api.destroy(handle.raw) };
+                let _ = unsafe { A::DESTROY(&api, handle.raw) };
             }
         });
     }

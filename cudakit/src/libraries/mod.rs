@@ -1,10 +1,7 @@
 //! cuBLAS, cuDNN and NVRTC, each loaded on first use if a policy allows it.
 //!
-//! What only describes (`library`, `policy`, `error`, `symbols`, `describe`) is always there. What
-//! loads or calls is behind the feature `libraries`.
-
-// Without the feature, nothing reads a policy or makes an error.
-#![cfg_attr(not(feature = "libraries"), allow(dead_code))]
+//! What only describes (`policy`, `symbols`, `describe`) is always there. What loads or calls is
+//! behind the feature `libraries`.
 
 mod api;
 mod describe;

@@ -88,7 +88,7 @@ impl FromStr for Profile {
 #[must_use]
 pub struct LibraryPolicy {
     allowed: BTreeSet<Library>,
-    min_versions: BTreeMap<Library, LibraryVersion>,
+    pub(super) min_versions: BTreeMap<Library, LibraryVersion>,
     pub(super) folders: Option<Vec<PathBuf>>,
     pub(super) extra_symbols: ExtraSymbols,
 }
@@ -139,13 +139,6 @@ impl LibraryPolicy {
     pub fn allows(&self, library: Library) -> bool {
         self.allowed.contains(&library)
     }
-
-    pub(super) fn oldest(&self, library: Library) -> LibraryVersion {
-        let ours = library.min_version();
-        self.min_versions
-            .get(&library)
-            .map_or(ours, |&asked| asked.max(ours))
-    }
 }
 
 impl From<Profile> for LibraryPolicy {
@@ -158,7 +151,7 @@ impl From<Profile> for LibraryPolicy {
 /// [`symbols`](crate::symbols) when their library loads.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[must_use]
-pub struct ExtraSymbols(BTreeSet<(Library, String)>);
+pub struct ExtraSymbols(pub(super) BTreeSet<(Library, String)>);
 
 impl ExtraSymbols {
     /// No symbols.
@@ -175,11 +168,6 @@ impl ExtraSymbols {
         self.0
             .extend(names.into_iter().map(|name| (library, name.into())));
         self
-    }
-
-    pub(super) fn of(&self, library: Library) -> impl Iterator<Item = &str> {
-        let ours = self.0.iter().filter(move |(it, _)| *it == library);
-        ours.map(|(_, name)| name.as_str())
     }
 }
 
@@ -202,15 +190,5 @@ mod tests {
         }
         assert_eq!(" DRIVER_ONLY\n".parse(), Ok(Profile::DriverOnly));
         assert!("cublas".parse::<Profile>().is_err());
-    }
-
-    #[test]
-    fn a_policy_can_raise_the_oldest_version_and_not_lower_it() {
-        let oldest = |major| {
-            let asked = LibraryVersion::new(major, 5, 0);
-            let policy = LibraryPolicy::default().min_version(Library::Cudnn, asked);
-            policy.oldest(Library::Cudnn).to_string()
-        };
-        assert_eq!([8, 9].map(oldest), ["9.0.0", "9.5.0"]);
     }
 }

@@ -10,16 +10,16 @@ use std::{
 
 use super::{
     LibraryPolicy,
-    api::{Table, nvrtc},
+    api::nvrtc::bindings as nvrtc,
     blas::Blas,
     dnn::Dnn,
-    load::{Loaded, load},
+    load::{Loaded, Table, load},
 };
 use crate::{
     device::Gpu,
     error::{Error, LibraryError, LibraryErrorKind},
-    sync::lock,
     types::{Library, LibraryVersion},
+    util::{debug_fields, lock},
 };
 
 /// cuBLAS, cuDNN and NVRTC for one [`Gpu`], each loaded on first use if the policy allows it.
@@ -123,14 +123,7 @@ impl Libraries {
     }
 }
 
-impl fmt::Debug for Libraries {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Libraries")
-            .field("policy", &self.policy)
-            .field("versions", &self.versions())
-            .finish_non_exhaustive()
-    }
-}
+debug_fields!(Libraries, |it| policy: it.policy, versions: it.versions());
 
 /// A library that one thread loads while the others that need it wait.
 struct Lazy<T> {

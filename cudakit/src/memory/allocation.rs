@@ -5,7 +5,6 @@ mod foreign;
 
 use std::{
     any::Any,
-    fmt,
     sync::{Arc, OnceLock},
 };
 
@@ -14,9 +13,9 @@ use cudarc::driver::CudaStream;
 use super::{Access, Lane, Order, registry::Listing};
 use crate::{
     device::Pools,
-    driver::{context::Current, reclaim},
+    driver::{Current, reclaim},
     error::Error,
-    sync::unwind_safe,
+    util::{debug_fields, unwind_safe},
 };
 
 /// Device memory, which is freed after its last use on any stream.
@@ -152,8 +151,4 @@ impl Backing {
     }
 }
 
-impl fmt::Debug for Backing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Backing").finish_non_exhaustive()
-    }
-}
+debug_fields!(Backing);

@@ -8,7 +8,7 @@ use cudarc::driver::CudaStream;
 use super::Backing;
 use crate::{
     device::{Gpu, Pools},
-    driver::{context::Current, owned::Owned, pool::cuMemFree_v2},
+    driver::{Current, Owned, pool::cuMemFree_v2},
     error::Error,
     size::byte_count,
 };
@@ -24,9 +24,8 @@ pub(crate) unsafe fn allocate_linear(
     mut attempt: impl FnMut(&mut u64) -> Result<(), DriverError>,
 ) -> Result<Owned<u64>, Error> {
     // SAFETY: the caller vouches for the memory.
-    gpu.pools().with_room(bytes, || unsafe {
-        Owned::new(gpu.context(), cuMemFree_v2, &mut attempt)
-    })
+    gpu.pools()
+        .with_room(bytes, || unsafe { gpu.create(cuMemFree_v2, &mut attempt) })
 }
 
 /// `bytes`, which must be more than none, in whole `unit`s.

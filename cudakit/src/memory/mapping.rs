@@ -1,4 +1,4 @@
-//! Reserving addresses, and mapping memory at them.
+//! Reserving addresses, mapping memory at them, and granting devices access to it.
 
 use std::{
     any::Any,
@@ -8,13 +8,13 @@ use std::{
 
 use cudakit_core::probe::DriverError;
 
-use super::{DeviceAddress, Multicast, PhysicalMemory, Protection, linear::round_up};
+use super::{DeviceAddress, Multicast, PhysicalMemory, linear::round_up};
 use crate::{
     device::{Device, Gpu},
-    driver::{owned::Owned, reclaim, vmm::*},
+    driver::{Current, Owned, reclaim, vmm::*},
     error::Error,
     size::within,
-    sync::lock,
+    util::lock,
 };
 
 /// Device addresses that are set aside, with no memory behind them until some is mapped.
@@ -75,7 +75,7 @@ impl AddressRange {
         let bytes = round_up(bytes, granularity)?;
         // SAFETY: the call writes one address, and each mapping holds the range.
         let raw = unsafe {
-            Owned::new(gpu.context(), unreserve, |(address, size)| {
+            gpu.create(unreserve, |(address, size)| {
                 *size = bytes;
                 cuMemAddressReserve(address, bytes, granularity, 0, 0)
             })
@@ -134,7 +134,7 @@ impl AddressRange {
             let reason = format!("{offset} is not a multiple of {granularity}");
             return Err(Error::invalid("the offset", reason));
         }
-        let (_current, mut mapped) = (raw.enter()?, lock(mapped));
+        let (_current, mut mapped) = (Current::enter(&raw.context)?, lock(mapped));
         if let Some((start, stop)) = mapped.range(..end).next_back().filter(|it| *it.1 > offset) {
             let reason = format!("{offset}..{end} overlaps the mapping at {start}..{stop}");
             return Err(Error::invalid("the offset", reason));
@@ -174,7 +174,10 @@ impl Mapping {
     /// # Errors
     /// The driver refuses, as it does a device with no link to the memory.
     pub fn set_access(&mut self, device: Device, protection: Protection) -> Result<(), Error> {
-        let (_current, grant) = (self.range.0.raw.enter()?, protection.for_device(device));
+        let (_current, grant) = (
+            Current::enter(&self.range.0.raw.context)?,
+            protection.for_device(device),
+        );
         // SAFETY: the addresses are mapped, and until it is a tensor only unsafe code uses them.
         Ok(unsafe { cuMemSetAccess(self.address::<u8>().get(), self.bytes, &grant, 1) }?)
     }
@@ -184,11 +187,43 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         let (address, offset, bytes) = (self.address::<u8>().get(), self.offset, self.bytes);
         let reserved = Arc::clone(&self.range.0);
-        reclaim::release(self.range.0.raw.context(), move |_| {
+        reclaim::release(&self.range.0.raw.context, move |_| {
             // SAFETY: these addresses are one whole mapping, and a tensor has waited for its uses.
             if unsafe { cuMemUnmap(address, bytes) }.is_ok() {
                 lock(&reserved.mapped).remove(&offset);
             }
         });
+    }
+}
+
+/// What a device's kernels may do with some memory. One that does more fails, with its context.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Protection {
+    /// Nothing.
+    None,
+    /// Read it.
+    Read,
+    /// Read and write it.
+    ReadWrite,
+}
+
+impl Protection {
+    pub(crate) fn for_device(self, device: Device) -> Grant {
+        let flags = match self {
+            Self::None => CU_MEM_ACCESS_FLAGS_PROT_NONE,
+            Self::Read => CU_MEM_ACCESS_FLAGS_PROT_READ,
+            Self::ReadWrite => CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        };
+        let location = Location::device(device.cu_device());
+        Grant { location, flags }
+    }
+
+    pub(super) fn from_flags(flags: u32) -> Self {
+        match flags {
+            CU_MEM_ACCESS_FLAGS_PROT_READWRITE => Self::ReadWrite,
+            CU_MEM_ACCESS_FLAGS_PROT_READ => Self::Read,
+            _ => Self::None,
+        }
     }
 }

@@ -17,8 +17,6 @@ mod physical;
 mod pointer;
 #[cfg(feature = "storage")]
 mod pool;
-#[cfg(feature = "storage")]
-mod protection;
 mod registry;
 
 pub use address::DeviceAddress;
@@ -34,9 +32,9 @@ pub use pointer::{MemoryKind, PointerInfo};
 pub(crate) use registry::pointed_to_by;
 #[cfg(feature = "storage")]
 pub use {
+    mapping::Protection,
     mapping::{AddressRange, Mapping},
     multicast::Multicast,
     physical::PhysicalMemory,
     pool::{MemoryPool, PoolUsage},
-    protection::Protection,
 };

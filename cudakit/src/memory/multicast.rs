@@ -8,10 +8,10 @@ use std::{
 use super::{PhysicalMemory, linear::round_up};
 use crate::{
     device::{Device, Gpu},
-    driver::{context::Current, owned::Owned, reclaim, vmm::*},
+    driver::{Current, Owned, reclaim, vmm::*},
     error::Error,
-    sync::lock,
     types::Capability,
+    util::lock,
 };
 
 /// Devices of one process whose memory a single `multimem` instruction writes or reduces.
@@ -65,18 +65,14 @@ impl Multicast {
             bytes: round_up(bytes, 1)?,
             ..Default::default()
         };
-        let (_current, mut unit) = (Current::enter(gpu.context())?, 0);
+        let (_current, mut unit) = (gpu.enter()?, 0);
         // SAFETY: the properties are whole, and the call writes one size.
         unsafe {
             cuMulticastGetGranularity(&mut unit, &properties, CU_MULTICAST_GRANULARITY_MINIMUM)
         }?;
         properties.bytes = round_up(bytes, unit)?;
         // SAFETY: the properties are whole, and each mapping holds the handle.
-        let raw = unsafe {
-            Owned::new(gpu.context(), cuMemRelease, |raw| {
-                cuMulticastCreate(raw, &properties)
-            })
-        }?;
+        let raw = unsafe { gpu.create(cuMemRelease, |raw| cuMulticastCreate(raw, &properties)) }?;
         Ok(Self(Arc::new(Group {
             raw,
             size: devices,
@@ -96,7 +92,7 @@ impl Multicast {
     /// [`Error::Unsupported`], the group is full or has the device, or the driver refuses.
     pub fn add_device(&mut self, device: Device) -> Result<(), Error> {
         device.require(Capability::Multicast)?;
-        let (_current, mut members) = (self.0.raw.enter()?, lock(&self.0.members));
+        let (_current, mut members) = (Current::enter(&self.0.raw.context)?, lock(&self.0.members));
         if members.len() == self.0.size || members.iter().any(|it| it.0 == device) {
             return Err(Error::invalid(
                 "the device",
@@ -121,7 +117,7 @@ impl Multicast {
             bytes,
             members,
         } = &*self.0;
-        let (_current, mut members) = (raw.enter()?, lock(members));
+        let (_current, mut members) = (Current::enter(&raw.context)?, lock(members));
         if members.len() < *size {
             let reason = format!(
                 "it has {} of its {size} devices; add the rest",
@@ -165,7 +161,7 @@ impl Drop for Group {
     fn drop(&mut self) {
         let (handle, bytes) = (self.raw.get(), self.bytes);
         let members = std::mem::take(&mut *lock(&self.members));
-        reclaim::release(self.raw.context(), move |_| {
+        reclaim::release(&self.raw.context, move |_| {
             for (device, _) in members.iter().filter(|it| it.1.is_some()) {
                 // SAFETY: this is the range that was bound, and no mapping is left.
                 let _ = unsafe { cuMulticastUnbind(handle, device.cu_device(), 0, bytes) };

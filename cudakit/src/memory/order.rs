@@ -19,8 +19,8 @@ use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
 use crate::{
-    driver::{capture, context::Current, event::Event},
-    sync::lock,
+    driver::{Current, Event, capture},
+    util::lock,
 };
 
 /// How many uses get an event of their own after the object has moved.

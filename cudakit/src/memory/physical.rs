@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::linear::round_up;
 use crate::{
     device::{Device, Gpu},
-    driver::{context::Current, owned::Owned, vmm::*},
+    driver::{Owned, pool::CU_MEM_ALLOCATION_TYPE_PINNED, vmm::*},
     error::Error,
     types::Capability,
 };
@@ -42,9 +42,7 @@ impl PhysicalMemory {
         let properties = properties(gpu, handle_types);
         // SAFETY: the properties are whole, and each mapping holds the handle.
         let raw = gpu.pools().with_room(bytes, || unsafe {
-            Owned::new(gpu.context(), cuMemRelease, |raw| {
-                cuMemCreate(raw, bytes, &properties, 0)
-            })
+            gpu.create(cuMemRelease, |raw| cuMemCreate(raw, bytes, &properties, 0))
         })?;
         let raw = Arc::new(raw);
         Ok(Self { raw, bytes })
@@ -56,7 +54,7 @@ impl PhysicalMemory {
     /// [`Error::Unsupported`], or the driver refuses.
     pub fn granularity(gpu: &Gpu) -> Result<usize, Error> {
         gpu.require(Capability::VirtualMemory)?;
-        let (_current, mut bytes) = (Current::enter(gpu.context())?, 0);
+        let (_current, mut bytes) = (gpu.enter()?, 0);
         let least = CU_MEM_ALLOC_GRANULARITY_MINIMUM;
         // SAFETY: the properties are whole, and the call writes one size.
         unsafe { cuMemGetAllocationGranularity(&mut bytes, &properties(gpu, 0), least) }?;
@@ -70,7 +68,7 @@ impl PhysicalMemory {
 
     /// The device that made or imported it.
     pub fn device(&self) -> Device {
-        Device::of(self.raw.context())
+        Device::of(&self.raw.context)
     }
 
     /// The driver's `CUmemGenericAllocationHandle`, which is valid for as long as this is alive.

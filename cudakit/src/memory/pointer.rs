@@ -7,7 +7,7 @@ use cudakit_core::probe::DriverError;
 use super::DeviceAddress;
 use crate::{
     device::{Device, Gpu},
-    driver::{context::Current, query::*},
+    driver::{host::cuPointerGetAttributes, query::*},
 };
 
 /// Where an address leads.
@@ -68,7 +68,7 @@ impl Gpu {
             (&raw mut start).cast(),
             (&raw mut bytes).cast(),
         ];
-        let _current = Current::enter(self.context())?;
+        let _current = self.enter()?;
         // SAFETY: each value has the size of its attribute, and any address may be asked about.
         unsafe { cuPointerGetAttributes(5, attributes.as_ptr(), values.as_ptr(), address.get()) }?;
         let kind = match kind {

@@ -8,7 +8,7 @@ use cudarc::driver::sys::CUmemoryPool;
 use super::Protection;
 use crate::{
     device::{Device, Gpu},
-    driver::{context::Current, pool::RawPool, vmm::*},
+    driver::{pool::*, vmm::*},
     error::Error,
     types::Capability,
 };
@@ -58,8 +58,8 @@ impl MemoryPool {
 
     pub(crate) fn exporting(gpu: &Gpu, handle_types: u32) -> Result<Self, Error> {
         gpu.require(Capability::MemoryPools)?;
-        let current = Current::enter(gpu.context())?;
-        let raw = Arc::new(RawPool::exporting(&current, gpu.context(), handle_types)?);
+        let current = gpu.enter()?;
+        let raw = Arc::new(RawPool::new(&current, gpu.context(), handle_types)?);
         Ok(Self {
             raw,
             gpu: gpu.clone(),
@@ -92,7 +92,7 @@ impl MemoryPool {
     /// # Errors
     /// The driver refuses.
     pub fn set_release_threshold(&self, bytes: usize) -> Result<(), DriverError> {
-        self.raw.set_threshold(&self.enter()?, bytes as u64)
+        self.raw.set_threshold(&self.gpu.enter()?, bytes as u64)
     }
 
     /// Gives back memory that the host has seen to be idle, but keeps at least `keep` bytes.
@@ -100,7 +100,7 @@ impl MemoryPool {
     /// # Errors
     /// The driver refuses.
     pub fn trim_to(&self, keep: usize) -> Result<(), DriverError> {
-        self.raw.trim_to(&self.enter()?, keep)
+        self.raw.trim_to(&self.gpu.enter()?, keep)
     }
 
     /// What the kernels of `device` may do with its memory.
@@ -108,7 +108,7 @@ impl MemoryPool {
     /// # Errors
     /// The driver refuses.
     pub fn access(&self, device: Device) -> Result<Protection, DriverError> {
-        let (_current, mut flags) = (self.enter()?, 0);
+        let (_current, mut flags) = (self.gpu.enter()?, 0);
         let location = Location::device(device.cu_device());
         // SAFETY: the pool is live, and the call writes one integer.
         unsafe { cuMemPoolGetAccess(&mut flags, self.raw.handle(), &location) }?;
@@ -124,7 +124,7 @@ impl MemoryPool {
             let reason = "a pool's own device always reads and writes it";
             return Err(Error::invalid("the device", reason));
         }
-        let (_current, grant) = (self.enter()?, protection.for_device(device));
+        let (_current, grant) = (self.gpu.enter()?, protection.for_device(device));
         // SAFETY: the pool is live, and work of another device that loses its access only fails.
         Ok(unsafe { cuMemPoolSetAccess(self.raw.handle(), &grant, 1) }?)
     }
@@ -135,10 +135,6 @@ impl MemoryPool {
     }
 
     fn bytes(&self, attribute: u32) -> Result<usize, DriverError> {
-        Ok(self.raw.bytes(&self.enter()?, attribute)? as usize)
-    }
-
-    pub(crate) fn enter(&self) -> Result<Current<'_>, DriverError> {
-        Current::enter(self.gpu.context())
+        Ok(self.raw.bytes(&self.gpu.enter()?, attribute)? as usize)
     }
 }

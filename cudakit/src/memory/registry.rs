@@ -13,7 +13,7 @@ use std::{
 };
 
 use super::Allocation;
-use crate::sync::lock;
+use crate::util::lock;
 
 /// Tensors over foreign memory can overlap, so the nearest start below an address does not settle a
 /// search. Sorting by size class first bounds how far below it each class has to be searched.

@@ -1,7 +1,8 @@
-//! Modules by identity, each loaded once.
+//! Modules by identity, each loaded once, and the report of what is loaded.
 
 use std::{
     collections::{HashMap, HashSet},
+    fmt,
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
     time::Instant,
 };
@@ -9,21 +10,23 @@ use std::{
 use cudakit_core::hash::ArtifactHash;
 
 use super::{
-    LoadedArea, LoadedKernels, Module, ModuleRequest,
+    Module, ModuleRequest,
     eviction::{Clock, Standing},
 };
 use crate::{
     driver::callback,
-    sync::lock,
     telemetry::{Counters, event},
+    types::LoadedArtifact,
+    util::lock,
 };
 
 /// What a module was made from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Key {
-    hash: ArtifactHash,
+    /// The hash of the artifact or, for code that is compiled at run time, of its inputs.
+    pub(crate) hash: ArtifactHash,
     /// Two areas can have the same bytes, and each has its own names and variables.
-    area: u64,
+    pub(crate) area: u64,
 }
 
 impl Key {
@@ -33,12 +36,6 @@ impl Key {
             hash: request.artifact().hash(),
             area: request.area().id(),
         }
-    }
-
-    /// For a module that is compiled at run time, from inputs with this hash.
-    #[cfg(feature = "jit")]
-    pub(crate) fn source(hash: ArtifactHash) -> Self {
-        Self { hash, area: 0 }
     }
 }
 
@@ -145,5 +142,82 @@ impl Drop for Claim<'_> {
     fn drop(&mut self) {
         lock(&self.cache.state).loading.remove(&self.key);
         self.cache.settled.notify_all();
+    }
+}
+
+/// What a [`Runtime`](crate::Runtime) had in its cache at one moment. It keeps nothing loaded.
+///
+/// It prints a line for each module, such as `math: cubin sm_90 sha256:3f9a…, 4096 bytes`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LoadedKernels(Vec<LoadedArea>);
+
+impl LoadedKernels {
+    pub(super) fn new(areas: impl Iterator<Item = LoadedArea>) -> Self {
+        let mut areas = Vec::from_iter(areas);
+        areas.sort_by(|a, b| (&a.name, a.artifact.hash()).cmp(&(&b.name, b.artifact.hash())));
+        Self(areas)
+    }
+
+    /// Each module, in the order of the areas' names.
+    pub fn areas(&self) -> &[LoadedArea] {
+        &self.0
+    }
+
+    /// The first module of the area called `name`.
+    pub fn area(&self, name: &str) -> Option<&LoadedArea> {
+        self.0.iter().find(|area| area.name == name)
+    }
+
+    /// The size of them all, as the budget counts it.
+    pub fn bytes(&self) -> usize {
+        self.0.iter().map(LoadedArea::bytes).sum()
+    }
+}
+
+impl fmt::Display for LoadedKernels {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut areas = self.0.iter();
+        areas.try_for_each(|it| writeln!(f, "{}: {}, {} bytes", it.name, it.artifact, it.bytes))
+    }
+}
+
+/// One module of [`LoadedKernels`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LoadedArea {
+    name: String,
+    artifact: LoadedArtifact,
+    bytes: usize,
+    in_use: bool,
+}
+
+impl LoadedArea {
+    pub(super) fn new(module: &Module) -> Self {
+        Self {
+            name: module.area().name().to_owned(),
+            artifact: *module.artifact(),
+            bytes: module.size(),
+            in_use: module.is_in_use(),
+        }
+    }
+
+    /// The area's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Which artifact was loaded.
+    pub fn artifact(&self) -> &LoadedArtifact {
+        &self.artifact
+    }
+
+    /// The artifact's size, uncompressed.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Whether it could not be evicted: a module, launcher, kernel or graph held it, or the host
+    /// had looked up one of its variables, whose values a reload would reset.
+    pub fn is_in_use(&self) -> bool {
+        self.in_use
     }
 }

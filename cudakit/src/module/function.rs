@@ -10,11 +10,7 @@ use cudakit_core::{probe::DriverError, table::Bounds};
 use super::{Signature, area::KernelInfo};
 use crate::{
     device::DeviceAttributes,
-    driver::{
-        context::Current,
-        function::{Attribute, RawFunction},
-        module::RawModule,
-    },
+    driver::{Current, RawFunction, RawModule, function::Attribute},
 };
 
 /// What one kernel allows, on the device that it was loaded for.

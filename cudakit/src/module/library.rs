@@ -7,12 +7,7 @@ use cudakit_core::probe::DriverError;
 use super::{Loadable, Module, ModuleRequest, request::Settle};
 use crate::{
     device::{Device, Gpu},
-    driver::{
-        callback,
-        context::Current,
-        library::*,
-        module::{RawModule, Refusal},
-    },
+    driver::{RawModule, Refusal, callback, library::*},
     error::{ArtifactLoadError, Error},
     types::{Capability, LoadedArtifact},
 };
@@ -80,11 +75,11 @@ impl KernelLibrary {
     pub fn module(&self, gpu: &Gpu) -> Result<Module, ArtifactLoadError> {
         let request = self.request.clone().settle(gpu.attributes())?;
         let find = || -> Result<_, DriverError> {
-            let (_current, mut module) = (Current::enter(gpu.context())?, ptr::null_mut());
+            let (_current, mut module) = (gpu.enter()?, ptr::null_mut());
             // SAFETY: the library is loaded, and the call writes one handle.
             unsafe { cuLibraryGetModule(&mut module, self.raw.0) }?;
             // SAFETY: the module is of this context, and lives as long as the library.
-            Ok(unsafe { RawModule::borrowed(gpu.context(), module, self.raw.clone()) })
+            Ok(unsafe { RawModule::new(gpu.context(), module, Some(self.raw.clone())) })
         };
         let log = String::new();
         let raw = find().map_err(|error| request.refused(Refusal { error, log }))?;

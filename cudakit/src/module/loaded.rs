@@ -2,7 +2,6 @@
 
 use std::{
     any::Any,
-    fmt,
     sync::{
         Arc, OnceLock,
         atomic::{Ordering, fence},
@@ -14,10 +13,11 @@ use cudarc::driver::sys::CUmodule;
 use super::{Function, Loadable, ModuleRequest, area::AreaSource};
 use crate::{
     device::{DeviceAttributes, Gpu},
-    driver::module::RawModule,
+    driver::RawModule,
     error::ArtifactLoadError,
     telemetry::{Counters, event},
     types::LoadedArtifact,
+    util::debug_fields,
 };
 
 /// Loads one artifact into the context of `gpu`: the best of an area, or the one of a
@@ -150,11 +150,4 @@ impl Module {
     }
 }
 
-impl fmt::Debug for Module {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Module")
-            .field("area", &self.area().name())
-            .field("artifact", self.artifact())
-            .finish_non_exhaustive()
-    }
-}
+debug_fields!(Module, |it| area: it.area().name(), artifact: it.artifact());

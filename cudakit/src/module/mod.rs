@@ -9,16 +9,15 @@ mod library;
 mod loaded;
 #[cfg(feature = "jit")]
 mod ptx_support;
-mod report;
 mod request;
 mod signature;
 
+pub use cache::{LoadedArea, LoadedKernels};
 pub(crate) use function::{Function, Limits};
 #[cfg(feature = "control")]
 pub use library::KernelLibrary;
 pub use loaded::{Module, load_artifact};
 #[cfg(feature = "jit")]
 pub use ptx_support::PtxSupport;
-pub use report::{LoadedArea, LoadedKernels};
 pub use request::{Loadable, ModuleRequest};
 pub(crate) use signature::Signature;

@@ -5,13 +5,12 @@ use cudakit_core::{
     target::{Arch, ArchVariant, ArtifactKind, ComputeCapability, CudaVersion, PtxIsa, PtxTier},
 };
 
-use crate::{
-    device::Gpu,
-    driver::{code, module::RawModule},
-};
+use crate::{device::Gpu, driver::RawModule};
 
 /// What every driver that cudakit supports takes.
 const OLDEST: (PtxIsa, Arch) = (PtxIsa::new(6, 3), Arch::new(5, 0));
+/// `CUDA_ERROR_NO_BINARY_FOR_GPU`, `_INVALID_PTX` and `_UNSUPPORTED_PTX_VERSION`.
+const REFUSALS: [u32; 3] = [209, 218, 222];
 /// Far above any real ISA. It ends the search where a driver checks nothing.
 const BEYOND: PtxIsa = PtxIsa::new(30, 0);
 
@@ -57,17 +56,13 @@ impl Gpu {
             loaded.map(drop).map_err(|refusal| refusal.error)
         };
         compile(OLDEST.0, OLDEST.1)?;
-        let refusals = [
-            code::INVALID_PTX,
-            code::UNSUPPORTED_PTX_VERSION,
-            code::NO_BINARY_FOR_GPU,
-        ];
+
         let device = self.attributes();
         search(
             device.compute_capability(),
             device.driver_version(),
             |isa, target| match compile(isa, target) {
-                Err(error) if refusals.iter().any(|&it| error.code() == Some(it)) => Ok(false),
+                Err(error) if error.code().is_some_and(|it| REFUSALS.contains(&it)) => Ok(false),
                 other => other.map(|()| true),
             },
         )

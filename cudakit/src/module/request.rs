@@ -7,10 +7,9 @@ use cudakit_core::{
     select::{Candidate, Policy},
 };
 
-use super::area::{AreaSource, ImageError};
+use super::area::AreaSource;
 use crate::{
-    device::DeviceAttributes, driver::module::Refusal, error::ArtifactLoadError,
-    types::LoadedArtifact,
+    device::DeviceAttributes, driver::Refusal, error::ArtifactLoadError, types::LoadedArtifact,
 };
 
 /// The exact artifact to load, settled before the driver sees a byte.
@@ -75,14 +74,10 @@ impl ModuleRequest {
 
     /// The bytes for the driver.
     pub(crate) fn image(&self) -> Result<Cow<'_, [u8]>, ArtifactLoadError> {
-        let image = self.area.store().image(self.index);
-        image.map_err(|error| match error {
-            ImageError::Damaged => ArtifactLoadError::Damaged {
-                area: self.area.name().to_owned(),
-                artifact: Box::new(self.artifact()),
-            },
-            #[cfg(feature = "bundle")]
-            ImageError::Bundle(error) => error.into(),
+        let image = self.area.store().image(self.index)?;
+        image.ok_or_else(|| ArtifactLoadError::Damaged {
+            area: self.area.name().to_owned(),
+            artifact: Box::new(self.artifact()),
         })
     }
 

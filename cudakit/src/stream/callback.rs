@@ -6,7 +6,7 @@
 
 use std::{
     collections::BTreeMap,
-    fmt, mem, panic,
+    mem, panic,
     panic::AssertUnwindSafe,
     sync::{
         Arc, Mutex,
@@ -21,9 +21,13 @@ use cudarc::driver::CudaContext;
 
 use crate::{
     device::Gpu,
-    driver::{callback, callback::Pending, context::Current, event::Event, stream::*},
+    driver::{
+        Current, Event,
+        callback::run::{Pending, run as run_as_callback},
+        stream::*,
+    },
     error::Error,
-    sync::lock,
+    util::{debug_fields, lock},
 };
 
 type Job = Arc<dyn Fn() + Send + Sync>;
@@ -89,7 +93,7 @@ fn spawn(work: impl FnOnce() + Send + 'static) {
 
 pub(crate) extern "system" fn run_and_wait(number: usize) {
     let (running, end) = mpsc::channel::<()>();
-    spawn(move || callback::run(|| run(number), || drop(running)));
+    spawn(move || run_as_callback(|| run(number), || drop(running)));
     // It returns when the sender is dropped.
     _ = end.recv();
 }
@@ -119,11 +123,7 @@ impl<R> Callback<R> {
     }
 }
 
-impl<R> fmt::Debug for Callback<R> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Callback").finish_non_exhaustive()
-    }
-}
+debug_fields!(Callback<R>);
 
 impl Gpu {
     /// Runs `call` on the host after the stream's earlier work, and before its later work.
@@ -154,7 +154,7 @@ impl Gpu {
             let result = panic::catch_unwind(AssertUnwindSafe(call));
             *lock(&slot) = Some(result);
         });
-        let (current, stream) = (Current::enter(self.context())?, self.stream());
+        let (current, stream) = (self.enter()?, self.stream());
         // SAFETY: the stream is live, and the function takes any number, any number of times.
         unsafe { cuLaunchHostFunc(stream.cu_stream().addr(), run_and_wait, ticket.0) }?;
         mem::forget(ticket);

@@ -8,7 +8,11 @@ use cudarc::driver::{CudaContext, sys::CUevent};
 use super::DirectQueue;
 use crate::{
     device::Gpu,
-    driver::{context::Current, event, owned::Owned, stream::*},
+    driver::{
+        Current, Owned, event,
+        event::{cuEventRecord, cuStreamWaitEvent},
+        stream::*,
+    },
     error::Error,
 };
 
@@ -18,7 +22,7 @@ impl Gpu {
     /// # Errors
     /// The driver refuses.
     pub fn stream_priorities(&self) -> Result<RangeInclusive<i32>, DriverError> {
-        let (_current, mut least, mut greatest) = (Current::enter(self.context())?, 0, 0);
+        let (_current, mut least, mut greatest) = (self.enter()?, 0, 0);
         // SAFETY: it writes two integers.
         unsafe { cuCtxGetStreamPriorityRange(&mut least, &mut greatest) }?;
         Ok(greatest..=least)
@@ -29,7 +33,7 @@ impl Gpu {
     /// # Errors
     /// The driver refuses.
     pub fn stream_priority(&self) -> Result<i32, DriverError> {
-        let (_current, mut priority) = (Current::enter(self.context())?, 0);
+        let (_current, mut priority) = (self.enter()?, 0);
         // SAFETY: the stream is live, and the call writes one integer.
         unsafe { cuStreamGetPriority(self.stream().cu_stream().addr(), &mut priority) }?;
         Ok(priority)
@@ -53,10 +57,10 @@ pub(crate) fn stream_of<'a>(
 /// For an event of your own, use cudarc's.
 #[derive(Debug, Clone)]
 pub struct SharedEvent {
-    handle: usize,
+    pub(crate) handle: usize,
     /// Destroys it, unless it is only borrowed.
-    _owner: Option<Arc<Owned>>,
-    context: Arc<CudaContext>,
+    pub(crate) _owner: Option<Arc<Owned>>,
+    pub(crate) context: Arc<CudaContext>,
 }
 
 impl SharedEvent {
@@ -69,17 +73,6 @@ impl SharedEvent {
             handle: event.addr(),
             _owner: None,
             context: Arc::clone(gpu.context()),
-        }
-    }
-
-    /// # Safety
-    /// `event` must be an event.
-    #[cfg(feature = "interop")]
-    pub(crate) unsafe fn own(event: Owned) -> Self {
-        Self {
-            handle: event.get(),
-            context: Arc::clone(event.context()),
-            _owner: Some(Arc::new(event)),
         }
     }
 
@@ -110,7 +103,7 @@ impl SharedEvent {
     pub fn synchronize(&self) -> Result<(), Error> {
         let current = Current::enter(&self.context)?;
         // SAFETY: the handle is live.
-        Ok(unsafe { event::synchronize(&current, self.handle as _) }?)
+        Ok(unsafe { event::synchronize(&current, self.handle) }?)
     }
 
     /// The driver's handle, which is valid for as long as the event is alive.

@@ -43,7 +43,7 @@ pub trait Enqueue {
 #[derive(Debug, Clone, Copy)]
 pub struct Target<'a> {
     lane: Lane<'a>,
-    holds: Option<&'a RefCell<Holds>>,
+    pub(crate) holds: Option<&'a RefCell<Holds>>,
 }
 
 impl<'a> Target<'a> {
@@ -100,14 +100,6 @@ impl<'a> Target<'a> {
                 false => holds.borrow_mut().object(allocation),
             }
         }
-    }
-
-    /// An object of the type `T` that the graph already holds, or held before this update.
-    #[cfg(feature = "libraries")]
-    pub(crate) fn kept<T: Any + Send + Sync>(self) -> Option<Arc<T>> {
-        let holds = self.holds?.borrow();
-        let mut objects = holds.objects.values().chain(&holds.inherited).cloned();
-        objects.find_map(|it| it.downcast().ok())
     }
 
     /// Calls `enqueue` in its turn among the uses of `allocation`, or has the graph hold that.

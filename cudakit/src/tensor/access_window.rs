@@ -5,7 +5,7 @@ use cudakit_core::probe::DriverError;
 use super::TensorView;
 use crate::{
     device::Gpu,
-    driver::{context::Current, launch::Window, query::*},
+    driver::{launch::hints::Window, query::*},
     error::Error,
     launch::Launch,
     size::at_most,
@@ -56,7 +56,7 @@ impl Gpu {
     /// # Errors
     /// The driver refuses.
     pub fn reset_persisting_cache(&self) -> Result<(), DriverError> {
-        let _current = Current::enter(self.context())?;
+        let _current = self.enter()?;
         // SAFETY: it needs only a current context.
         unsafe { cuCtxResetPersistingL2Cache() }
     }

@@ -30,7 +30,7 @@ impl Pointer for Use<'_> {
 }
 
 impl Use<'_> {
-    fn describe<E: 'static>(self) -> Given {
+    pub(super) fn describe<E: 'static>(self) -> Given {
         match self.1 {
             Access::Read => Given::Shared(Type::of::<E>()),
             Access::Write => Given::Exclusive(Type::of::<E>()),
@@ -47,8 +47,9 @@ impl Use<'_> {
     }
 }
 
-macro_rules! arguments {
-    ($access:ident as $markers:tt: $($type:ty),*) => {$(
+/// Makes a type that has a method `region` an argument for a pointer to its elements `E`.
+macro_rules! pointer {
+    ($access:ident as [$($marker:ident),*]: $type:ty) => {
         impl<E: 'static> Pointer for $type {
             fn describe_pointer(&self) -> Given {
                 Use(self.region(), Access::$access).describe::<E>()
@@ -59,35 +60,36 @@ macro_rules! arguments {
                 Use(self.region(), Access::$access).ready_address(stream)
             }
 
-            fn lend_address(
-                &mut self,
-                target: Target,
-                launch: impl FnOnce(u64) -> Outcome,
-            ) -> Outcome {
-                Use(self.region(), Access::$access).lend_address(target, launch)
+            fn lend_address(&mut self, on: Target, launch: impl FnOnce(u64) -> Outcome) -> Outcome {
+                Use(self.region(), Access::$access).lend_address(on, launch)
             }
         }
+        pointer_argument!([E: 'static] $type);
+        impl<E: 'static, Q> Arg<Q> for $type {}
+        $(sealed!([T: Pointee<E>, E: 'static, Q] $marker<T, Q> for $type);)*
+    };
+}
 
+macro_rules! buffers {
+    ($access:ident as $pointers:tt $buffers:tt: $($type:ty),*) => {$(
+        pointer!($access as $pointers: $type);
         impl<E: 'static> Extent for $type {
             fn elements(&self) -> usize {
                 self.shape.len()
             }
         }
-        pointer_argument!([E: 'static] $type);
-        impl<E: 'static, Q> Arg<Q> for $type {}
-        arguments!(@mark $markers $type);
+        buffers!(@mark $buffers $type);
     )*};
-    (@mark [$($pointer:ident $buffer:ident),*] $type:ty) => {$(
-        sealed!([T: Pointee<E>, E: 'static, Q] $pointer<T, Q> for $type);
-        sealed!([E: 'static, Q] $buffer<E, Q> for $type);
-    )*};
+    (@mark [$($buffer:ident),*] $type:ty) => {
+        $(sealed!([E: 'static, Q] $buffer<E, Q> for $type);)*
+    };
 }
-arguments! {
-    Read as [Ptr Buffer]:
+buffers! {
+    Read as [Ptr] [Buffer]:
     &DeviceTensor<E>, &TensorView<'_, E>, &TensorViewMut<'_, E>, TensorView<'_, E>
 }
-arguments! {
-    Write as [Ptr Buffer, PtrMut BufferMut]:
+buffers! {
+    Write as [Ptr, PtrMut] [Buffer, BufferMut]:
     &mut DeviceTensor<E>, &mut TensorViewMut<'_, E>, TensorViewMut<'_, E>
 }
 

@@ -12,8 +12,8 @@ use crate::{
     error::Error,
     memory::{AddressRange, Allocation, Backing, Mapping, PhysicalMemory},
     size::{at_most, byte_count},
-    sync::lock,
     types::Element,
+    util::lock,
 };
 
 /// A tensor of one axis that grows without moving, so that graphs and addresses stay valid.

@@ -16,7 +16,7 @@ use cudakit_core::probe::DriverError;
 use super::{DeviceTensor, TensorViewMut};
 use crate::{
     device::{Device, Gpu},
-    driver::{context::Current, managed::*},
+    driver::managed::*,
     error::Error,
     launch::arg::Buffer,
     memory::{DeviceAddress, allocate_linear},
@@ -262,10 +262,7 @@ fn with_range<T, R>(
     work: impl FnOnce(u64, usize) -> Result<R, DriverError>,
 ) -> Result<Option<R>, Error> {
     gpu.require(Capability::ManagedPaging)?;
-    let (_current, bytes) = (
-        Current::enter(gpu.context())?,
-        buffer.elements() * size_of::<T>(),
-    );
+    let (_current, bytes) = (gpu.enter()?, buffer.elements() * size_of::<T>());
     gpu.target().lend(&mut buffer, |address| {
         Ok((bytes != 0).then(|| work(address, bytes)).transpose()?)
     })

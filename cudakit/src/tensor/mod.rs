@@ -1,8 +1,11 @@
 //! Shaped buffers on the device.
 
+#[macro_use]
+mod argument;
+
 #[cfg(feature = "control")]
 mod access_window;
-mod argument;
+
 #[cfg(feature = "control")]
 mod foreign;
 #[cfg(feature = "storage")]
@@ -11,7 +14,7 @@ mod growable;
 pub(crate) mod layout;
 #[cfg(feature = "storage")]
 mod managed;
-mod methods;
+
 mod owned;
 #[cfg(feature = "control")]
 mod peer;

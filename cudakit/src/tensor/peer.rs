@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{DeviceTensor, Region, TensorView, TensorViewMut};
 use crate::{
-    driver::{context::Current, event::Event, peer::*},
+    driver::{Current, Event, peer::*},
     error::Error,
     memory::Access,
     size::check_len,

@@ -5,18 +5,19 @@ use std::{fmt, marker::PhantomData, ops::Range};
 use cudarc::driver::CudaStream;
 
 use super::{
-    DeviceTensor, Raster,
+    DeviceTensor, Raster, Region,
     layout::Layout,
     raster::{Place, Shaped, Storage, Writable, host_methods},
+    region::Use,
 };
 use crate::{
     device::Gpu,
     driver::pitched::*,
     error::{Error, Outcome},
-    launch::arg::{Arg, Pointer, Ptr, PtrMut, pointer_argument},
+    launch::arg::{Arg, Pointer, Ptr, PtrMut, pointer_argument, sealed},
     memory::{Access, DeviceAddress, allocate_linear},
     stream::{DirectQueue, Queue, Target},
-    types::{Bf16, Element, F16, Given, Pointee, Type},
+    types::{Bf16, Element, F16, Given, Pointee},
 };
 
 /// An image or a volume whose rows start [`pitch`](Self::pitch) bytes apart.
@@ -106,7 +107,7 @@ impl<T: Element> PitchedBuffer<T> {
     {
         let part = self.layout.part(part.as_ref())?;
         let ([z, y, x], [depth, rows, width]) = (part.origin, part.extent);
-        let (region, pitch, bits) = (self.bytes.region(), self.pitch, value.bits());
+        let (region, pitch, bits) = (self.region(), self.pitch, value.bits());
         region.touch(queue.target(), Access::Write, |_, stream| {
             let stream = stream.cu_stream().addr();
             for plane in (z..z + depth).filter(|_| part.len() != 0) {
@@ -153,7 +154,7 @@ fills!(half::f16: u16, half::bf16: u16);
 impl<T> Shaped<T> for PitchedBuffer<T> {
     fn place(&self) -> Result<Place<'_>, Error> {
         Ok(Place {
-            region: self.bytes.region(),
+            region: self.region(),
             storage: Storage::Rows(self.pitch),
             layout: self.layout,
         })
@@ -161,29 +162,6 @@ impl<T> Shaped<T> for PitchedBuffer<T> {
 }
 impl<T> Raster<T> for PitchedBuffer<T> {}
 impl<T> Writable<T> for PitchedBuffer<T> {}
-
-macro_rules! arguments {
-    ($type:ty: $given:ident by $view:ident as $($marker:ident),*) => {
-        impl<E: 'static> Pointer for $type {
-            fn describe_pointer(&self) -> Given {
-                Given::$given(Type::of::<E>())
-            }
-
-            fn ready_address(&mut self, stream: &CudaStream) -> Option<u64> {
-                self.bytes.$view().ready_address(stream)
-            }
-
-            fn lend_address(&mut self, target: Target, launch: impl FnOnce(u64) -> Outcome) -> Outcome {
-                self.bytes.$view().lend_address(target, launch)
-            }
-        }
-        pointer_argument!([E: 'static] $type);
-        impl<E: 'static, Q> Arg<Q> for $type {}
-        $(crate::launch::arg::sealed!([T: Pointee<E>, E: 'static, Q] $marker<T, Q> for $type);)*
-    };
-}
-arguments!(&PitchedBuffer<E>: Shared by view as Ptr);
-arguments!(&mut PitchedBuffer<E>: Exclusive by view_mut as Ptr, PtrMut);
 
 impl<T> fmt::Debug for PitchedBuffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -195,3 +173,11 @@ impl<T> fmt::Debug for PitchedBuffer<T> {
         )
     }
 }
+
+impl<T> PitchedBuffer<T> {
+    fn region(&self) -> Region<'_> {
+        self.bytes.region()
+    }
+}
+pointer!(Read as [Ptr]: &PitchedBuffer<E>);
+pointer!(Write as [Ptr, PtrMut]: &mut PitchedBuffer<E>);

@@ -43,7 +43,7 @@ impl MemoryPool {
     ) -> Result<DeviceTensor<T>, Error> {
         let shape = shape.as_ref();
         let bytes = DeviceTensor::<T>::bytes_for(shape)?.max(1);
-        let (current, stream) = (self.enter()?, self.gpu.stream());
+        let (current, stream) = (self.gpu.enter()?, self.gpu.stream());
         let attempt = || self.raw.allocate(&current, stream, bytes);
         let address = self.gpu.pools().with_room(bytes, attempt)?;
         // SAFETY: the memory is new and as large as the shape, and the caller fills it.

@@ -9,7 +9,7 @@ use super::{
     layout::{Layout, Part},
 };
 use crate::{
-    driver::{context::Current, pitched::*, query::*},
+    driver::{Current, pitched::*, query::*},
     error::Error,
     memory::Access,
     stream::{Queue, Target},
@@ -50,18 +50,6 @@ pub(crate) enum Storage {
     Array(usize),
 }
 
-/// One end of a copy, in the driver's terms.
-#[derive(Clone, Copy, Default)]
-struct End {
-    origin: [usize; 3],
-    kind: u32,
-    host: usize,
-    device: u64,
-    array: usize,
-    pitch: usize,
-    rows: usize,
-}
-
 /// From depth, height and width to bytes, rows and planes.
 fn for_driver([z, y, x]: [usize; 3], element: usize) -> [usize; 3] {
     [x.saturating_mul(element), y, z]
@@ -69,32 +57,8 @@ fn for_driver([z, y, x]: [usize; 3], element: usize) -> [usize; 3] {
 
 /// # Safety
 /// The box must lie within both ends, which stay valid until the device is done.
-unsafe fn copy(
-    _: &Current,
-    stream: &CudaStream,
-    to: End,
-    from: End,
-    extent: [usize; 3],
-) -> Result<(), Error> {
-    let copy = Copy3 {
-        from_origin: from.origin,
-        from_kind: from.kind,
-        from_host: from.host,
-        from_device: from.device,
-        from_array: from.array,
-        from_pitch: from.pitch,
-        from_rows: from.rows,
-        to_origin: to.origin,
-        to_kind: to.kind,
-        to_host: to.host,
-        to_device: to.device,
-        to_array: to.array,
-        to_pitch: to.pitch,
-        to_rows: to.rows,
-        extent,
-        ..Default::default()
-    };
-    if !extent.contains(&0) {
+unsafe fn copy(_: &Current, stream: &CudaStream, copy: Copy3) -> Result<(), Error> {
+    if !copy.extent.contains(&0) {
         // SAFETY: the caller vouches for both ends.
         unsafe { cuMemcpy3DAsync_v2(&copy, stream.cu_stream().addr()) }?;
     }
@@ -146,7 +110,7 @@ impl Place<'_> {
             check_not_captured(current, stream)?;
             current.await_callbacks(stream)?;
             // SAFETY: the part lies within both ends, and the host's is borrowed until the wait.
-            let copied = unsafe { copy(current, stream, to, from, extent) };
+            let copied = unsafe { copy(current, stream, Copy3 { from, to, extent }) };
             copied.and(current.settle(stream).map_err(Error::from))
         })
     }
@@ -182,16 +146,9 @@ pub fn copy_part<T: Element>(
     let extent = for_driver(source.extent, size_of::<T>());
     from.region.touch(target, Access::Read, |_, _| {
         to.region.touch(target, Access::Write, |current, stream| {
+            let (from, to) = (from.end(source), to.end(destination));
             // SAFETY: each box lies within its raster, which is allocated until this use is over.
-            unsafe {
-                copy(
-                    current,
-                    stream,
-                    to.end(destination),
-                    from.end(source),
-                    extent,
-                )
-            }
+            unsafe { copy(current, stream, Copy3 { from, to, extent }) }
         })
     })
 }

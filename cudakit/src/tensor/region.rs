@@ -6,7 +6,7 @@ use cudarc::driver::CudaStream;
 
 use crate::{
     device::Pools,
-    driver::{context::Current, copy, copy::Segment},
+    driver::{Current, Segment, copy},
     error::Error,
     launch::arg::Pointer,
     memory::{Access, Allocation},

@@ -1,9 +1,178 @@
-//! Borrowed parts of a tensor.
+//! Borrowed parts of a tensor, and the methods that they share with it.
 
-use std::marker::PhantomData;
+use std::{any, fmt, marker::PhantomData, ops::RangeBounds};
 
-use super::{Region, shape::Shape};
-use crate::error::Error;
+use super::{DeviceTensor, Region, shape::Shape};
+use crate::{
+    error::Error,
+    launch::arg::Buffer,
+    memory::DeviceAddress,
+    size::check_len,
+    stream::{DirectQueue, Queue},
+    transfer::{bytes_of, bytes_of_mut},
+    types::Element,
+};
+
+/// `$life` is that of the views that it gives.
+macro_rules! readable {
+    ($($name:ident $(<$own:lifetime>)? for $life:lifetime),*) => {$(
+        impl<$($own,)? T: Element> $name<$($own,)? T> {
+            /// The length of each axis.
+            pub fn shape(&self) -> &[usize] {
+                self.shape.axes()
+            }
+
+            /// The number of elements.
+            pub fn len(&self) -> usize {
+                self.shape.len()
+            }
+
+            /// Whether it has no element.
+            pub fn is_empty(&self) -> bool {
+                self.len() == 0
+            }
+
+            /// Where it starts. Launches through the address are not ordered with its other uses, unless a
+            /// [`Recorder`](crate::Recorder) takes them, whose graph then holds and orders it.
+            pub fn address(&self) -> DeviceAddress<T> {
+                DeviceAddress::new(self.region().address)
+            }
+
+            /// Borrows all of it.
+            pub fn view(&self) -> TensorView<$life, T> {
+                TensorView::new(self.region(), (0, self.shape))
+            }
+
+            /// Borrows a range of its elements, as one axis.
+            ///
+            /// # Errors
+            /// [`Error::OutOfRange`].
+            pub fn slice(
+                &self,
+                range: impl RangeBounds<usize>,
+            ) -> Result<TensorView<$life, T>, Error> {
+                Ok(TensorView::new(self.region(), self.shape.slice(range)?))
+            }
+
+            /// Borrows a range of its first axis, with the other axes as they are.
+            ///
+            /// # Errors
+            /// [`Error::OutOfRange`], or it has no axis.
+            pub fn rows(
+                &self,
+                range: impl RangeBounds<usize>,
+            ) -> Result<TensorView<$life, T>, Error> {
+                Ok(TensorView::new(self.region(), self.shape.rows(range)?))
+            }
+
+            /// Copies it into `values`, after the work on `queue` and its own last write.
+            ///
+            /// # Errors
+            /// `values` has another length, `queue` is of another context, or the copy or the work
+            /// before it failed.
+            #[inline]
+            pub fn download(&self, queue: &impl DirectQueue, values: &mut [T]) -> Result<(), Error> {
+                check_len("the host's slice", self.len(), values.len())?;
+                // SAFETY: only values of `T` are written there.
+                self.region().download(queue.target(), unsafe { bytes_of_mut(values) })
+            }
+
+            /// [Downloads](Self::download) it into a new vector.
+            ///
+            /// # Errors
+            /// As for that, or the host is out of memory.
+            pub fn to_vec(&self, queue: &impl DirectQueue) -> Result<Vec<T>, Error> {
+                let mut values = Vec::new();
+                let reserved = values.try_reserve_exact(self.len());
+                reserved.map_err(|error| Error::host_memory(self.region().bytes, error))?;
+                // SAFETY: spare capacity may hold any bytes.
+                let room = unsafe { bytes_of_mut(&mut values.spare_capacity_mut()[..self.len()]) };
+                self.region().download(queue.target(), room)?;
+                // SAFETY: the download filled as many values.
+                unsafe { values.set_len(self.len()) };
+                Ok(values)
+            }
+        }
+
+        impl<$($own,)? T> fmt::Debug for $name<$($own,)? T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let (name, element) = (stringify!($name), any::type_name::<T>());
+                let (shape, address) = (self.shape.axes(), self.region().address);
+                write!(f, "{name}<{element}>({shape:?} at {address:#x})")
+            }
+        }
+    )*};
+}
+readable!(DeviceTensor for '_, TensorView<'a> for 'a, TensorViewMut<'a> for '_);
+
+macro_rules! writable {
+    ($($type:ty),*) => {$(
+        impl<T: Element> $type {
+            /// Borrows all of it for writing.
+            pub fn view_mut(&mut self) -> TensorViewMut<'_, T> {
+                TensorViewMut::new(self.region(), (0, self.shape))
+            }
+
+            /// As [`slice`](Self::slice), for writing.
+            ///
+            /// # Errors
+            /// [`Error::OutOfRange`].
+            pub fn slice_mut(
+                &mut self,
+                range: impl RangeBounds<usize>,
+            ) -> Result<TensorViewMut<'_, T>, Error> {
+                Ok(TensorViewMut::new(self.region(), self.shape.slice(range)?))
+            }
+
+            /// As [`rows`](Self::rows), for writing.
+            ///
+            /// # Errors
+            /// [`Error::OutOfRange`], or it has no axis.
+            pub fn rows_mut(
+                &mut self,
+                range: impl RangeBounds<usize>,
+            ) -> Result<TensorViewMut<'_, T>, Error> {
+                Ok(TensorViewMut::new(self.region(), self.shape.rows(range)?))
+            }
+
+            /// Fills it from `values`, after the work on `queue` and its own earlier uses. It returns
+            /// once `values` has been read.
+            ///
+            /// # Errors
+            /// `values` has another length, `queue` is of another context, or the copy or the work
+            /// before it failed.
+            #[inline]
+            pub fn upload(&mut self, queue: &impl DirectQueue, values: &[T]) -> Result<(), Error> {
+                check_len("the host's slice", self.len(), values.len())?;
+                self.region().upload(queue.target(), bytes_of(values))
+            }
+
+            /// Enqueues filling it with zeros.
+            ///
+            /// # Errors
+            /// `queue` is of another context, or the driver refuses.
+            pub fn zero(&mut self, queue: &impl Queue) -> Result<(), Error> {
+                self.region().zero(queue.target())
+            }
+
+            /// Enqueues a copy from another buffer on the device, of any shape.
+            ///
+            /// # Errors
+            /// `source` has another length, either is of another context than `queue`, or the
+            /// driver refuses.
+            pub fn copy_from<Q: Queue>(
+                &mut self,
+                queue: &Q,
+                mut source: impl Buffer<T, Q>,
+            ) -> Result<(), Error> {
+                check_len("the source", self.len(), source.elements())?;
+                // SAFETY: it has as many values of `T`, and `self` is borrowed exclusively.
+                unsafe { self.region().copy_from(queue.target(), &mut source) }
+            }
+        }
+    )*};
+}
+writable!(DeviceTensor<T>, TensorViewMut<'_, T>);
 
 /// Contiguous elements of a [`DeviceTensor`](crate::DeviceTensor), borrowed for reading.
 ///

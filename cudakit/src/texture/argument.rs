@@ -6,7 +6,7 @@ use cudarc::driver::CudaStream;
 
 use crate::{
     device::Gpu,
-    driver::owned::Owned,
+    driver::Owned,
     error::{Error, Outcome},
     launch::arg::Ready,
     memory::{Access, Allocation},

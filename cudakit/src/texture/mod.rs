@@ -13,12 +13,8 @@ mod array;
 mod objects;
 mod sampling;
 mod tensor_map;
-mod texel;
-mod tiling;
 
-pub use array::Array;
+pub use array::{Array, Texel};
 pub use objects::{Surface, Texture};
 pub use sampling::{Addressing, Filter, Sampling};
-pub use tensor_map::{TensorMap, TensorMapMut, TileElement};
-pub use texel::Texel;
-pub use tiling::{Swizzle, Tiling};
+pub use tensor_map::{Swizzle, TensorMap, TensorMapMut, TileElement, Tiling};

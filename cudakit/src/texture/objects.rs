@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     device::Gpu,
-    driver::{owned::Owned, texture::*},
+    driver::texture::*,
     error::Error,
     tensor::{PitchedBuffer, Region, TensorView, raster::Shaped},
     types::{SurfaceObject, TextureObject},
@@ -97,7 +97,7 @@ impl Texture {
         let sampling = sampling.describe(T::FORMAT)?;
         // SAFETY: both descriptions are whole, and the binding waits for the object's uses.
         let raw = unsafe {
-            Owned::new(gpu.context(), cuTexObjectDestroy, |raw| {
+            gpu.create(cuTexObjectDestroy, |raw| {
                 cuTexObjectCreate(raw, resource, &sampling, 0)
             })
         }?;
@@ -145,7 +145,7 @@ impl Surface {
         check_context(gpu, region)?;
         // SAFETY: the description is whole, and the binding waits for the object's uses.
         let raw = unsafe {
-            Owned::new(gpu.context(), cuSurfObjectDestroy, |raw| {
+            gpu.create(cuSurfObjectDestroy, |raw| {
                 cuSurfObjectCreate(raw, &resource)
             })
         }?;

@@ -7,7 +7,7 @@ use cudarc::driver::CudaStream;
 
 use super::{PinnedBuffer, ranges::Way};
 use crate::{
-    driver::{context::Current, copy, event::Event, reclaim},
+    driver::{Current, Event, copy, reclaim},
     error::Error,
     memory::Allocation,
 };
@@ -65,7 +65,7 @@ impl<T> Transfer<T> {
     ) -> Result<(), DriverError> {
         let (pools, bytes) = (self.allocation.pools(), len * size_of::<T>());
         let buffer = self.buffer.as_mut().expect(HELD);
-        let segments = [way.segment(device, buffer.start_mut() as u64, bytes)];
+        let segments = [way.segment(device, buffer.start() as u64, bytes)];
         let driver = pools.attributes().batch_driver();
         // SAFETY: we hold both ends until the event, or else the stream, has been waited for.
         unsafe { copy::enqueue(current, stream, driver, &segments) }?;

@@ -7,7 +7,7 @@ use cudarc::driver::CudaStream;
 use super::staged;
 use crate::{
     device::Pools,
-    driver::{callback, capture, context::Current, copy, copy::Segment, host},
+    driver::{Current, Segment, callback, capture, copy, host},
     error::Error,
 };
 

@@ -1,19 +1,17 @@
 //! Host memory that the device copies at the speed of the link.
 
-use std::{
-    any::Any, cell::Cell, fmt, marker::PhantomData, mem, mem::MaybeUninit, slice, sync::Arc,
-};
+use std::{any::Any, cell::Cell, marker::PhantomData, mem, mem::MaybeUninit, slice, sync::Arc};
 
 use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaContext;
 
 use crate::{
     device::{Gpu, Lease},
-    driver::{callback, context::Current, host, reclaim},
+    driver::{callback, reclaim, register::*},
     error::Error,
     size::{at_most, byte_count, check_len},
-    sync::unwind_safe,
     types::Element,
+    util::{debug_fields, unwind_safe},
 };
 
 /// A vector of fixed capacity in pinned host memory.
@@ -61,7 +59,7 @@ impl<T: Element> PinnedBuffer<T> {
     /// It is too large, or [`Error::OutOfPinnedMemory`].
     pub fn with_capacity(gpu: &Gpu, capacity: usize) -> Result<Self, Error> {
         const { assert!(align_of::<T>() <= 256, "memory is aligned to 256 bytes") };
-        let current = Current::enter(gpu.context())?;
+        let current = gpu.enter()?;
         let lease = Lease::new(&current, gpu.shared_pools(), byte_count::<T>(capacity)?)?;
         Ok(Self {
             backing: Backing::Pooled(lease),
@@ -79,7 +77,7 @@ impl<T: Element> PinnedBuffer<T> {
         let mut buffer = Self::with_capacity(gpu, len)?;
         // SAFETY: there is room for as many elements, and zero is a valid one.
         unsafe {
-            buffer.start_mut().write_bytes(0, len);
+            buffer.start().write_bytes(0, len);
             buffer.set_len(len);
         }
         Ok(buffer)
@@ -159,7 +157,7 @@ impl<T: Element> PinnedBuffer<T> {
         let len = self.check_room(self.len.saturating_add(values.len()))?;
         // SAFETY: there is room, and `values` cannot be part of a buffer that is borrowed mutably.
         unsafe {
-            let end = self.start_mut().add(self.len);
+            let end = self.start().add(self.len);
             end.copy_from_nonoverlapping(values.as_ptr(), values.len());
             self.set_len(len);
         }
@@ -200,7 +198,7 @@ impl<T> PinnedBuffer<T> {
     /// it, and before the borrow ends. cudakit's copies are, and cudarc's are not.
     pub unsafe fn as_mut_slice(&mut self) -> &mut [T] {
         // SAFETY: the memory is ours, idle and aligned, and starts with as many valid elements.
-        unsafe { slice::from_raw_parts_mut(self.start_mut(), self.len) }
+        unsafe { slice::from_raw_parts_mut(self.start(), self.len) }
     }
 
     /// Makes it empty, and has `fill` write the bytes of `len` elements, which it then holds.
@@ -215,7 +213,7 @@ impl<T> PinnedBuffer<T> {
         let bytes = self.check_room(len)? * size_of::<T>();
         self.len = 0;
         // SAFETY: the memory is ours and idle, and has room for as many bytes.
-        fill(unsafe { slice::from_raw_parts_mut(self.start_mut().cast(), bytes) })?;
+        fill(unsafe { slice::from_raw_parts_mut(self.start().cast(), bytes) })?;
         self.len = len;
         Ok(())
     }
@@ -224,15 +222,11 @@ impl<T> PinnedBuffer<T> {
         at_most("the length of a pinned buffer", len, self.capacity)
     }
 
-    fn start(&self) -> *mut T {
+    pub(super) fn start(&self) -> *mut T {
         match &self.backing {
             Backing::Pooled(lease) => lease.memory().cast(),
             Backing::Registered(registration) => registration.address as *mut T,
         }
-    }
-
-    pub(super) fn start_mut(&mut self) -> *mut T {
-        self.start()
     }
 
     /// What keeps its memory allocated and pinned.
@@ -247,14 +241,7 @@ impl<T> PinnedBuffer<T> {
     }
 }
 
-impl<T> fmt::Debug for PinnedBuffer<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PinnedBuffer")
-            .field("len", &self.len)
-            .field("capacity", &self.capacity)
-            .finish_non_exhaustive()
-    }
-}
+debug_fields!(PinnedBuffer<T>, |it| len: it.len, capacity: it.capacity);
 
 /// A vector of the caller's, pinned until this is dropped.
 struct Registration {
@@ -272,8 +259,9 @@ impl Registration {
     fn new<T: Element>(gpu: &Gpu, values: &mut Vec<T>) -> Result<Self, DriverError> {
         let (bytes, memory) = (size_of_val(&values[..]), values.as_mut_ptr().cast::<u8>());
         if bytes != 0 {
+            let _current = gpu.enter()?;
             // SAFETY: we keep the vector, which never grows, until it is unpinned.
-            unsafe { host::register(&Current::enter(gpu.context())?, memory, bytes) }?;
+            unsafe { cuMemHostRegister_v2(memory, bytes, CU_MEMHOSTREGISTER_PORTABLE) }?;
         }
         Ok(Self {
             address: memory as usize,
@@ -296,9 +284,9 @@ impl Drop for Registration {
             return;
         }
         let (address, vector) = (self.address, mem::replace(&mut self.vector, Box::new(())));
-        reclaim::release(&self.context, move |current| {
+        reclaim::release(&self.context, move |_| {
             // SAFETY: we registered it, and a transfer keeps its buffer until the device is done.
-            let _ = unsafe { host::unregister(current, address as *mut u8) };
+            let _ = unsafe { cuMemHostUnregister(address as *mut u8) };
             drop(vector);
         });
     }

@@ -17,11 +17,11 @@ use super::{
 };
 use crate::{
     device::{Lease, Pools},
-    driver::{context::Current, copy, copy::Segment},
+    driver::{Current, Segment, copy},
     error::Error,
     memory::is_per_thread,
     size::within,
-    sync::lock,
+    util::lock,
 };
 
 /// The host packs one block while the device unpacks the last, and both fit a core's own cache.
@@ -116,12 +116,7 @@ impl Ranged<'_> {
         slices: &[&[MaybeUninit<u8>]],
     ) -> Result<(), Error> {
         let packing = Packing::new(self.address, ranges, BLOCK);
-        let Self {
-            stream,
-            pools,
-            address,
-            ..
-        } = self;
+        let (stream, pools, address) = (self.stream, self.pools, self.address);
         // No two packets write the same byte, so they can be enqueued in any order.
         let rest = Mutex::new(packing.packets.iter());
         let next = || lock(&rest).next();
@@ -142,11 +137,7 @@ impl Ranged<'_> {
         };
         // The per-thread stream would be another stream on each of the threads.
         let is_shared = packing.bytes >= LEAST_SHARED && !is_per_thread(stream);
-        let count = if is_shared {
-            threads::up_to(THREADS)
-        } else {
-            1
-        };
+        let count = threads::up_to(if is_shared { THREADS } else { 1 });
         thread::scope(|scope| {
             let helpers =
                 (1..count).map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok());
@@ -193,12 +184,7 @@ impl Ranged<'_> {
         way: Way,
         fill: impl FnOnce(&mut [MaybeUninit<u8>]),
     ) -> Result<Lease, Error> {
-        let Self {
-            current,
-            stream,
-            pools,
-            address,
-        } = self;
+        let (current, stream, pools) = (self.current, self.stream, self.pools);
         let is_scattered = packet.runs.len() >= MANY_RUNS;
         let kernel = is_scattered.then(|| Scatter::get(current, pools)).flatten();
         // The kernel's table follows the data.
@@ -208,7 +194,7 @@ impl Ranged<'_> {
         let host = block.memory() as u64;
         let (data, room) = block.content(current)?.split_at_mut(size);
         fill(data);
-        let segments = packet.segments(way, address, host);
+        let segments = packet.segments(way, self.address, host);
         if let Some(kernel) = kernel {
             let table = Scatter::table(segments);
             room[..size_of_val(&*table)].copy_from_slice(bytes_of(&table));

@@ -2,17 +2,12 @@
 //!
 //! The copy engine takes about two microseconds for each copy, however small, in a batch too.
 
-use std::{ffi::c_void, ptr};
-
 use cudakit_core::{probe::DriverError, target::ArtifactKind};
 use cudarc::driver::CudaStream;
 
 use crate::{
     device::Pools,
-    driver::{
-        callback, context::Current, copy::Segment, function::RawFunction, launch::RawLaunch,
-        module::RawModule,
-    },
+    driver::{Current, RawFunction, RawLaunch, RawModule, Segment, callback},
     telemetry::event,
 };
 
@@ -79,16 +74,9 @@ impl<'a> Scatter<'a> {
         let launch = RawLaunch {
             grid: [count.div_ceil(WARPS), 1, 1],
             block: [WARPS * 32, 1, 1],
-            shared: 0,
-            cluster: None,
-            cooperative: false,
-            programmatic: false,
-            hints: Default::default(),
+            ..RawLaunch::default()
         };
-        let mut params: [*mut c_void; 2] = [
-            ptr::from_mut(&mut table).cast(),
-            ptr::from_mut(&mut count).cast(),
-        ];
+        let mut params = [(&raw mut table).cast(), (&raw mut count).cast()];
         // SAFETY: these are the kernel's parameters, and the caller vouches for the table.
         unsafe { launch.enqueue(current, self.0, stream, &mut params) }
     }

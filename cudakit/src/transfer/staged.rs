@@ -17,11 +17,11 @@ use cudarc::driver::CudaStream;
 use super::{Host, threads, uncached::copy_past_caches};
 use crate::{
     device::{Lease, Pools},
-    driver::{context::Current, copy, copy::Segment},
+    driver::{Current, Segment, copy},
     error::Error,
     memory::is_per_thread,
-    sync::lock,
     telemetry::event,
+    util::lock,
 };
 
 /// Below this, starting threads costs what they save.
@@ -58,14 +58,12 @@ pub(super) unsafe fn exchange(
     // One thread can wait for earlier work as well as many.
     current.synchronize_stream(stream)?;
     let default = pools.context().default_stream();
+    // The per-thread stream would be another stream on each of the threads.
+    let is_shareable = !is_per_thread(stream);
+    let stream = if is_shareable { stream } else { &default };
     let is_download = matches!(host, Host::Destination(_));
     let job = &Job {
-        // The per-thread stream would be another stream on each of the threads.
-        stream: if is_per_thread(stream) {
-            &default
-        } else {
-            stream
-        },
+        stream,
         pools,
         is_huge: host.len() >= HUGE,
         threads,

@@ -6,6 +6,9 @@ use std::mem::MaybeUninit;
 ///
 /// An ordinary store first fetches the line that it overwrites. `memcpy` avoids that for a large
 /// copy, but it sees only the part.
+///
+/// Non-temporal stores make a pageable download of 64 MiB to 1 GiB 1.25 to 1.37 times as fast as
+/// `copy_from_slice` does: see docs/performance-runtime.md.
 #[cfg(target_arch = "x86_64")]
 pub(super) fn copy_past_caches(to: &mut [MaybeUninit<u8>], from: &[MaybeUninit<u8>]) {
     const LINE: usize = 64;

@@ -39,15 +39,14 @@ impl Known {
         }
     }
 
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        let mut all = SCALARS.iter().chain(vector::KNOWN).chain(handle::KNOWN);
-        all.find(|known| known.name == name).copied()
+    /// The scalars and vectors. None of them has padding.
+    pub(crate) fn numbers() -> impl Iterator<Item = &'static Self> {
+        SCALARS.iter().chain(vector::KNOWN)
     }
 
-    /// Whether the type with this `id` is one of them. None has padding.
-    #[cfg(feature = "transfers")]
-    pub(crate) fn has(id: TypeId) -> bool {
-        SCALARS.iter().chain(vector::KNOWN).any(|it| it.matches(id))
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let mut all = Self::numbers().chain(handle::KNOWN);
+        all.find(|known| known.name == name).copied()
     }
 
     pub(crate) fn matches(&self, id: TypeId) -> bool {

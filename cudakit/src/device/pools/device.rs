@@ -7,15 +7,13 @@ use cudarc::driver::CudaStream;
 
 use crate::{
     driver::{
-        capture, code,
-        context::{Current, insist},
-        pool,
-        pool::RawPool,
+        Current, capture, code, insist, pool,
+        pool::{CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT as RESERVED, RawPool},
         reclaim,
     },
     error::Error,
-    sync::lock,
     telemetry::{Counters, event},
+    util::lock,
 };
 
 /// A stream-ordered pool of our own, or plain allocation where no pool can be made.
@@ -118,9 +116,9 @@ impl DevicePool {
             self.counters.device_pool_misses.add(1);
             return Ok(address);
         };
-        let before = raw.reserved(current)?;
+        let before = raw.bytes(current, RESERVED)?;
         let address = raw.allocate(current, stream, bytes)?;
-        match raw.reserved(current) {
+        match raw.bytes(current, RESERVED) {
             Ok(after) if after <= before => self.counters.device_pool_hits.add(1),
             _ => self.counters.device_pool_misses.add(1),
         };
@@ -136,7 +134,7 @@ impl DevicePool {
             let context = stream.context();
             let made = context
                 .has_async_alloc()
-                .then(|| RawPool::new(current, context));
+                .then(|| RawPool::new(current, context, 0));
             let raw = match made {
                 // A pool reserves a large range of addresses, which `ulimit -v` may not allow.
                 Some(Err(error))
@@ -193,14 +191,14 @@ impl DevicePool {
             return Ok(());
         };
         reclaim::drain(current, stream)?;
-        raw.trim(current)
+        raw.trim_to(current, 0)
     }
 
     pub(super) fn reserved(&self, current: &Current) -> Result<usize, DriverError> {
         let unpooled = || Ok(self.counters.live_bytes.get());
         let reserved = self
             .raw()
-            .map_or_else(unpooled, |raw| raw.reserved(current));
+            .map_or_else(unpooled, |raw| raw.bytes(current, RESERVED));
         Ok(reserved? as usize)
     }
 

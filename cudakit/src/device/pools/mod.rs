@@ -3,9 +3,7 @@
 mod device;
 pub(super) mod pinned;
 
-#[cfg(feature = "transfers")]
-use std::sync::OnceLock;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaContext;
@@ -13,11 +11,11 @@ use device::DevicePool;
 use pinned::PinnedPool;
 
 use super::DeviceAttributes;
-#[cfg(feature = "transfers")]
-use crate::driver::function::RawFunction;
-#[cfg(feature = "transfers")]
-use crate::driver::module::RawModule;
-use crate::{driver::context::Current, sync::lock, telemetry::Counters};
+use crate::{
+    driver::{Current, RawFunction, RawModule},
+    telemetry::Counters,
+    util::lock,
+};
 
 /// The pools of one context: device memory for tensors, and pinned host memory for transfers.
 ///
@@ -35,7 +33,7 @@ pub struct Pools {
     pub(crate) device: DevicePool,
     pinned: PinnedPool,
     /// The kernel that moves ranges to and from pinned blocks, unless the driver refused it.
-    #[cfg(feature = "transfers")]
+    #[cfg_attr(not(feature = "transfers"), expect(dead_code))]
     pub(crate) scatter: OnceLock<Option<(RawModule, RawFunction)>>,
     attributes: Arc<DeviceAttributes>,
     counters: Arc<Counters>,
@@ -58,7 +56,6 @@ impl Pools {
         let pools = Arc::new(Self {
             device: DevicePool::new(attributes.total_memory(), Arc::clone(&counters)),
             pinned: PinnedPool::new(),
-            #[cfg(feature = "transfers")]
             scatter: OnceLock::new(),
             attributes: Arc::clone(attributes),
             counters,

@@ -13,10 +13,10 @@ use cudarc::driver::{CudaContext, CudaStream};
 
 use super::Pools;
 use crate::{
-    driver::{code, context::Current, event::Event, host, reclaim},
+    driver::{Current, Event, code, host, reclaim},
     error::Error,
-    sync::lock,
     telemetry::event,
+    util::lock,
 };
 
 const DEFAULT_RETENTION: usize = 256 << 20;

@@ -1,6 +1,6 @@
 //! The launch attributes that only tune a kernel.
 
-use std::{ffi::c_uint, ptr};
+use std::ffi::c_uint;
 
 use cudakit_core::target::CudaVersion;
 
@@ -33,36 +33,21 @@ impl Hints {
         self.carve_out.is_none() || driver >= CudaVersion::new(12, 5)
     }
 
-    pub(super) fn attributes(&self) -> [Attribute; 3] {
-        let word = |id, value: Option<u32>| Attribute::new(id, value.map(|it| [it, 0, 0]));
-        let mut window = word(
-            CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW,
-            self.window.map(|_| 0),
-        );
-        if let Some(given) = self.window {
-            let policy = AccessPolicyWindow {
-                address: given.address,
-                bytes: given.bytes as usize,
-                hit_ratio: f32::from_bits(given.fraction),
-                hit: CU_ACCESS_PROPERTY_PERSISTING,
-                miss: CU_ACCESS_PROPERTY_STREAMING,
-                _padding: 0,
-            };
-            // SAFETY: the union has room for this member, all of whose bytes are set.
-            unsafe { ptr::write_unaligned(window.value.as_mut_ptr().cast(), policy) };
-        }
-        let carve_out = self.carve_out.map(u32::from);
-        [
-            word(
-                CU_LAUNCH_ATTRIBUTE_PRIORITY,
-                self.priority.map(i32::cast_unsigned),
-            ),
-            word(
-                CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
-                carve_out,
-            ),
-            window,
-        ]
+    /// The launch's other attributes, followed by one for each hint.
+    pub(super) fn append_to(&self, [a, b, c]: [Attribute; 3]) -> [Attribute; 6] {
+        let window = self.window.map(|it| AccessPolicyWindow {
+            address: it.address,
+            bytes: it.bytes as usize,
+            hit_ratio: f32::from_bits(it.fraction),
+            hit: CU_ACCESS_PROPERTY_PERSISTING,
+            miss: CU_ACCESS_PROPERTY_STREAMING,
+            _padding: 0,
+        });
+        let id = CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
+        let priority = Attribute::new(CU_LAUNCH_ATTRIBUTE_PRIORITY, self.priority);
+        let carve_out = Attribute::new(id, self.carve_out.map(u32::from));
+        let window = Attribute::new(CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, window);
+        [a, b, c, priority, carve_out, window]
     }
 }
 

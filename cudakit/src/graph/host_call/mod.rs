@@ -1,13 +1,10 @@
 //! One call for a kernel on host data: upload, launch and read back, directly or as a graph.
 
-mod cache;
 mod operand;
 mod recording;
 
-use std::fmt;
-
-pub use cache::CallCache;
 use operand::{HostBuffer, Operand, Start};
+pub use recording::CallCache;
 
 use crate::{
     device::Gpu,
@@ -17,6 +14,7 @@ use crate::{
     stream::Enqueue,
     transfer::{bytes_of, bytes_of_mut, ranges::byte_range},
     types::{Element, Given, Type, Value},
+    util::debug_fields,
 };
 
 /// A kernel's launch on data that is all on the host.
@@ -175,11 +173,4 @@ impl<'a> HostCall<'a> {
     }
 }
 
-impl fmt::Debug for HostCall<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HostCall")
-            .field("kernel", &self.kernel.name())
-            .field("launch", &self.launch)
-            .finish_non_exhaustive()
-    }
-}
+debug_fields!(HostCall<'a>, |it| kernel: it.kernel.name(), launch: it.launch);

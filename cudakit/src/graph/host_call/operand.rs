@@ -31,7 +31,8 @@ impl<T: Value> Scalar for T {
     fn bytes(&self) -> Option<&[u8]> {
         // SAFETY: each byte of a number or a vector of numbers is initialised.
         let bytes = || unsafe { slice::from_raw_parts((&raw const *self).cast(), size_of::<T>()) };
-        Known::has(TypeId::of::<T>()).then(bytes)
+        let is_number = Known::numbers().any(|it| it.matches(TypeId::of::<T>()));
+        is_number.then(bytes)
     }
 }
 

@@ -1,6 +1,6 @@
-//! A host call as a graph, whose copies go through pinned blocks of its own.
+//! Host calls as cached graphs, whose copies go through pinned blocks of their own.
 
-use std::ops::Range;
+use std::{collections::VecDeque, ops::Range, sync::Mutex};
 
 use super::{
     operand,
@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     device::{Gpu, Lease},
-    driver::{context::Current, copy, copy::Segment},
+    driver::{Segment, copy},
     error::Error,
     graph::{Graph, Recorder},
     launch::{Kernel, Launch},
@@ -17,6 +17,7 @@ use crate::{
     tensor::DeviceTensor,
     transfer::{packing::Packing, ranges::Way},
     types::Given,
+    util::{debug_fields, lock},
 };
 
 /// A block so large that all of a buffer's ranges go into one packet.
@@ -108,7 +109,7 @@ impl Recording {
         }
         self.is_fresh = false;
 
-        let (current, counters) = (Current::enter(gpu.context())?, gpu.counters());
+        let (current, counters) = (gpu.enter()?, gpu.counters());
         for (buffer, route) in operand::buffers(operands).zip(&mut self.plan.routes) {
             if let (Some(bytes), Some(block)) = (buffer.content(), &mut route.input) {
                 block.content(&current)?[..bytes.len()].copy_from_slice(bytes);
@@ -160,7 +161,7 @@ impl Form {
 
 impl Route {
     fn new(gpu: &Gpu, buffer: &HostBuffer) -> Result<Self, Error> {
-        let current = Current::enter(gpu.context())?;
+        let current = gpu.enter()?;
         let lease = |bytes| Lease::new(&current, gpu.shared_pools(), bytes);
         let packing = Packing::new(0, &buffer.ranges, ENDLESS);
         let output = packing.packets.first().map(|packet| lease(packet.size()));
@@ -219,3 +220,87 @@ impl Plan {
         Ok(())
     }
 }
+
+/// The graphs of [`HostCall::replay`](crate::HostCall::replay), each with its device memory and
+/// pinned memory.
+///
+/// Threads can share it. Those that make the same call at once each get a graph of their own.
+///
+/// ```no_run
+/// # fn f(gpu: cudakit::Gpu, sum: cudakit::Kernel, rows: &[[f32; 64]]) -> Result<(), cudakit::Error> {
+/// let cache = cudakit::CallCache::new(&gpu, 16);
+/// for row in rows {
+///     let mut total = [0.0_f32];
+///     let call = sum.call(cudakit::Launch::linear(64));
+///     unsafe { call.input(row).output(&mut total).replay(&cache) }?;
+/// }
+/// # Ok(()) }
+/// ```
+pub struct CallCache {
+    /// The last to be used is first. One that is being replayed is out.
+    recordings: Mutex<VecDeque<Recording>>,
+    capacity: usize,
+    gpu: Gpu,
+}
+
+impl CallCache {
+    /// A cache for calls on `gpu`, which keeps the `capacity` graphs that were used last.
+    pub fn new(gpu: &Gpu, capacity: usize) -> Self {
+        Self {
+            recordings: Mutex::default(),
+            capacity,
+            gpu: gpu.clone(),
+        }
+    }
+
+    /// The number of its graphs.
+    pub fn len(&self) -> usize {
+        lock(&self.recordings).len()
+    }
+
+    /// Whether it has no graph.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Drops its graphs, and with them their memory and their hold on modules.
+    pub fn clear(&self) {
+        let _dropped_unlocked = std::mem::take(&mut *lock(&self.recordings));
+    }
+
+    /// # Safety
+    /// As for [`Kernel::launch`].
+    pub(super) unsafe fn replay(
+        &self,
+        kernel: &Kernel,
+        launch: Launch,
+        operands: &mut [Operand],
+    ) -> Result<(), Error> {
+        let mut all = lock(&self.recordings);
+        let found = all.iter().position(|it| it.fits(kernel, launch, operands));
+        let found = found.and_then(|at| all.remove(at));
+        drop(all);
+        let counters = self.gpu.counters();
+        let mut recording = match found {
+            Some(recording) => {
+                counters.call_hits.add(1);
+                recording
+            }
+            None => {
+                counters.call_misses.add(1);
+                // SAFETY: the caller meets its conditions.
+                unsafe { Recording::new(&self.gpu, kernel, launch, operands) }?
+            }
+        };
+        // SAFETY: the operands fit, and the caller vouches for the kernel on them.
+        unsafe { recording.replay(&self.gpu, operands) }?;
+
+        let mut all = lock(&self.recordings);
+        all.push_front(recording);
+        let oldest = (all.len() > self.capacity).then(|| all.pop_back());
+        drop((all, oldest));
+        Ok(())
+    }
+}
+
+debug_fields!(CallCache, |it| len: it.len(), capacity: it.capacity);

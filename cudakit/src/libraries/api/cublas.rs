@@ -1,16 +1,5 @@
 //! From `cublas_api.h`. Device pointers are `u64`, as the driver has them.
 
-#[cfg(feature = "libraries")]
-use {
-    super::Opaque,
-    std::ffi::{c_char, c_int},
-};
-
-pub(crate) const DEFAULT_MATH: u32 = 0;
-pub(crate) const TF32_TENSOR_OP_MATH: u32 = 3;
-pub(crate) const POINTER_MODE_HOST: u32 = 0;
-pub(crate) const ATOMICS_NOT_ALLOWED: u32 = 0;
-
 api! {
     library: Cublas,
     preflight: [cublasGetProperty],
@@ -37,12 +26,16 @@ api! {
             beta: *const f32, c: u64, ldc: c_int, stride_c: i64, count: c_int,
         );
     }
-}
 
-#[cfg(feature = "libraries")]
-impl Api {
-    fn describe(&self, code: u32) -> String {
-        // SAFETY: it takes any status, and returns a static C string.
-        unsafe { super::text((self.cublasGetStatusName)(code)) }
+    pub(crate) const DEFAULT_MATH: u32 = 0;
+    pub(crate) const TF32_TENSOR_OP_MATH: u32 = 3;
+    pub(crate) const POINTER_MODE_HOST: u32 = 0;
+    pub(crate) const ATOMICS_NOT_ALLOWED: u32 = 0;
+
+    impl Api {
+        fn describe(&self, code: u32) -> String {
+            // SAFETY: it takes any status, and returns a static C string.
+            unsafe { text((self.cublasGetStatusName)(code)) }
+        }
     }
 }

@@ -1,52 +1,5 @@
 //! From `cudnn_graph.h`, `cudnn_ops.h` and `cudnn_cnn.h`. Device pointers are `u64`.
 
-use std::ops::Range;
-
-#[cfg(feature = "libraries")]
-use {
-    super::Opaque,
-    std::ffi::{c_char, c_int},
-};
-
-pub(crate) const TENSOR_NCHW: u32 = 0;
-pub(crate) const DATA_FLOAT: u32 = 0;
-pub(crate) const CROSS_CORRELATION: u32 = 1;
-/// It allows TF32, and no narrower type.
-pub(crate) const DEFAULT_MATH: u32 = 0;
-pub(crate) const FMA_MATH: u32 = 3;
-pub(crate) const ACTIVATION_RELU: u32 = 1;
-pub(crate) const ACTIVATION_IDENTITY: u32 = 5;
-pub(crate) const PROPAGATE_NAN: u32 = 1;
-pub(crate) const DETERMINISTIC: u32 = 1;
-/// The categories `BAD_PARAM` and `NOT_SUPPORTED`, with which an algorithm declines a problem.
-pub(crate) const DECLINED: Range<u32> = 2000..4000;
-
-/// The names of `cudnnConvolutionFwdAlgo_t`, by value.
-pub(crate) const ALGORITHMS: [&str; 8] = [
-    "IMPLICIT_GEMM",
-    "IMPLICIT_PRECOMP_GEMM",
-    "GEMM",
-    "DIRECT",
-    "FFT",
-    "FFT_TILING",
-    "WINOGRAD",
-    "WINOGRAD_NONFUSED",
-];
-pub(crate) const IMPLICIT_PRECOMP_GEMM: u32 = 1;
-
-/// `cudnnConvolutionFwdAlgoPerf_t`.
-#[derive(Debug, Clone, Copy, Default)]
-#[repr(C)]
-pub(crate) struct Offer {
-    pub(crate) algorithm: u32,
-    pub(crate) status: u32,
-    time: f32,
-    memory: usize,
-    pub(crate) determinism: u32,
-    math: u32,
-    reserved: [u32; 3],
-}
-
 api! {
     library: Cudnn,
     preflight: [cudnnGetProperty, cudnnGetCudartVersion],
@@ -110,25 +63,57 @@ api! {
             beta: *const f32, output: Opaque, y: u64,
         );
     }
-}
 
-#[cfg(feature = "libraries")]
-impl Api {
-    /// The status's name, and the detail that cuDNN keeps for this thread's last failure.
-    fn describe(&self, code: u32) -> String {
-        let mut detail = [0; 512];
-        // SAFETY: the first call writes within the capacity, which leaves a closing NUL. The second
-        // takes any status, and returns a static C string.
-        let (detail, name) = unsafe {
-            (self.cudnnGetLastErrorString)(detail.as_mut_ptr(), detail.len() - 1);
-            (
-                super::text(detail.as_ptr()),
-                super::text((self.cudnnGetErrorString)(code)),
-            )
-        };
-        match detail.trim() {
-            "" => name,
-            detail => format!("{name} ({detail})"),
+    pub(crate) const TENSOR_NCHW: u32 = 0;
+    pub(crate) const DATA_FLOAT: u32 = 0;
+    pub(crate) const CROSS_CORRELATION: u32 = 1;
+    /// It allows TF32, and no narrower type.
+    pub(crate) const DEFAULT_MATH: u32 = 0;
+    pub(crate) const FMA_MATH: u32 = 3;
+    pub(crate) const ACTIVATION_RELU: u32 = 1;
+    pub(crate) const ACTIVATION_IDENTITY: u32 = 5;
+    pub(crate) const PROPAGATE_NAN: u32 = 1;
+    pub(crate) const DETERMINISTIC: u32 = 1;
+    /// The categories `BAD_PARAM` and `NOT_SUPPORTED`, with which an algorithm declines a problem.
+    pub(crate) const DECLINED: std::ops::Range<u32> = 2000..4000;
+
+    /// The names of `cudnnConvolutionFwdAlgo_t`, by value.
+    pub(crate) const ALGORITHMS: [&str; 8] = [
+        "IMPLICIT_GEMM", "IMPLICIT_PRECOMP_GEMM", "GEMM", "DIRECT",
+        "FFT", "FFT_TILING", "WINOGRAD", "WINOGRAD_NONFUSED",
+    ];
+    pub(crate) const IMPLICIT_PRECOMP_GEMM: u32 = 1;
+
+    /// `cudnnConvolutionFwdAlgoPerf_t`.
+    #[derive(Debug, Clone, Copy, Default)]
+    #[repr(C)]
+    pub(crate) struct Offer {
+        pub(crate) algorithm: u32,
+        pub(crate) status: u32,
+        time: f32,
+        memory: usize,
+        pub(crate) determinism: u32,
+        math: u32,
+        reserved: [u32; 3],
+    }
+
+    impl Api {
+        /// The status's name, and the detail that cuDNN keeps for this thread's last failure.
+        fn describe(&self, code: u32) -> String {
+            let mut detail = [0; 512];
+            // SAFETY: the first call writes within the capacity, which leaves a closing NUL. The second
+            // takes any status, and returns a static C string.
+            let (detail, name) = unsafe {
+                (self.cudnnGetLastErrorString)(detail.as_mut_ptr(), detail.len() - 1);
+                (
+                    text(detail.as_ptr()),
+                    text((self.cudnnGetErrorString)(code)),
+                )
+            };
+            match detail.trim() {
+                "" => name,
+                detail => format!("{name} ({detail})"),
+            }
         }
     }
 }

@@ -1,11 +1,5 @@
 //! From `nvrtc.h`.
 
-#[cfg(feature = "libraries")]
-use {
-    super::Opaque,
-    std::ffi::{c_char, c_int},
-};
-
 api! {
     library: Nvrtc,
     preflight: [nvrtcVersion],
@@ -32,12 +26,11 @@ api! {
         fn nvrtcGetCUBINSize(program: Opaque, size: *mut usize);
         fn nvrtcGetCUBIN(program: Opaque, cubin: *mut u8);
     }
-}
 
-#[cfg(feature = "libraries")]
-impl Api {
-    fn describe(&self, code: u32) -> String {
-        // SAFETY: it takes any status, and returns a static C string.
-        unsafe { super::text((self.nvrtcGetErrorString)(code)) }
+    impl Api {
+        fn describe(&self, code: u32) -> String {
+            // SAFETY: it takes any status, and returns a static C string.
+            unsafe { text((self.nvrtcGetErrorString)(code)) }
+        }
     }
 }

@@ -46,6 +46,7 @@ pub struct Conv2d {
 
 /// A convolution's numbers, checked, as cuDNN takes them.
 #[derive(Debug, Clone, Copy)]
+#[cfg_attr(not(feature = "libraries"), expect(dead_code))]
 pub(crate) struct Geometry {
     pub(crate) input: [c_int; 4],
     pub(crate) filter: [c_int; 4],

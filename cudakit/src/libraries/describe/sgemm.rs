@@ -129,6 +129,7 @@ impl Sgemm {
 
 /// A batch of products whose numbers have been checked, and are none of them negative.
 #[derive(Debug, Clone, Copy)]
+#[cfg_attr(not(feature = "libraries"), expect(dead_code))]
 pub(crate) struct Product {
     pub(crate) m: c_int,
     pub(crate) n: c_int,
@@ -146,6 +147,7 @@ pub(crate) struct Product {
 pub(crate) struct Matrix {
     pub(super) rows: c_int,
     pub(super) columns: c_int,
+    #[cfg_attr(not(feature = "libraries"), expect(dead_code))]
     pub(crate) transposed: bool,
     /// At least 1, as cuBLAS wants even of an empty matrix.
     pub(crate) leading: c_int,
@@ -197,16 +199,10 @@ impl Matrix {
 }
 
 impl Product {
-    const NAMES: [&str; 3] = ["the matrix A", "the matrix B", "the matrix C"];
-
-    /// Whether `C` has no elements.
-    #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.m == 0 || self.n == 0 || self.count == 0
-    }
+    pub(crate) const NAMES: [&str; 3] = ["the matrix A", "the matrix B", "the matrix C"];
 
     #[inline]
-    pub(super) fn lengths(&self) -> Result<[usize; 3], Error> {
+    pub(crate) fn lengths(&self) -> Result<[usize; 3], Error> {
         let length = |index: usize| {
             let matrix = &self.matrices[index];
             if self.count == 0 || matrix.span() == 0 {
@@ -219,20 +215,6 @@ impl Product {
             })
         };
         Ok([length(0)?, length(1)?, length(2)?])
-    }
-
-    /// Checks that buffers of these lengths hold `A`, `B` and `C`.
-    #[inline]
-    pub(crate) fn check(&self, actual: [usize; 3]) -> Result<(), Error> {
-        let expected = self.lengths()?;
-        match (0..3).find(|&index| actual[index] < expected[index]) {
-            None => Ok(()),
-            Some(index) => Err(Error::Length {
-                what: Self::NAMES[index],
-                expected: expected[index],
-                actual: actual[index],
-            }),
-        }
     }
 }
 

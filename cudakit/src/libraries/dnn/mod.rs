@@ -18,15 +18,14 @@
 //! ```
 
 mod choose;
-mod options;
 mod plan;
 mod problem;
 
-pub use options::PlanOptions;
+pub use choose::PlanOptions;
 pub use plan::Plan;
 
 use super::{
-    api::cudnn::Api,
+    api::cudnn::bindings::Api,
     handles::{Handles, Lease},
 };
 use crate::{error::Error, stream::Target};

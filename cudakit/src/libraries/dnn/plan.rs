@@ -12,11 +12,11 @@ use super::{
 use crate::{
     error::Error,
     launch::arg::{Buffer, BufferMut},
-    libraries::{Conv2d, Libraries, api::cudnn::Api, handles::Lease},
+    libraries::{Conv2d, Libraries, api::cudnn::bindings::Api, handles::Lease},
     size::{check_len, element_count},
     stream::{Enqueue, Queue},
-    sync::lock,
     tensor::DeviceTensor,
+    util::lock,
 };
 
 /// A [`Conv2d`] with its algorithm chosen and its workspace allocated.

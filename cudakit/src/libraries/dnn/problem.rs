@@ -7,42 +7,22 @@ use crate::{
     error::LibraryError,
     libraries::{
         Conv2d, Math,
-        api::{
-            Opaque, cudnn,
-            cudnn::{Api, DATA_FLOAT, Offer, TENSOR_NCHW},
+        api::cudnn::{
+            bindings as cudnn,
+            bindings::{Api, DATA_FLOAT, Offer, TENSOR_NCHW},
         },
         describe::conv::Geometry,
-        handles::Lease,
+        handles::{Create, Destroy, Lease},
+        load::Opaque,
     },
 };
-
-type Create = unsafe fn(&Api, *mut Opaque) -> Result<(), LibraryError>;
-type Destroy = unsafe fn(&Api, Opaque) -> Result<(), LibraryError>;
-type Kind = (Create, Destroy);
-
-const TENSOR: Kind = (
-    Api::cudnnCreateTensorDescriptor,
-    Api::cudnnDestroyTensorDescriptor,
-);
-const FILTER: Kind = (
-    Api::cudnnCreateFilterDescriptor,
-    Api::cudnnDestroyFilterDescriptor,
-);
-const CONVOLUTION: Kind = (
-    Api::cudnnCreateConvolutionDescriptor,
-    Api::cudnnDestroyConvolutionDescriptor,
-);
-const ACTIVATION: Kind = (
-    Api::cudnnCreateActivationDescriptor,
-    Api::cudnnDestroyActivationDescriptor,
-);
 
 /// Any of cuDNN's descriptors, which live on the host.
 #[derive(Debug)]
 struct Descriptor {
     raw: Opaque,
     dnn: Arc<Dnn>,
-    destroy: Destroy,
+    destroy: Destroy<Api>,
 }
 
 // SAFETY: a descriptor belongs to no thread.
@@ -51,10 +31,11 @@ unsafe impl Send for Descriptor {}
 unsafe impl Sync for Descriptor {}
 
 impl Descriptor {
-    /// A descriptor of `kind`, which `set` fills in.
+    /// A descriptor that `create` makes and `set` fills in.
     fn new(
         dnn: &Arc<Dnn>,
-        (create, destroy): Kind,
+        create: Create<Api>,
+        destroy: Destroy<Api>,
         set: impl FnOnce(&Api, Opaque) -> Result<(), LibraryError>,
     ) -> Result<Self, LibraryError> {
         let mut raw = ptr::null_mut();
@@ -66,51 +47,49 @@ impl Descriptor {
     }
 
     fn tensor(dnn: &Arc<Dnn>, [n, c, h, w]: [c_int; 4]) -> Result<Self, LibraryError> {
+        let create = Api::cudnnCreateTensorDescriptor;
+        let destroy = Api::cudnnDestroyTensorDescriptor;
         // SAFETY: it is a tensor's descriptor, and cuDNN checks the numbers.
-        Self::new(dnn, TENSOR, |api, raw| unsafe {
+        Self::new(dnn, create, destroy, |api, raw| unsafe {
             api.cudnnSetTensor4dDescriptor(raw, TENSOR_NCHW, DATA_FLOAT, n, c, h, w)
         })
     }
 
     fn filter(dnn: &Arc<Dnn>, [k, c, h, w]: [c_int; 4]) -> Result<Self, LibraryError> {
+        let create = Api::cudnnCreateFilterDescriptor;
+        let destroy = Api::cudnnDestroyFilterDescriptor;
         // SAFETY: it is a filter's descriptor, and cuDNN checks the numbers.
-        Self::new(dnn, FILTER, |api, raw| unsafe {
+        Self::new(dnn, create, destroy, |api, raw| unsafe {
             api.cudnnSetFilter4dDescriptor(raw, DATA_FLOAT, TENSOR_NCHW, k, c, h, w)
         })
     }
 
     fn convolution(dnn: &Arc<Dnn>, geometry: &Geometry, math: Math) -> Result<Self, LibraryError> {
-        let (padding, stride, dilation) = (geometry.padding, geometry.stride, geometry.dilation);
+        let ([ph, pw], [sh, sw], [dh, dw]) = (geometry.padding, geometry.stride, geometry.dilation);
         let math = match math {
             Math::Fp32 => cudnn::FMA_MATH,
             Math::Tf32 => cudnn::DEFAULT_MATH,
         };
+        let create = Api::cudnnCreateConvolutionDescriptor;
+        let destroy = Api::cudnnDestroyConvolutionDescriptor;
         // SAFETY: it is a convolution's descriptor, and cuDNN checks the numbers.
-        Self::new(dnn, CONVOLUTION, |api, raw| unsafe {
-            api.cudnnSetConvolution2dDescriptor(
-                raw,
-                padding[0],
-                padding[1],
-                stride[0],
-                stride[1],
-                dilation[0],
-                dilation[1],
-                cudnn::CROSS_CORRELATION,
-                DATA_FLOAT,
-            )?;
+        Self::new(dnn, create, destroy, |api, raw| unsafe {
+            let mode = cudnn::CROSS_CORRELATION;
+            api.cudnnSetConvolution2dDescriptor(raw, ph, pw, sh, sw, dh, dw, mode, DATA_FLOAT)?;
             api.cudnnSetConvolutionGroupCount(raw, geometry.groups)?;
             api.cudnnSetConvolutionMathType(raw, math)
         })
     }
 
     fn activation(dnn: &Arc<Dnn>, relu: bool) -> Result<Self, LibraryError> {
-        let mode = if relu {
-            cudnn::ACTIVATION_RELU
-        } else {
-            cudnn::ACTIVATION_IDENTITY
+        let mode = match relu {
+            true => cudnn::ACTIVATION_RELU,
+            false => cudnn::ACTIVATION_IDENTITY,
         };
+        let create = Api::cudnnCreateActivationDescriptor;
+        let destroy = Api::cudnnDestroyActivationDescriptor;
         // SAFETY: it is an activation's descriptor.
-        Self::new(dnn, ACTIVATION, |api, raw| unsafe {
+        Self::new(dnn, create, destroy, |api, raw| unsafe {
             api.cudnnSetActivationDescriptor(raw, mode, cudnn::PROPAGATE_NAN, 0.0)
         })
     }
@@ -193,18 +172,13 @@ impl Problem {
         const CAPACITY: usize = 4 * cudnn::ALGORITHMS.len();
 
         let (mut offers, mut count) = (vec![Offer::default(); CAPACITY], 0);
-        if let Some([input, filter, convolution]) = self.sources() {
+        let (api, handle, y) = (lease.api(), lease.handle.raw, self.output.raw);
+        if let Some([x, w, conv]) = self.sources() {
+            let (room, first) = (CAPACITY as c_int, offers.as_mut_ptr());
             // SAFETY: the descriptors are live, and there is room for that many offers.
             unsafe {
-                lease.api().cudnnGetConvolutionForwardAlgorithm_v7(
-                    lease.handle.raw,
-                    input,
-                    filter,
-                    convolution,
-                    self.output.raw,
-                    CAPACITY as c_int,
-                    &mut count,
-                    offers.as_mut_ptr(),
+                api.cudnnGetConvolutionForwardAlgorithm_v7(
+                    handle, x, w, conv, y, room, &mut count, first,
                 )
             }?;
         }
@@ -218,17 +192,12 @@ impl Problem {
         algorithm: u32,
     ) -> Result<usize, LibraryError> {
         let mut bytes = 0;
-        if let Some([input, filter, convolution]) = self.sources() {
+        let (api, handle, y) = (lease.api(), lease.handle.raw, self.output.raw);
+        if let Some([x, w, conv]) = self.sources() {
             // SAFETY: the descriptors are live, and it writes one size.
             unsafe {
-                lease.api().cudnnGetConvolutionForwardWorkspaceSize(
-                    lease.handle.raw,
-                    input,
-                    filter,
-                    convolution,
-                    self.output.raw,
-                    algorithm,
-                    &mut bytes,
+                api.cudnnGetConvolutionForwardWorkspaceSize(
+                    handle, x, w, conv, y, algorithm, &mut bytes,
                 )
             }?;
         }
@@ -245,59 +214,28 @@ impl Problem {
         at: Addresses,
     ) -> Result<(), LibraryError> {
         let (api, handle, output) = (lease.api(), lease.handle.raw, self.output.raw);
-        let Method {
-            algorithm,
-            fused,
-            workspace_bytes,
-        } = method;
+        let (algo, scratch, bytes) = (method.algorithm, at.workspace, method.workspace_bytes);
+        let (bias, activation, x, w, y) = (self.bias.raw, self.activation.raw, at.x, at.w, at.y);
         match self.sources() {
-            Some([input, filter, convolution]) if fused => {
-                // It always takes a residual, which may be the output.
-                let (scale, residual) = if self.conv.residual {
-                    (1.0, at.residual)
-                } else {
-                    (0.0, at.y)
+            Some([input, filter, conv]) if method.fused => {
+                // The fused call always takes a residual `z`, which may be the output.
+                let (scale, z) = match self.conv.residual {
+                    true => (1.0, at.residual),
+                    false => (0.0, y),
                 };
+                let b = at.bias;
                 // SAFETY: the caller vouches for the addresses.
                 return unsafe {
                     api.cudnnConvolutionBiasActivationForward(
-                        handle,
-                        &1.0,
-                        input,
-                        at.x,
-                        filter,
-                        at.w,
-                        convolution,
-                        algorithm,
-                        at.workspace,
-                        workspace_bytes,
-                        &scale,
-                        output,
-                        residual,
-                        self.bias.raw,
-                        at.bias,
-                        self.activation.raw,
-                        output,
-                        at.y,
+                        handle, &1.0, input, x, filter, w, conv, algo, scratch, bytes, &scale,
+                        output, z, bias, b, activation, output, y,
                     )
                 };
             }
             // SAFETY: the caller vouches for the addresses.
-            Some([input, filter, convolution]) => unsafe {
+            Some([input, filter, conv]) => unsafe {
                 api.cudnnConvolutionForward(
-                    handle,
-                    &1.0,
-                    input,
-                    at.x,
-                    filter,
-                    at.w,
-                    convolution,
-                    algorithm,
-                    at.workspace,
-                    workspace_bytes,
-                    &0.0,
-                    output,
-                    at.y,
+                    handle, &1.0, input, x, filter, w, conv, algo, scratch, bytes, &0.0, output, y,
                 )?;
             },
             // SAFETY: the caller vouches for the output.
@@ -312,10 +250,9 @@ impl Problem {
             unsafe { api.cudnnAddTensor(handle, &1.0, addend, address, &1.0, output, at.y) }?;
         }
         if self.conv.relu {
-            let relu = self.activation.raw;
             // SAFETY: the caller vouches for the output, and cuDNN allows this in place.
             unsafe {
-                api.cudnnActivationForward(handle, relu, &1.0, output, at.y, &0.0, output, at.y)
+                api.cudnnActivationForward(handle, activation, &1.0, output, y, &0.0, output, y)
             }?;
         }
         Ok(())

@@ -4,7 +4,7 @@ mod file;
 mod search;
 
 use std::{
-    ffi::{c_int, c_void},
+    ffi::{CStr, c_char, c_int, c_void},
     mem::ManuallyDrop,
     path::{Path, PathBuf},
     ptr::NonNull,
@@ -14,7 +14,7 @@ use cudakit_core::target::{ComputeCapability, CudaVersion};
 use file::{Failure, File};
 use search::Place;
 
-use super::{LibraryPolicy, api::Table, symbols};
+use super::{LibraryPolicy, symbols};
 use crate::{
     device::DeviceAttributes,
     error::{LibraryError, LibraryErrorKind as Kind},
@@ -169,7 +169,8 @@ impl Search<'_> {
             });
         }
         let required = symbols::required(self.library).iter().copied();
-        let wanted = required.chain(self.policy.extra_symbols.of(self.library));
+        let extra = self.policy.extra_symbols.0.iter();
+        let wanted = required.chain(extra.filter(|it| it.0 == self.library).map(|it| &*it.1));
         let missing = Vec::from_iter(wanted.filter(|it| found.file.address(it).is_none()));
         if !missing.is_empty() {
             return Err(found.missing(missing));
@@ -298,4 +299,32 @@ impl Candidate {
             symbols: symbols.into_iter().map(str::to_owned).collect(),
         }
     }
+}
+
+/// A handle, a descriptor or a stream.
+pub(super) type Opaque = *mut c_void;
+
+/// The functions of one library.
+pub(super) trait Table: Sized {
+    const LIBRARY: Library;
+
+    /// `None` if a function is missing.
+    ///
+    /// # Safety
+    /// `file` must be that library, and stay open for as long as the result is used.
+    unsafe fn resolve(file: &libloading::Library) -> Option<Self>;
+}
+
+/// Copies a text that a library returned.
+///
+/// # Safety
+/// `text` must be null or a C string.
+pub(super) unsafe fn text(text: *const c_char) -> String {
+    if text.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller vouches for it.
+    unsafe { CStr::from_ptr(text) }
+        .to_string_lossy()
+        .into_owned()
 }

@@ -7,7 +7,10 @@ use std::{
 
 use cudakit_core::target::ComputeCapability;
 
-use crate::types::{Library, LibraryVersion};
+use crate::{
+    libraries::LibraryPolicy,
+    types::{Library, LibraryVersion},
+};
 
 /// A place to look for a library.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -169,5 +172,30 @@ pub(super) fn nvrtc_builtins(version: LibraryVersion) -> String {
         format!("nvrtc-builtins64_{major}{minor}.dll")
     } else {
         format!("libnvrtc-builtins.so.{major}.{minor}")
+    }
+}
+
+impl LibraryPolicy {
+    /// The oldest version of `library` that may load.
+    pub(super) fn oldest(&self, library: Library) -> LibraryVersion {
+        let ours = library.min_version();
+        self.min_versions
+            .get(&library)
+            .map_or(ours, |&asked| asked.max(ours))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_policy_can_raise_the_oldest_version_and_not_lower_it() {
+        let oldest = |major| {
+            let asked = LibraryVersion::new(major, 5, 0);
+            let policy = LibraryPolicy::default().min_version(Library::Cudnn, asked);
+            policy.oldest(Library::Cudnn).to_string()
+        };
+        assert_eq!([8, 9].map(oldest), ["9.0.0", "9.5.0"]);
     }
 }

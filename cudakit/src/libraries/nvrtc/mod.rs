@@ -9,7 +9,7 @@ use cudakit_core::target::{Arch, ComputeCapability, CudaVersion, PtxTier};
 use program::Program;
 pub use source::CudaSource;
 
-use super::{Libraries, api::nvrtc::Api};
+use super::{Libraries, api::nvrtc::bindings::Api};
 use crate::{
     error::{Error, LibraryError, LibraryErrorKind},
     module::area::{AreaSource, Cubin},

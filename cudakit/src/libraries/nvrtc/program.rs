@@ -8,10 +8,7 @@ use std::{
 use super::CudaSource;
 use crate::{
     error::{Error, LibraryError},
-    libraries::{
-        api,
-        api::{Opaque, nvrtc::Api},
-    },
+    libraries::{api::nvrtc::bindings::Api, load, load::Opaque},
     size::to_c_int,
 };
 
@@ -69,7 +66,7 @@ impl<'a> Program<'a> {
         unsafe {
             self.api
                 .nvrtcGetLoweredName(self.raw, instance.as_ptr(), &mut lowered)?;
-            Ok(api::text(lowered))
+            Ok(load::text(lowered))
         }
     }
 

@@ -10,13 +10,8 @@ use cudarc::driver::{CudaContext, CudaStream};
 
 use super::{Access, Lane, Ledger, Order};
 use crate::{
-    driver::{
-        callback,
-        context::{Current, insist},
-        event::Event,
-        reclaim,
-    },
-    sync::lock,
+    driver::{Current, Event, callback, insist, reclaim},
+    util::lock,
 };
 
 impl Order {

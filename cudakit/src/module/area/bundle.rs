@@ -8,9 +8,10 @@ use cudakit_core::{
 };
 
 use super::{
-    AreaSource, ImageError, extent,
+    AreaSource, extent,
     owned::{Images, OwnedArea},
 };
+use crate::error::ArtifactLoadError;
 
 /// A bundle on disk, as `cargo cudakit build` writes it.
 ///
@@ -97,14 +98,14 @@ struct Files {
 }
 
 impl Images for Files {
-    fn image(&self, index: usize) -> Result<Cow<'_, [u8]>, ImageError> {
+    fn image(&self, index: usize) -> Result<Option<Cow<'_, [u8]>>, ArtifactLoadError> {
         let artifact = &self.folder.manifest().areas[self.area].artifacts[index];
-        let mut bytes = self.folder.read(artifact).map_err(ImageError::Bundle)?;
+        let mut bytes = self.folder.read(artifact)?;
         let is_whole = match artifact.kind {
             ArtifactKind::Ptx => extent::is_ptx_text(&bytes),
             _ => extent::is_whole_cubin(&bytes),
         };
         bytes.push(0);
-        is_whole.then_some(bytes.into()).ok_or(ImageError::Damaged)
+        Ok(is_whole.then_some(bytes.into()))
     }
 }

@@ -12,10 +12,10 @@ use cudakit_core::{
 };
 
 use super::{
-    AreaSource, ImageError, extent,
+    AreaSource, extent,
     owned::{Images, OwnedArea},
 };
-use crate::error::Error;
+use crate::error::{ArtifactLoadError, Error};
 
 /// The mask of the only tier.
 const TIER: u64 = 1;
@@ -125,9 +125,9 @@ fn param(slot: &Slot) -> String {
 struct InMemory(Vec<(Candidate, Vec<u8>)>);
 
 impl Images for InMemory {
-    fn image(&self, index: usize) -> Result<Cow<'_, [u8]>, ImageError> {
+    fn image(&self, index: usize) -> Result<Option<Cow<'_, [u8]>>, ArtifactLoadError> {
         let (candidate, bytes) = &self.0[index];
         let is_whole = candidate.kind() == ArtifactKind::Ptx || extent::is_whole_cubin(bytes);
-        is_whole.then_some(bytes.into()).ok_or(ImageError::Damaged)
+        Ok(is_whole.then_some(bytes.into()))
     }
 }

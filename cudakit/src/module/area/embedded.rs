@@ -9,6 +9,7 @@ use cudakit_core::{
 };
 
 use super::{AreaSource, Image, KernelInfo, VariableInfo};
+use crate::util::debug_fields;
 
 /// The trait of the generated `Area` enum, which has a variant for each area of a build.
 ///
@@ -107,15 +108,7 @@ impl AreaPtx {
     }
 }
 
-impl fmt::Debug for AreaPtx {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AreaPtx")
-            .field("name", &self.name)
-            .field("cubins", &self.cubins)
-            .field("ptx", &self.ptx)
-            .finish_non_exhaustive()
-    }
-}
+debug_fields!(AreaPtx, |it| name: it.name, cubins: it.cubins, ptx: it.ptx);
 
 /// Machine code for one architecture, embedded in the binary.
 #[derive(Debug)]
@@ -146,26 +139,6 @@ impl EmbeddedCubin {
     /// The tier that it was assembled from.
     pub fn tier(&self) -> PtxTier {
         self.identity.tier()
-    }
-
-    /// The oldest driver that loads it.
-    pub fn min_driver(&self) -> CudaVersion {
-        self.identity.min_driver()
-    }
-
-    /// The hash of its uncompressed bytes.
-    pub fn hash(&self) -> ArtifactHash {
-        self.identity.hash()
-    }
-
-    /// The number of its uncompressed bytes.
-    pub fn size(&self) -> usize {
-        self.image.size()
-    }
-
-    /// Its uncompressed bytes, for another loader or a tool. `None` if the binary is damaged.
-    pub fn bytes(&self) -> Option<Cow<'static, [u8]>> {
-        self.image.bytes()
     }
 }
 
@@ -203,24 +176,31 @@ impl EmbeddedPtx {
     pub fn isa(&self) -> PtxIsa {
         self.isa
     }
-
-    /// The oldest driver that compiles it.
-    pub fn min_driver(&self) -> CudaVersion {
-        self.identity.min_driver()
-    }
-
-    /// The hash of its uncompressed bytes.
-    pub fn hash(&self) -> ArtifactHash {
-        self.identity.hash()
-    }
-
-    /// The number of its uncompressed bytes.
-    pub fn size(&self) -> usize {
-        self.image.size()
-    }
-
-    /// Its uncompressed bytes, for another loader or a tool. `None` if the binary is damaged.
-    pub fn bytes(&self) -> Option<Cow<'static, [u8]>> {
-        self.image.bytes()
-    }
 }
+
+macro_rules! artifact_methods {
+    ($($type:ty),*) => {$(
+        impl $type {
+            /// The oldest driver that loads it.
+            pub fn min_driver(&self) -> CudaVersion {
+                self.identity.min_driver()
+            }
+
+            /// The hash of its uncompressed bytes.
+            pub fn hash(&self) -> ArtifactHash {
+                self.identity.hash()
+            }
+
+            /// The number of its uncompressed bytes.
+            pub fn size(&self) -> usize {
+                self.image.size()
+            }
+
+            /// Its uncompressed bytes, for another loader or a tool. `None` if the binary is damaged.
+            pub fn bytes(&self) -> Option<Cow<'static, [u8]>> {
+                self.image.bytes()
+            }
+        }
+    )*};
+}
+artifact_methods!(EmbeddedCubin, EmbeddedPtx);

@@ -20,6 +20,6 @@ pub(crate) use compiled::Cubin;
 pub use embedded::{AreaPtx, EmbeddedCubin, EmbeddedPtx, KernelArea};
 pub use image::Image;
 pub use source::AreaSource;
-pub(crate) use source::{ImageError, Store};
+pub(crate) use source::Store;
 pub(crate) use table::Symbol;
 pub use table::{KernelInfo, VariableInfo};

@@ -8,11 +8,12 @@ use cudakit_core::{
     target::PtxTier,
 };
 
-use super::{AreaSource, ImageError, KernelInfo, Store, Symbol};
+use super::{AreaSource, KernelInfo, Store, Symbol, source::Handle};
+use crate::error::ArtifactLoadError;
 
 /// Gives the bytes of the artifact with this index, as [`Store::image`] does.
 pub(super) trait Images: Send + Sync {
-    fn image(&self, index: usize) -> Result<Cow<'_, [u8]>, ImageError>;
+    fn image(&self, index: usize) -> Result<Option<Cow<'_, [u8]>>, ArtifactLoadError>;
 }
 
 pub(super) struct OwnedArea<I> {
@@ -24,7 +25,7 @@ pub(super) struct OwnedArea<I> {
 
 impl<I: Images + 'static> OwnedArea<I> {
     pub fn into_source(self) -> AreaSource {
-        AreaSource::shared(Arc::new(self))
+        AreaSource(Handle::Shared(Arc::new(self)))
     }
 }
 
@@ -41,7 +42,7 @@ impl<I: Images> Store for OwnedArea<I> {
         self.candidates.clone()
     }
 
-    fn image(&self, index: usize) -> Result<Cow<'_, [u8]>, ImageError> {
+    fn image(&self, index: usize) -> Result<Option<Cow<'_, [u8]>>, ArtifactLoadError> {
         self.images.image(index)
     }
 

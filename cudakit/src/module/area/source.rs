@@ -13,28 +13,19 @@ use cudakit_core::{
 };
 
 use super::{AreaPtx, KernelArea, KernelInfo, Symbol};
-use crate::sync::unwind_safe;
+use crate::{error::ArtifactLoadError, util::unwind_safe};
 
 /// An area to load from: one that is embedded, or one of a bundle on disk.
 ///
 /// A generated `Area` converts into it, so it is rarely named. Clones are cheap.
 #[derive(Clone)]
-pub struct AreaSource(Handle);
+pub struct AreaSource(pub(super) Handle);
 
 #[derive(Clone)]
-enum Handle {
+pub(super) enum Handle {
     Embedded(&'static AreaPtx),
     #[cfg_attr(not(feature = "bundle"), expect(dead_code))]
     Shared(Arc<dyn Store>),
-}
-
-/// Why a store could not give an artifact's bytes.
-#[derive(Debug)]
-pub(crate) enum ImageError {
-    /// They are not what the area's description says.
-    Damaged,
-    #[cfg(feature = "bundle")]
-    Bundle(cudakit_core::bundle::BundleError),
 }
 
 /// What the loader needs of a place where an area is kept.
@@ -46,8 +37,9 @@ pub(crate) trait Store: Send + Sync {
 
     fn candidates(&self) -> Vec<Candidate>;
 
-    /// The bytes of the `index`th candidate: a whole cubin, or PTX with a closing NUL.
-    fn image(&self, index: usize) -> Result<Cow<'_, [u8]>, ImageError>;
+    /// The bytes of the `index`th candidate: a whole cubin, or PTX with a closing NUL. `None` if they
+    /// are damaged.
+    fn image(&self, index: usize) -> Result<Option<Cow<'_, [u8]>>, ArtifactLoadError>;
 
     fn kernel_count(&self) -> usize;
 
@@ -84,11 +76,6 @@ impl AreaSource {
         policy: &Policy,
     ) -> Selection {
         cudakit_core::select::select(self.store().candidates(), device, driver, policy)
-    }
-
-    #[cfg(feature = "bundle")]
-    pub(crate) fn shared(store: Arc<dyn Store>) -> Self {
-        Self(Handle::Shared(store))
     }
 
     pub(crate) fn store(&self) -> &dyn Store {
@@ -146,11 +133,8 @@ impl Store for AreaPtx {
         self.artifacts().map(|(candidate, _)| candidate).collect()
     }
 
-    fn image(&self, index: usize) -> Result<Cow<'_, [u8]>, ImageError> {
-        self.artifacts()
-            .nth(index)
-            .and_then(|(_, image)| image.unpack())
-            .ok_or(ImageError::Damaged)
+    fn image(&self, index: usize) -> Result<Option<Cow<'_, [u8]>>, ArtifactLoadError> {
+        Ok(self.artifacts().nth(index).and_then(|(_, it)| it.unpack()))
     }
 
     fn kernel_count(&self) -> usize {

@@ -1,4 +1,4 @@
-//! Shared state that outlives a panic.
+//! Small helpers that every layer uses.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -18,3 +18,18 @@ macro_rules! unwind_safe {
     )*};
 }
 pub(crate) use unwind_safe;
+
+/// Implements `Debug` as `Type { name: value, .. }`, for a type whose own fields would say little.
+macro_rules! debug_fields {
+    ($type:ident $(<$generic:tt>)? $(, |$this:ident| $($name:ident: $value:expr),*)?) => {
+        impl$(<$generic>)? std::fmt::Debug for $type$(<$generic>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                $(let $this = self;)?
+                f.debug_struct(stringify!($type))
+                    $($(.field(stringify!($name), &$value))*)?
+                    .finish_non_exhaustive()
+            }
+        }
+    };
+}
+pub(crate) use debug_fields;
