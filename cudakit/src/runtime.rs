@@ -81,7 +81,7 @@ impl<K: KernelArea> Runtime<K> {
     /// [Loads](Self::load) an area, as its generated launchers.
     ///
     /// # Errors
-    /// As for that.
+    /// No artifact fits the device and the policy, or the driver refuses the one that does.
     pub fn kernels<L: AreaLaunchers>(&self) -> Result<L, ArtifactLoadError> {
         let mut all = K::ALL.iter().copied();
         L::try_from(
@@ -118,7 +118,7 @@ impl<K> Runtime<K> {
         &self.gpu
     }
 
-    /// What it was made with.
+    /// The options that the runtime was made with.
     pub fn options(&self) -> &Options {
         &self.options
     }

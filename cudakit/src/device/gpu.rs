@@ -104,7 +104,7 @@ impl Gpu {
         &self.stream
     }
 
-    /// What the device is, and what it allows.
+    /// The device's name, compute capability and limits.
     pub fn attributes(&self) -> &DeviceAttributes {
         &self.attributes
     }

@@ -10,7 +10,7 @@ use cudarc::driver::CudaStream;
 
 use super::Gpu;
 use crate::{
-    driver::{Current, Owned, callback, cudarc_error, green::*, insist, reclaim},
+    driver::{Current, Owned, callback, cudarc_error, green::*, reclaim, wait_before_free},
     error::Error,
     types::Capability,
     util::lock,
@@ -38,7 +38,7 @@ pub struct GreenContext {
 }
 
 /// A green context's stream that cudarc has borrowed, and whose end we therefore do not see.
-struct Lent {
+struct BorrowedStream {
     /// Held here so that nobody can take the stream out of its `Arc`, and outlive the count.
     borrower: Option<Arc<CudaStream>>,
     stream: Owned,
@@ -47,25 +47,25 @@ struct Lent {
     tracking: Arc<CudaStream>,
 }
 
-static LENT: Mutex<Vec<Lent>> = Mutex::new(Vec::new());
+static BORROWED: Mutex<Vec<BorrowedStream>> = Mutex::new(Vec::new());
 
 /// Destroys the streams that nothing refers to, and the green contexts that only they held.
 fn sweep() {
-    let is_over = |it: &mut Lent| {
+    let is_over = |it: &mut BorrowedStream| {
         it.borrower = it.borrower.take().and_then(|it| Arc::try_unwrap(it).err());
         it.borrower.is_none()
     };
-    let over = Vec::from_iter(lock(&LENT).extract_if(.., is_over));
-    over.into_iter().for_each(Lent::end);
+    let over = Vec::from_iter(lock(&BORROWED).extract_if(.., is_over));
+    over.into_iter().for_each(BorrowedStream::end);
 }
 
-impl Lent {
+impl BorrowedStream {
     /// Waits for the stream's work, which its green context must outlive, and destroys it.
     fn end(self) {
         let context = Arc::clone(self.tracking.context());
         reclaim::release(&Arc::clone(&context), move |_| {
             // SAFETY: the stream is live.
-            if !insist(|| unsafe { cuStreamSynchronize(self.stream.get()) }) {
+            if !wait_before_free(|| unsafe { cuStreamSynchronize(self.stream.get()) }) {
                 reclaim::park(&context, move |_| drop(self));
             }
         });
@@ -144,7 +144,7 @@ impl GreenContext {
         })
     }
 
-    /// How many it has. The attributes of its [`gpu`](Self::gpu) are those of the whole device.
+    /// The number of its multiprocessors. The attributes of its [`gpu`](Self::gpu) are those of the whole device.
     pub fn multiprocessors(&self) -> u32 {
         self.multiprocessors
     }
@@ -174,7 +174,7 @@ impl GreenContext {
         }?;
         // SAFETY: the list keeps the stream for as long as the result has a holder.
         let borrower = unsafe { context.wrap_borrowed_stream(stream.get() as _) };
-        lock(&LENT).push(Lent {
+        lock(&BORROWED).push(BorrowedStream {
             borrower: Some(Arc::clone(&borrower)),
             stream,
             _context: Arc::clone(&self.raw),

@@ -88,7 +88,7 @@ impl Device {
         self.ordinal
     }
 
-    /// What it is, and what it allows.
+    /// Its name, compute capability and limits.
     ///
     /// # Errors
     /// The driver refuses.
@@ -115,7 +115,7 @@ impl Device {
         Ok(Uuid(bytes))
     }
 
-    /// Where it is, as `0000:3B:00.0`.
+    /// Its place on the PCI bus, as `0000:3B:00.0`.
     ///
     /// # Errors
     /// The driver refuses.

@@ -23,7 +23,7 @@ use std::fmt;
 pub use builder::DeviceAttributesBuilder;
 use cudakit_core::target::{ComputeCapability, CudaVersion};
 #[cfg(feature = "driver")]
-pub(crate) use pools::pinned::Lease;
+pub(crate) use pools::pinned::PinnedBlock;
 #[cfg(feature = "driver")]
 pub use {gpu::Gpu, pools::Pools};
 #[cfg(feature = "control")]

@@ -7,7 +7,7 @@ impl Gpu {
     /// Lets this context's kernels reach the memory of `peer`, by a [`DeviceAddress`]. It does
     /// nothing if they already can.
     ///
-    /// That leaves out memory from a pool, as tensors are, and virtual memory: a `MemoryPool` and a
+    /// Peer access does not cover memory from a pool, as tensors are, and virtual memory: a `MemoryPool` and a
     /// `Mapping` of the feature `storage` grant access themselves.
     ///
     /// # Errors
@@ -32,7 +32,7 @@ impl Gpu {
         }
     }
 
-    /// Takes that back, for every user of this context. It does nothing if it was not enabled.
+    /// Ends this context's access to the memory of `peer`, for every user of the context. It does nothing if it was not enabled.
     ///
     /// # Errors
     /// The driver refuses.

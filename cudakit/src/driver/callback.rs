@@ -28,9 +28,9 @@ use cudakit_core::probe::{DriverError, in_callback};
 use crate::util::lock;
 
 /// How long a callback waits for the driver calls of other threads to end.
-pub(super) const CALL_PATIENCE: Duration = Duration::from_millis(250);
+pub(super) const CALL_TIMEOUT: Duration = Duration::from_millis(250);
 /// How long a callback waits for work on the device.
-const DEVICE_PATIENCE: Duration = Duration::from_secs(3);
+const DEVICE_TIMEOUT: Duration = Duration::from_secs(3);
 
 thread_local! {
     static IS_RUNNING: Cell<bool> = const { Cell::new(false) };
@@ -76,7 +76,7 @@ pub(super) fn poll(
 ) -> Result<(), DriverError> {
     let start = Instant::now();
     while !is_done()? {
-        if start.elapsed() > DEVICE_PATIENCE {
+        if start.elapsed() > DEVICE_TIMEOUT {
             return Err(in_callback(call));
         }
         thread::sleep(Duration::from_micros(50));
@@ -119,9 +119,9 @@ impl Blocking {
         }
     }
 
-    /// Whether the call needs a [`Turn`]. A program with no callback pays one load for a launch.
+    /// Whether the call needs a [`CallPermit`]. A program with no callback pays one load for a launch.
     #[inline(always)]
-    pub(super) fn needs_turn(self) -> bool {
+    pub(super) fn needs_permit(self) -> bool {
         match self {
             Self::Harmless => false,
             Self::Possible => any_pending(),
@@ -132,7 +132,7 @@ impl Blocking {
 
 /// The driver calls that are in progress.
 struct Calls {
-    /// Those of callbacks, counted from when they start to wait for their turn.
+    /// Those of callbacks, counted from when they start to wait for a permit.
     by_callbacks: usize,
     by_others: usize,
 }
@@ -144,11 +144,11 @@ static CALLS: Mutex<Calls> = Mutex::new(Calls {
 static CALL_ENDED: Condvar = Condvar::new();
 
 /// The right to make one driver call. A callback's never overlaps that of an ordinary thread.
-pub(super) struct Turn {
+pub(super) struct CallPermit {
     is_callback: bool,
 }
 
-impl Turn {
+impl CallPermit {
     #[cold]
     pub(super) fn take(call: &'static str, blocking: Blocking) -> Result<Self, DriverError> {
         if blocking == Blocking::Certain {
@@ -161,18 +161,18 @@ impl Turn {
             return Ok(Self { is_callback });
         }
         calls.by_callbacks += 1;
-        let turn = Self { is_callback };
-        let waited = CALL_ENDED.wait_timeout_while(calls, CALL_PATIENCE, |it| it.by_others != 0);
+        let permit = Self { is_callback };
+        let waited = CALL_ENDED.wait_timeout_while(calls, CALL_TIMEOUT, |it| it.by_others != 0);
         let (calls, wait) = waited.unwrap_or_else(PoisonError::into_inner);
         drop(calls);
         match wait.timed_out() {
             true => Err(in_callback(call)),
-            false => Ok(turn),
+            false => Ok(permit),
         }
     }
 }
 
-impl Drop for Turn {
+impl Drop for CallPermit {
     fn drop(&mut self) {
         let mut calls = lock(&CALLS);
         // No one waits unless a callback is calling.

@@ -73,7 +73,7 @@ fn current() -> Result<*mut c_void, DriverError> {
 /// [kept for later](super::reclaim::park): the driver refuses to wait for a stream that the
 /// application is capturing, or for its context.
 #[must_use = "what the work uses must be kept if it may still be running"]
-pub(crate) fn insist(mut wait: impl FnMut() -> Result<(), DriverError>) -> bool {
+pub(crate) fn wait_before_free(mut wait: impl FnMut() -> Result<(), DriverError>) -> bool {
     let mut of_capture = code::STREAM_CAPTURE_UNSUPPORTED..=code::STREAM_CAPTURE_WRONG_THREAD;
     let is_refusal = |error: DriverError| {
         matches!(error, DriverError::InCallback { .. })
@@ -157,7 +157,7 @@ impl<'a> Current<'a> {
         Ok(Self { is_pushed, context })
     }
 
-    /// Says whether it pushed.
+    /// Makes `wanted` current. Returns true if it was pushed over `found`, and so must be popped.
     ///
     /// # Safety
     /// `wanted` must be a live context.
@@ -166,7 +166,7 @@ impl<'a> Current<'a> {
         match found.is_null() {
             // SAFETY: the caller vouches for the handle.
             true => unsafe { cuCtxSetCurrent(wanted) }.map(|()| false),
-            // SAFETY: the same.
+            // SAFETY: the caller vouches for the handle.
             false => unsafe { cuCtxPushCurrent_v2(wanted) }.map(|()| true),
         }
     }
@@ -181,7 +181,7 @@ impl<'a> Current<'a> {
     }
 
     /// Leaves the context current for good. It is for a guard that the caller holds, and may drop
-    /// out of turn.
+    /// out of order.
     #[cfg(feature = "libraries")]
     pub(crate) fn stay(&mut self) {
         if let Some(ours) = self.is_pushed.then(|| self.pop()).flatten() {
@@ -220,7 +220,7 @@ impl<'a> Current<'a> {
         unsafe { cuStreamSynchronize(stream.cu_stream().cast()) }
     }
 
-    /// Waits for `stream` if it may have a callback, before a copy that has to [settle](Self::settle).
+    /// Waits for `stream` if it may have a callback, before a copy that ends in [`finish_stream`](Self::finish_stream).
     ///
     /// The copy itself would wait with a lock held that the callback may need. And a callback that
     /// copies must find out that the stream is waiting for it before it lends its memory.
@@ -235,9 +235,9 @@ impl<'a> Current<'a> {
     /// Waits for `stream` after work on memory that is only borrowed. That work is over even if this
     /// fails, or else was recorded in a capture that the failure has ruined.
     #[inline]
-    pub(crate) fn settle(&self, stream: &CudaStream) -> Result<(), DriverError> {
+    pub(crate) fn finish_stream(&self, stream: &CudaStream) -> Result<(), DriverError> {
         let wait = || self.block_on(stream);
-        wait().inspect_err(|_| _ = insist(wait))
+        wait().inspect_err(|_| _ = wait_before_free(wait))
     }
 }
 

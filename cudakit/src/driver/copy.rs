@@ -123,7 +123,7 @@ unsafe fn batch<'a>(
         // SAFETY: each array has `count` items, and the one attribute applies from the first.
         unsafe { cuMemcpyBatchAsync_v2(to, from, bytes, count, order, &0, 1, stream) }
     } else {
-        // SAFETY: the same, with a place for the index of a segment that fails.
+        // SAFETY: the arrays are as above, and there is room for the index of a segment that fails.
         unsafe { cuMemcpyBatchAsync(to, from, bytes, count, order, &0, 1, &mut 0, stream) }
     }
 }
@@ -158,7 +158,7 @@ pub(crate) unsafe fn upload<T>(
     current.await_callbacks(stream)?;
     // SAFETY: `from` stays borrowed until the stream is idle, and the caller vouches for `to`.
     unsafe { cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), bytes, handle) }?;
-    current.settle(stream)
+    current.finish_stream(stream)
 }
 
 /// Fills `to` from the device after the work on `stream`, and waits.
@@ -175,5 +175,5 @@ pub(crate) unsafe fn download<T>(
     current.await_callbacks(stream)?;
     // SAFETY: `to` stays borrowed until the stream is idle, and the caller vouches for `from`.
     unsafe { cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, bytes, handle) }?;
-    current.settle(stream)
+    current.finish_stream(stream)
 }

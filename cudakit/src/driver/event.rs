@@ -53,8 +53,8 @@ impl Event {
         unsafe { cuEventRecord(self.0.get(), stream.cu_stream().addr()) }
     }
 
-    /// Makes later work on `stream` wait for the event.
-    pub(crate) fn precede(&self, _: &Current, stream: &CudaStream) -> Result<(), DriverError> {
+    /// Makes later work on `stream` wait for the event, as `cuStreamWaitEvent` does.
+    pub(crate) fn block_stream(&self, _: &Current, stream: &CudaStream) -> Result<(), DriverError> {
         // SAFETY: both handles are live.
         unsafe { cuStreamWaitEvent(stream.cu_stream().addr(), self.0.get(), 0) }
     }
@@ -88,7 +88,7 @@ pub(crate) unsafe fn synchronize(current: &Current, event: usize) -> Result<(), 
     match callback::is_running() {
         // SAFETY: the caller vouches for the handle.
         true => callback::poll("cuEventSynchronize", || unsafe { is_done(current, event) }),
-        // SAFETY: the same.
+        // SAFETY: the caller vouches for the handle.
         false => unsafe { cuEventSynchronize(event) },
     }
 }

@@ -77,7 +77,7 @@ impl RawFunction {
     }
 
     /// The block size that keeps the most threads resident.
-    pub(crate) fn fullest_block(&self, _: &Current, shared: u32) -> Result<u32, DriverError> {
+    pub(crate) fn occupancy_block(&self, _: &Current, shared: u32) -> Result<u32, DriverError> {
         let (mut blocks, mut threads) = (0, 0);
         let (fixed, shared) = (ptr::null(), shared as usize);
         // SAFETY: the function's module is loaded, the callback may be null, and the call writes

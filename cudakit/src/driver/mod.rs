@@ -19,12 +19,12 @@ macro_rules! entry_points {
                 EntryPoint::new(stringify!($name), concat!($(stringify!($since))?));
             // SAFETY: the declaration repeats the signature that cuda.h gives for this name.
             let function = unsafe { ENTRY.get() }?;
-            let _turn = {
-                use $crate::driver::callback::{Blocking, Turn};
+            let _permit = {
+                use $crate::driver::callback::{Blocking, CallPermit};
 
                 const BLOCKING: Blocking = Blocking::of(stringify!($name));
-                match BLOCKING.needs_turn() {
-                    true => Some(Turn::take(stringify!($name), BLOCKING)?),
+                match BLOCKING.needs_permit() {
+                    true => Some(CallPermit::take(stringify!($name), BLOCKING)?),
                     false => None,
                 }
             };
@@ -89,14 +89,14 @@ pub(crate) mod texture;
 #[cfg(feature = "storage")]
 pub(crate) mod vmm;
 
-pub(crate) use context::{Current, insist};
+pub(crate) use context::{Current, wait_before_free};
 pub(crate) use copy::Segment;
 use cudakit_core::probe::{DriverError, call_error};
 pub(crate) use event::Event;
 pub(crate) use function::RawFunction;
 pub(crate) use graph::{Executable, RawGraph};
 pub(crate) use launch::RawLaunch;
-pub(crate) use module::{RawModule, Refusal};
+pub(crate) use module::{LoadFailure, RawModule};
 pub(crate) use owned::Owned;
 
 use crate::error::Error;

@@ -35,7 +35,7 @@ const LOG_CAPACITY: usize = 16 << 10;
 
 /// The driver would not load an image.
 #[derive(Debug)]
-pub(crate) struct Refusal {
+pub(crate) struct LoadFailure {
     pub(crate) error: DriverError,
     /// What its compiler wrote, if the image was PTX.
     pub(crate) log: String,
@@ -69,7 +69,7 @@ impl RawModule {
         context: &Arc<CudaContext>,
         kind: ArtifactKind,
         image: &[u8],
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, LoadFailure> {
         let mut handle = ptr::null_mut();
         let mut log = Vec::new();
         let image = image.as_ptr().cast();
@@ -94,7 +94,7 @@ impl RawModule {
             Err(error) => {
                 let log = CStr::from_bytes_until_nul(&log).unwrap_or_default();
                 let log = log.to_string_lossy().trim_end().to_owned();
-                Err(Refusal { error, log })
+                Err(LoadFailure { error, log })
             }
         }
     }

@@ -15,11 +15,11 @@ use std::{
 use cudakit_core::probe::{DriverError, call_error, in_callback};
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{Current, Event, callback, code, insist};
+use super::{Current, Event, callback, code, wait_before_free};
 use crate::util::lock;
 
 /// How long a new capture waits for the open ones to close, when there is work to run between them.
-const CAPTURE_PATIENCE: Duration = Duration::from_millis(250);
+const CAPTURE_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// Calls `free` with `context` current: now, or after the callback that this thread is running.
 #[inline]
@@ -40,7 +40,7 @@ pub(crate) fn after_events(
 ) {
     let own = Arc::clone(context);
     release(context, move |current| {
-        match (events.iter()).all(|it| insist(|| it.borrow().synchronize(current))) {
+        match (events.iter()).all(|it| wait_before_free(|| it.borrow().synchronize(current))) {
             true => free(current),
             false => park(&own, free),
         }
@@ -190,7 +190,8 @@ impl Gate {
         let mut is_idle = BTreeMap::new();
         for job in deferred.iter().filter(|job| job.needs_idle) {
             is_idle.entry(job.context.cu_ctx()).or_insert_with(|| {
-                Current::for_drop(&job.context).is_none_or(|it| insist(|| it.synchronize()))
+                Current::for_drop(&job.context)
+                    .is_none_or(|it| wait_before_free(|| it.synchronize()))
             });
         }
         let is_due =
@@ -205,14 +206,14 @@ impl Gate {
         others.into_iter().for_each(Job::run);
     }
 
-    /// Waits while `holds` does, for at most `limit`. Also returns whether the time ran out.
+    /// Waits while `condition` holds, for at most `limit`. Also returns whether the time ran out.
     fn wait<'a>(
         &self,
         state: MutexGuard<'a, State>,
         limit: Duration,
-        holds: impl FnMut(&mut State) -> bool,
+        condition: impl FnMut(&mut State) -> bool,
     ) -> (MutexGuard<'a, State>, bool) {
-        let waited = self.changed.wait_timeout_while(state, limit, holds);
+        let waited = self.changed.wait_timeout_while(state, limit, condition);
         let (state, wait) = waited.unwrap_or_else(PoisonError::into_inner);
         (state, wait.timed_out())
     }
@@ -241,7 +242,7 @@ impl OpenCapture {
         let gate = Gate::of(context);
         // Threads whose captures always overlap would put the deferred jobs off for ever, so a new
         // capture lets the open ones close first. They may be waiting for it, hence the limit.
-        let (mut state, gave_up) = gate.wait(lock(&gate.state), CAPTURE_PATIENCE, |it| {
+        let (mut state, gave_up) = gate.wait(lock(&gate.state), CAPTURE_TIMEOUT, |it| {
             it.open != 0 && !it.deferred.is_empty() && it.gave_up_below.is_none()
         });
         let number = state.next;
@@ -253,7 +254,7 @@ impl OpenCapture {
         let open = Self { gate, number };
 
         let limit = match callback::is_running() {
-            true => callback::CALL_PATIENCE,
+            true => callback::CALL_TIMEOUT,
             false => Duration::MAX,
         };
         let (state, gave_up) = gate.wait(state, limit, |it| it.closers != 0);

@@ -167,7 +167,7 @@ pub enum KernelErrorKind {
     BlockMismatch {
         /// The block asked for.
         block: Dim3,
-        /// The kernel's.
+        /// The block size that the kernel requires.
         required: Dim3,
     },
     /// An axis of the grid is above the device's limit, or a size was negative.
@@ -205,7 +205,7 @@ pub enum KernelErrorKind {
     ClusterMismatch {
         /// The cluster asked for.
         cluster: Dim3,
-        /// The kernel's.
+        /// The cluster size that the kernel requires.
         required: Dim3,
     },
     /// The cluster has no blocks, or more than the kernel or the device allows.
@@ -241,7 +241,7 @@ pub enum KernelErrorKind {
     Unsupported {
         /// What was asked for.
         feature: &'static str,
-        /// What has it.
+        /// The device or driver that supports it.
         needs: &'static str,
     },
     /// The variable has another size than its Rust type.
@@ -286,4 +286,4 @@ fn listed(before: &str, names: &[String], after: &str) -> String {
 }
 
 /// How a launch ends. The error is boxed so that success comes back in a register.
-pub(crate) type Outcome = Result<(), Box<KernelErrorKind>>;
+pub(crate) type LaunchResult = Result<(), Box<KernelErrorKind>>;

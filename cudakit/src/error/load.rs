@@ -55,7 +55,7 @@ pub enum ArtifactLoadError {
         area: String,
         /// What the driver was given.
         artifact: Box<LoadedArtifact>,
-        /// Its answer.
+        /// The driver's error.
         error: DriverError,
         /// What its compiler wrote, if the artifact is PTX.
         log: String,

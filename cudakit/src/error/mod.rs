@@ -7,7 +7,7 @@ mod load;
 use std::collections::TryReserveError;
 
 use cudakit_core::probe::DriverError;
-pub(crate) use kernel::Outcome;
+pub(crate) use kernel::LaunchResult;
 pub use kernel::{KernelError, KernelErrorKind};
 pub use library::{LibraryError, LibraryErrorKind};
 pub use load::ArtifactLoadError;

@@ -16,7 +16,7 @@ use crate::{
     device::Gpu,
     driver::{RawGraph, node::*},
     error::Error,
-    memory::Holds,
+    memory::Retained,
     size::at_most,
     util::lock,
 };
@@ -26,11 +26,11 @@ use crate::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CaptureMode {
-    /// Those of every thread.
+    /// Such calls are refused on every thread.
     Global,
-    /// Those of the capturing thread.
+    /// Such calls are refused on the capturing thread.
     ThreadLocal,
-    /// None, as in [`Gpu::capture`].
+    /// No call is refused, as in [`Gpu::capture`].
     Relaxed,
 }
 
@@ -38,7 +38,7 @@ impl Gpu {
     /// As [`capture`](Self::capture), in another mode.
     ///
     /// # Errors
-    /// As for that.
+    /// The error of `record`, or the driver refuses the recording.
     ///
     /// # Safety
     /// A stricter mode refuses waits, and cudarc then goes on as if the work were over. So until
@@ -54,9 +54,9 @@ impl Gpu {
             CaptureMode::ThreadLocal => CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
             CaptureMode::Relaxed => CU_STREAM_CAPTURE_MODE_RELAXED,
         };
-        let (raw, holds) = Recorder::record_in(self, mode, record)?;
+        let (raw, retained) = Recorder::record_in(self, mode, record)?;
         // SAFETY: a recorder holds all that its work refers to.
-        unsafe { Graph::new(self, raw, holds) }
+        unsafe { Graph::new(self, raw, retained) }
     }
 }
 
@@ -99,7 +99,7 @@ pub struct GraphBuilder {
     /// Tells its nodes from those of other builders.
     id: u64,
     /// The work of each node, if it has any.
-    work: Vec<(Option<RawGraph>, Holds)>,
+    work: Vec<(Option<RawGraph>, Retained)>,
     edges: Edges,
     gpu: Gpu,
 }
@@ -127,8 +127,8 @@ impl GraphBuilder {
         after: &[Node],
         record: impl FnOnce(&Recorder) -> Result<(), Error>,
     ) -> Result<Node, Error> {
-        let (raw, holds) = Recorder::record(&self.gpu, record)?;
-        self.add(after, Some(raw), holds)
+        let (raw, retained) = Recorder::record(&self.gpu, record)?;
+        self.add(after, Some(raw), retained)
     }
 
     /// Adds a copy of `graph` as it is now.
@@ -138,14 +138,14 @@ impl GraphBuilder {
     pub fn child(&mut self, after: &[Node], graph: &Graph) -> Result<Node, Error> {
         self.check_context(graph)?;
         let (_current, mut copy) = (graph.gpu.enter()?, ptr::null_mut());
-        let (handles, mut holds) = (lock(&graph.handles), Holds::default());
+        let (handles, mut retained) = (lock(&graph.handles), Retained::default());
         // SAFETY: no other thread has the graph meanwhile, and the call writes one handle.
         unsafe { cuGraphClone(&mut copy, handles.raw.handle()) }?;
         drop(handles);
-        (graph.buffers.iter()).for_each(|it| holds.merge(it.clone()));
-        holds.objects.clone_from(&graph.objects);
+        (graph.buffers.iter()).for_each(|it| retained.merge(it.clone()));
+        retained.objects.clone_from(&graph.objects);
         // SAFETY: the driver has just given us the copy.
-        self.add(after, Some(unsafe { RawGraph::own(copy) }), holds)
+        self.add(after, Some(unsafe { RawGraph::own(copy) }), retained)
     }
 
     /// Adds a node that does nothing, to join many edges.
@@ -153,7 +153,7 @@ impl GraphBuilder {
     /// # Errors
     /// A node is not of this builder, or there are too many.
     pub fn empty(&mut self, after: &[Node]) -> Result<Node, Error> {
-        self.add(after, None, Holds::default())
+        self.add(after, None, Retained::default())
     }
 
     /// Makes `then` wait for `first`.
@@ -176,8 +176,8 @@ impl GraphBuilder {
         record: impl FnOnce(&Recorder) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.check_nodes(&[node])?;
-        let (raw, holds) = Recorder::record(&self.gpu, record)?;
-        self.work[node.index] = (Some(raw), holds);
+        let (raw, retained) = Recorder::record(&self.gpu, record)?;
+        self.work[node.index] = (Some(raw), retained);
         Ok(())
     }
 
@@ -186,9 +186,9 @@ impl GraphBuilder {
     /// # Errors
     /// [`Error::Invalid`] names the nodes of a cycle or a race, or the driver refuses.
     pub fn build(&self) -> Result<Graph, Error> {
-        let (raw, holds) = self.assemble()?;
-        // SAFETY: the holds are those of all its nodes.
-        unsafe { Graph::new(&self.gpu, raw, holds) }
+        let (raw, retained) = self.assemble()?;
+        // SAFETY: `retained` has what all its nodes refer to.
+        unsafe { Graph::new(&self.gpu, raw, retained) }
     }
 
     /// Gives `graph` the nodes as they are now: in place if the driver can, and otherwise by
@@ -198,15 +198,20 @@ impl GraphBuilder {
     /// `graph` is of another context, or as for [`build`](Self::build). It is left as it was.
     pub fn update(&self, graph: &mut Graph) -> Result<GraphUpdate, Error> {
         self.check_context(graph)?;
-        let (raw, holds) = self.assemble()?;
-        // SAFETY: the holds are those of all its nodes, and of the graph's context.
-        unsafe { graph.replace(raw, holds) }
+        let (raw, retained) = self.assemble()?;
+        // SAFETY: `retained` has what all its nodes refer to, in the graph's context.
+        unsafe { graph.replace(raw, retained) }
     }
 
-    fn add(&mut self, after: &[Node], raw: Option<RawGraph>, holds: Holds) -> Result<Node, Error> {
+    fn add(
+        &mut self,
+        after: &[Node],
+        raw: Option<RawGraph>,
+        retained: Retained,
+    ) -> Result<Node, Error> {
         self.check_nodes(after)?;
         at_most("the number of nodes", self.work.len() + 1, MAX_NODES)?;
-        self.work.push((raw, holds));
+        self.work.push((raw, retained));
         let index = self.edges.push(after.iter().map(|node| node.index));
         Ok(Node {
             index,
@@ -228,7 +233,7 @@ impl GraphBuilder {
         }
     }
 
-    fn assemble(&self) -> Result<(RawGraph, Holds), Error> {
+    fn assemble(&self) -> Result<(RawGraph, Retained), Error> {
         let uses = |node: usize| {
             let buffers = self.work[node].1.buffers.iter();
             buffers.filter_map(|(&key, held)| Some((key, held.borrowed?)))
@@ -241,9 +246,9 @@ impl GraphBuilder {
         unsafe { cuGraphCreate(&mut graph, 0) }?;
         // SAFETY: the driver has just given us the graph.
         let whole = unsafe { RawGraph::own(graph) };
-        let (mut all, mut handles) = (Holds::default(), vec![0; order.len()]);
+        let (mut all, mut handles) = (Retained::default(), vec![0; order.len()]);
         for node in order {
-            let (raw, holds) = &self.work[node];
+            let (raw, retained) = &self.work[node];
             let after = Vec::from_iter(self.edges.before(node).map(|it| handles[it]));
             let first = after.first().map_or(ptr::null(), |_| after.as_ptr());
             let (handle, count) = (&mut handles[node], after.len());
@@ -256,10 +261,10 @@ impl GraphBuilder {
                     None => cuGraphAddEmptyNode(handle, graph, first, count),
                 }
             }?;
-            for held in holds.buffers.values() {
+            for held in retained.buffers.values() {
                 all.merge(held.clone());
             }
-            for object in holds.objects.values() {
+            for object in retained.objects.values() {
                 all.object(Arc::clone(object));
             }
         }

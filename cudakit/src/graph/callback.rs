@@ -11,7 +11,7 @@ use crate::{
     driver::{Current, node::*, stream::*},
     stream::{
         Enqueue,
-        callback::{Ticket, run_and_wait, run_apart},
+        callback::{JobHandle, run_and_wait, run_apart},
     },
 };
 
@@ -22,11 +22,11 @@ impl Recorder {
     /// # Errors
     /// The driver refuses.
     pub fn callback(&self, call: impl Fn() + Send + Sync + 'static) -> Result<(), DriverError> {
-        let (stream, ticket) = (self.target().stream(), Ticket::new(move |_| call()));
+        let (stream, job_handle) = (self.target().stream(), JobHandle::new(move |_| call()));
         let _current = Current::enter(stream.context())?;
         // SAFETY: the stream is live, and the function takes any number, any number of times.
-        unsafe { cuLaunchHostFunc(stream.cu_stream().addr(), run_and_wait, ticket.0) }?;
-        self.keep(ticket);
+        unsafe { cuLaunchHostFunc(stream.cu_stream().addr(), run_and_wait, job_handle.0) }?;
+        self.keep(job_handle);
         Ok(())
     }
 }
@@ -54,11 +54,11 @@ pub unsafe fn attach_to_graph(
     object: impl Any + Send,
 ) -> Result<(), DriverError> {
     let _current = gpu.enter()?;
-    let (ticket, mut handle) = (Ticket::once(move || drop(object)), 0);
+    let (job_handle, mut handle) = (JobHandle::once(move || drop(object)), 0);
     let flags = CU_USER_OBJECT_NO_DESTRUCTOR_SYNC;
     // SAFETY: the destructor takes any number, and the call writes one handle.
-    unsafe { cuUserObjectCreate(&mut handle, ticket.0, run_apart, 1, flags) }?;
-    mem::forget(ticket);
+    unsafe { cuUserObjectCreate(&mut handle, job_handle.0, run_apart, 1, flags) }?;
+    mem::forget(job_handle);
     // SAFETY: the object is live, and the caller vouches for the graph.
     let retained = unsafe { cuGraphRetainUserObject(graph.cast(), handle, 1, 0) };
     // SAFETY: this is the reference that it was created with.

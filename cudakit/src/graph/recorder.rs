@@ -13,7 +13,7 @@ use crate::{
     },
     error::Error,
     launch::arg::Buffer,
-    memory::Holds,
+    memory::Retained,
     stream::{Enqueue, Queue, Target},
 };
 
@@ -48,9 +48,9 @@ impl Gpu {
         &self,
         record: impl FnOnce(&Recorder) -> Result<(), Error>,
     ) -> Result<Graph, Error> {
-        let (raw, holds) = Recorder::record(self, record)?;
+        let (raw, retained) = Recorder::record(self, record)?;
         // SAFETY: a recorder holds all that its work refers to.
-        unsafe { Graph::new(self, raw, holds) }
+        unsafe { Graph::new(self, raw, retained) }
     }
 }
 
@@ -73,14 +73,14 @@ impl Gpu {
 #[derive(Debug)]
 pub struct Recorder {
     capture: Capture,
-    holds: RefCell<Holds>,
+    retained: RefCell<Retained>,
 }
 
 impl Recorder {
     pub(crate) fn record(
         gpu: &Gpu,
         record: impl FnOnce(&Self) -> Result<(), Error>,
-    ) -> Result<(RawGraph, Holds), Error> {
+    ) -> Result<(RawGraph, Retained), Error> {
         Self::record_in(gpu, RELAXED, record)
     }
 
@@ -89,14 +89,14 @@ impl Recorder {
         gpu: &Gpu,
         mode: u32,
         record: impl FnOnce(&Self) -> Result<(), Error>,
-    ) -> Result<(RawGraph, Holds), Error> {
+    ) -> Result<(RawGraph, Retained), Error> {
         let mut recorder = Self {
             capture: Capture::begin(&gpu.enter()?, gpu.context(), mode)?,
-            holds: RefCell::default(),
+            retained: RefCell::default(),
         };
         record(&recorder)?;
         let raw = recorder.capture.end(&gpu.enter()?)?;
-        Ok((raw, recorder.holds.into_inner()))
+        Ok((raw, recorder.retained.into_inner()))
     }
 
     /// The stream that is being recorded, for work that cudakit does not enqueue.
@@ -119,7 +119,7 @@ impl Recorder {
     }
 
     pub(super) fn inherit(&self, objects: impl Iterator<Item = Arc<dyn Any + Send + Sync>>) {
-        self.holds.borrow_mut().inherited.extend(objects);
+        self.retained.borrow_mut().inherited.extend(objects);
     }
 
     /// Has the graph keep `object` until it is dropped and its last replay is done.
@@ -130,7 +130,7 @@ impl Recorder {
 
 impl Enqueue for Recorder {
     fn target(&self) -> Target<'_> {
-        Target::recording(self.capture.stream(), &self.holds)
+        Target::recording(self.capture.stream(), &self.retained)
     }
 }
 impl Queue for Recorder {}

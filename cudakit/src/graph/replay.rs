@@ -17,7 +17,7 @@ use crate::{
     device::Gpu,
     driver::{Current, Executable, RawGraph},
     error::Error,
-    memory::{Access, HeldBuffer, Holds, Lane, Order},
+    memory::{Access, Order, Retained, RetainedBuffer, StreamRef},
     stream::DirectQueue,
     telemetry::event,
     util::{debug_fields, lock, unwind_safe},
@@ -30,14 +30,14 @@ use crate::{
 ///    Each launch in it was `unsafe`, and vouched for then.
 /// 2. The graph holds every tensor's memory and every module that the work uses, so dropping them
 ///    frees nothing. That includes a tensor whose address is in a value that a kernel is passed.
-/// 3. A replay takes its turn among the uses of each tensor, as the recorded work would have.
-/// 4. Memory is freed after the last replay in stream order. For the rest, dropping the graph waits.
+/// 3. A replay is ordered with the other uses of each tensor, as the recorded work would have.
+/// 4. Memory is freed after the last replay in stream order. For other objects, dropping the graph waits.
 ///
 /// A replay borrows nothing. So if one thread replays while another uses one of its tensors on
 /// another stream, nothing says which comes first, and the two may overlap. The memory stays valid.
 pub struct Graph {
     pub(super) handles: Mutex<Handles>,
-    pub(super) buffers: Vec<HeldBuffer>,
+    pub(super) buffers: Vec<RetainedBuffer>,
     pub(super) objects: BTreeMap<usize, Arc<dyn Any + Send + Sync>>,
     /// The replays that may not have finished.
     pub(super) order: Order,
@@ -47,29 +47,29 @@ pub struct Graph {
 pub(super) struct Handles {
     pub(super) executable: Executable,
     pub(super) raw: RawGraph,
-    /// A stream where everything was seen to reside, and [`Order::departures`] at the time.
-    pub(super) settled: Option<(usize, u64)>,
+    /// The sole stream of the graph and all its buffers, if any, and [`Order::migrations`] at the time.
+    pub(super) sole_stream: Option<(usize, u64)>,
 }
 
 unwind_safe!(Graph);
 
 impl Graph {
     /// # Safety
-    /// `holds` must have all that the nodes of `raw` refer to, in the context of `gpu`.
-    pub(crate) unsafe fn new(gpu: &Gpu, raw: RawGraph, holds: Holds) -> Result<Self, Error> {
+    /// `retained` must have all that the nodes of `raw` refer to, in the context of `gpu`.
+    pub(crate) unsafe fn new(gpu: &Gpu, raw: RawGraph, retained: Retained) -> Result<Self, Error> {
         let current = gpu.enter()?;
         let executable = Executable::new(&current, gpu.context(), &raw)?;
-        event!(DEBUG, "built a graph", buffers = holds.buffers.len());
+        event!(DEBUG, "built a graph", buffers = retained.buffers.len());
         let order = Order::new(gpu.context());
         order.enter_graph();
         Ok(Self {
             handles: Mutex::new(Handles {
                 executable,
                 raw,
-                settled: None,
+                sole_stream: None,
             }),
-            buffers: holds.buffers.into_values().collect(),
-            objects: holds.objects,
+            buffers: retained.buffers.into_values().collect(),
+            objects: retained.objects,
             order,
             gpu: gpu.clone(),
         })
@@ -81,28 +81,27 @@ impl Graph {
     /// `queue` is of another context, or the driver refuses.
     #[inline]
     pub fn launch(&self, queue: &impl DirectQueue) -> Result<(), Error> {
-        self.launch_on(queue.target().lane())
+        self.launch_on(queue.target().stream_ref())
     }
 
     #[inline]
-    fn launch_on(&self, lane: Lane) -> Result<(), Error> {
-        let stream = lane.stream();
-        if !self.order.shares_context(stream) {
+    fn launch_on(&self, stream: StreamRef) -> Result<(), Error> {
+        if !self.order.shares_context(stream.get()) {
             return Err(Error::ForeignStream);
         }
-        let current = Current::enter(self.order.context())?;
+        let (current, raw) = (Current::enter(self.order.context())?, stream.get());
         let mut handles = lock(&self.handles);
-        let now = Some((stream.cu_stream().addr(), Order::departures()));
-        if handles.settled != now {
-            let is_settled = self.orders().all(|(order, _)| order.resides_on(stream));
-            handles.settled = now.filter(|_| is_settled);
+        let now = Some((raw.cu_stream().addr(), Order::migrations()));
+        if handles.sole_stream != now {
+            let is_sole = self.orders().all(|(order, _)| order.is_only_on(raw));
+            handles.sole_stream = now.filter(|_| is_sole);
         }
         // SAFETY: see the type's documentation.
-        let launch = || unsafe { handles.executable.launch(&current, stream) };
-        if handles.settled.is_some() {
+        let launch = || unsafe { handles.executable.launch(&current, raw) };
+        if handles.sole_stream.is_some() {
             launch()?;
         } else {
-            self.in_turn(&current, lane, &launch)?;
+            self.launch_ordered(&current, stream, &launch)?;
         }
         self.gpu.counters().replays.add(1);
         event!(TRACE, "replayed a graph");
@@ -119,20 +118,19 @@ impl Graph {
     }
 
     #[inline(never)]
-    fn in_turn(
+    fn launch_ordered(
         &self,
         current: &Current,
-        lane: Lane,
+        stream: StreamRef,
         launch: &dyn Fn() -> Result<(), DriverError>,
     ) -> Result<(), DriverError> {
-        let away = self
-            .orders()
-            .filter(|(it, _)| !it.resides_on(lane.stream()));
-        let turns = away.map(|(order, access)| Ok((order, order.begin(current, lane, access)?)));
-        let turns: Vec<_> = turns.collect::<Result<_, DriverError>>()?;
+        let away = self.orders().filter(|(it, _)| !it.is_only_on(stream.get()));
+        let pending_uses =
+            away.map(|(order, access)| Ok((order, order.begin(current, stream, access)?)));
+        let pending_uses: Vec<_> = pending_uses.collect::<Result<_, DriverError>>()?;
         launch()?;
-        for (order, turn) in turns {
-            order.end(current, lane, turn);
+        for (order, pending) in pending_uses {
+            order.end(current, stream, pending);
         }
         Ok(())
     }
@@ -142,7 +140,7 @@ impl Graph {
         lock(&self.handles).raw.handle().cast()
     }
 
-    /// The driver's handle of what is launched, which is valid for as long.
+    /// The driver's handle of the executable, which is valid until the graph is updated or dropped.
     pub fn cu_graph_exec(&self) -> CUgraphExec {
         lock(&self.handles).executable.handle().cast()
     }

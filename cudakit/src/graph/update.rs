@@ -6,10 +6,10 @@ use super::{Graph, Recorder};
 use crate::{
     driver::{Current, Executable, RawGraph},
     error::Error,
-    memory::Holds,
+    memory::Retained,
 };
 
-/// How [`Graph::update`] went about it.
+/// Whether [`Graph::update`] patched the executable graph or built a new one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum GraphUpdate {
@@ -38,7 +38,7 @@ pub enum UpdateRefusal {
     /// A launch attribute changed.
     #[error("an attribute changed in a way that the driver cannot patch")]
     Attributes,
-    /// The driver says no more.
+    /// The driver gives no more specific reason.
     #[error("the driver cannot patch a node")]
     Unsupported,
 }
@@ -65,17 +65,17 @@ impl Graph {
     /// new work no longer uses a module or a kept object, this waits for earlier replays.
     ///
     /// # Errors
-    /// As for a capture. The graph is left as it was.
+    /// The error of `record`, or the driver refuses the recording. The graph is left as it was.
     pub fn update(
         &mut self,
         record: impl FnOnce(&Recorder) -> Result<(), Error>,
     ) -> Result<GraphUpdate, Error> {
-        let (raw, holds) = Recorder::record(&self.gpu, |recorder| {
+        let (raw, retained) = Recorder::record(&self.gpu, |recorder| {
             recorder.inherit(self.objects.values().cloned());
             record(recorder)
         })?;
         // SAFETY: a recorder holds all that its work refers to.
-        unsafe { self.replace(raw, holds) }
+        unsafe { self.replace(raw, retained) }
     }
 
     /// # Safety
@@ -83,9 +83,13 @@ impl Graph {
     pub(crate) unsafe fn replace(
         &mut self,
         raw: RawGraph,
-        holds: Holds,
+        retained: Retained,
     ) -> Result<GraphUpdate, Error> {
-        if !self.objects.keys().all(|it| holds.objects.contains_key(it)) {
+        if !self
+            .objects
+            .keys()
+            .all(|it| retained.objects.contains_key(it))
+        {
             self.order.wait_on_host()?;
         }
         let context = self.gpu.context();
@@ -101,9 +105,9 @@ impl Graph {
                 GraphUpdate::Rebuilt(UpdateRefusal::from_code(reason))
             }
         };
-        (handles.raw, handles.settled) = (raw, None);
-        self.buffers = holds.buffers.into_values().collect();
-        self.objects = holds.objects;
+        (handles.raw, handles.sole_stream) = (raw, None);
+        self.buffers = retained.buffers.into_values().collect();
+        self.objects = retained.objects;
         Ok(update)
     }
 }

@@ -25,7 +25,7 @@ use crate::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum MemoryAllocation {
-    /// In the usual way.
+    /// As an ordinary allocation, which several resources may share.
     Plain,
     /// For one buffer or image, as with `VkMemoryDedicatedAllocateInfo`.
     Dedicated,
@@ -230,7 +230,7 @@ impl ExternalSemaphore {
         uses.retain(|it| it.is_done(&current) != Ok(true));
         call(&self.raw.get(), handle)?;
         let event = Event::after(&current, stream);
-        uses.push(event.inspect_err(|_| _ = current.settle(stream))?);
+        uses.push(event.inspect_err(|_| _ = current.finish_stream(stream))?);
         Ok(())
     }
 

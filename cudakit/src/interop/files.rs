@@ -31,7 +31,7 @@ impl PhysicalMemory {
     /// As [`new`](Self::new), for memory that can be [exported](Self::export).
     ///
     /// # Errors
-    /// As for that.
+    /// [`Error::Unsupported`], the size is zero, or [`Error::OutOfMemory`].
     pub fn shareable(gpu: &Gpu, bytes: usize) -> Result<Self, Error> {
         gpu.require(Capability::ShareableMemory)?;
         Self::exporting(gpu, bytes, FILE)
@@ -91,7 +91,7 @@ impl MemoryPool {
     /// ```
     ///
     /// # Errors
-    /// As for that.
+    /// [`Error::Unsupported`], or the driver refuses.
     pub fn shareable(gpu: &Gpu) -> Result<Self, Error> {
         gpu.require(Capability::ShareablePools)?;
         Self::exporting(gpu, FILE)

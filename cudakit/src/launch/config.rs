@@ -41,8 +41,8 @@ pub(super) enum Size {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Block {
     Given(Dim3),
-    Usual,
-    Fullest,
+    Default,
+    MaxOccupancy,
 }
 
 impl Launch {
@@ -55,13 +55,13 @@ impl Launch {
     ///
     /// A block has 256 threads, or as many as the kernel allows or requires.
     pub fn linear(threads: impl Count) -> Self {
-        Self::of(Size::Threads(threads.into()), Block::Usual)
+        Self::of(Size::Threads(threads.into()), Block::Default)
     }
 
     /// As [`linear`](Self::linear), with the block size that keeps the most threads of this kernel
     /// resident on the device.
     pub fn by_occupancy(threads: impl Count) -> Self {
-        Self::of(Size::Threads(threads.into()), Block::Fullest)
+        Self::of(Size::Threads(threads.into()), Block::MaxOccupancy)
     }
 
     /// As few blocks of `block` threads, and whole clusters, as give at least `threads` along each

@@ -8,7 +8,7 @@ use cudarc::driver::CudaStream;
 use super::{Launch, arg::Frame, plan::Planner};
 use crate::{
     driver::{Current, RawLaunch, function::Attribute},
-    error::{KernelError, KernelErrorKind, Outcome},
+    error::{KernelError, KernelErrorKind, LaunchResult},
     module::{Function, Module, Signature},
     stream::Target,
     types::Dim3,
@@ -43,14 +43,15 @@ impl<'a> KernelRef<'a> {
         args: &mut Frame,
         unchecked: Unchecked,
     ) -> Result<(), KernelError> {
-        // SAFETY: the conditions of both are the same.
+        // SAFETY: the caller meets the callee's conditions, which are this function's.
         unsafe {
-            self.launch_ready(target, launch, args, unchecked)
-                .unwrap_or_else(|| self.launch_any(target, launch, args, unchecked))
+            self.launch_fast(target, launch, args, unchecked)
+                .unwrap_or_else(|| self.launch_slow(target, launch, args, unchecked))
         }
     }
 
-    /// The short way, for the usual launch. Any other is left alone, with `None`.
+    /// The fast path: a resolved kernel, outside a capture, whose buffers need no ordering. For any
+    /// other launch it enqueues nothing, and returns `None`.
     ///
     /// Between the driver's long calls this code runs cold, so what counts is how little of it there
     /// is.
@@ -58,7 +59,7 @@ impl<'a> KernelRef<'a> {
     /// # Safety
     /// As for [`launch`](Self::launch).
     #[inline(always)]
-    pub(super) unsafe fn launch_ready(
+    pub(super) unsafe fn launch_fast(
         self,
         target: Target,
         launch: &Launch,
@@ -75,22 +76,22 @@ impl<'a> KernelRef<'a> {
         }
         let params = args.ready(target.stream())?;
         // SAFETY: each parameter has a value of its type, and the caller vouches for the rest.
-        unsafe { self.launch_usual(function, target.stream(), launch, params) }
+        unsafe { self.enqueue_fast(function, target.stream(), launch, params) }
     }
 
-    /// Makes a valid launch that needs nothing prepared. Any other is left alone, with `None`.
+    /// Enqueues a valid launch that needs no opt-in or attribute, or else returns `None`.
     ///
     /// # Safety
     /// As for [`RawLaunch::enqueue`].
-    unsafe fn launch_usual(
+    unsafe fn enqueue_fast(
         self,
         function: &'a Function,
         stream: &CudaStream,
         launch: &Launch,
         params: &mut [*mut c_void],
     ) -> Option<Result<(), KernelError>> {
-        let fullest = || function.known_fullest_block(launch.shared);
-        let launch = self.planner(function).plan_usual(launch, fullest)?;
+        let by_occupancy = || function.known_occupancy_block(launch.shared);
+        let launch = self.planner(function).plan_fast(launch, by_occupancy)?;
         if !function.allows_shared(launch.shared) || !self.module.owns(stream) {
             return None;
         }
@@ -104,7 +105,7 @@ impl<'a> KernelRef<'a> {
     /// # Safety
     /// As for [`launch`](Self::launch).
     #[inline(never)]
-    pub(super) unsafe fn launch_any(
+    pub(super) unsafe fn launch_slow(
         self,
         target: Target,
         launch: &Launch,
@@ -206,8 +207,8 @@ impl<'a> KernelRef<'a> {
         function: &'a Function,
         launch: &Launch,
     ) -> Result<Option<RawLaunch>, Box<KernelErrorKind>> {
-        let fullest = |shared| Ok(function.fullest_block(current, shared)?);
-        let Some(mut launch) = self.planner(function).plan(launch, fullest)? else {
+        let by_occupancy = |shared| Ok(function.occupancy_block(current, shared)?);
+        let Some(mut launch) = self.planner(function).plan(launch, by_occupancy)? else {
             return Ok(None);
         };
         function.allow_shared(current, launch.shared)?;
@@ -234,7 +235,12 @@ impl<'a> KernelRef<'a> {
         Ok(Some(launch))
     }
 
-    fn check_resident(self, current: &Current, function: &Function, launch: &RawLaunch) -> Outcome {
+    fn check_resident(
+        self,
+        current: &Current,
+        function: &Function,
+        launch: &RawLaunch,
+    ) -> LaunchResult {
         let max = match launch.cluster {
             None => self.resident_blocks(current, function, launch.block, launch.shared)?,
             Some(cluster) => {

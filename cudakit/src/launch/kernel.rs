@@ -120,7 +120,7 @@ impl Kernel {
         let kernel = self.borrow();
         kernel.with_function(|current, function| {
             let shared = kernel.planner(function).shared(shared_memory.widen())?;
-            Ok(function.fullest_block(current, shared)?)
+            Ok(function.occupancy_block(current, shared)?)
         })
     }
 

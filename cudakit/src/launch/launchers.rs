@@ -126,18 +126,18 @@ impl Launchers {
             module: &self.module,
             index: self.translate(index, |store| Table::Kernels(store))?,
         };
-        // The short way has a frame of its own. Since that never leaves this function, the compiler
+        // The fast path has a frame of its own. Since that never leaves this function, the compiler
         // knows each argument's type, and inlines its part.
         let (target, unchecked) = (queue.target(), Unchecked::Opaque);
         let (mut params, mut addresses) = ([ptr::null_mut(); N], [0; N]);
         let frame = &mut Frame::new(&mut args, &mut params, &mut addresses);
         // SAFETY: the module's kernel has the same signature, and the caller vouches for the rest.
-        if let Some(outcome) = unsafe { kernel.launch_ready(target, &launch, frame, unchecked) } {
+        if let Some(outcome) = unsafe { kernel.launch_fast(target, &launch, frame, unchecked) } {
             return outcome;
         }
-        // SAFETY: the same.
+        // SAFETY: the signature is the same here too, and the caller vouches for the kernel.
         Frame::on_stack(args, |frame| unsafe {
-            kernel.launch_any(target, &launch, frame, unchecked)
+            kernel.launch_slow(target, &launch, frame, unchecked)
         })
     }
 
@@ -156,7 +156,7 @@ impl Launchers {
         self.among(indices, |store| Table::Kernels(store))
     }
 
-    /// The same for a variable.
+    /// Of the symbols that one variable has in different tiers, that of the loaded tier.
     pub fn variable_among(&self, indices: &[usize]) -> usize {
         self.among(indices, |store| Table::Variables(store))
     }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The block of [`Launch::linear`]: whole warps, and several blocks to a multiprocessor.
-const USUAL_BLOCK: u32 = 256;
+const DEFAULT_BLOCK: u32 = 256;
 
 /// The most blocks in a cluster on any device. The driver knows whether this one has that many.
 const LARGEST_CLUSTER: u32 = 16;
@@ -27,19 +27,19 @@ pub(super) struct Planner<'a> {
 impl Planner<'_> {
     /// The launch to make, or `None` if it is empty.
     ///
-    /// `fullest` gives the block size of greatest occupancy beside so much shared memory.
+    /// `by_occupancy` gives the block size of greatest occupancy beside so much shared memory.
     pub(super) fn plan(
         self,
         launch: &Launch,
-        fullest: impl FnOnce(u32) -> Result<u32, Error>,
+        by_occupancy: impl FnOnce(u32) -> Result<u32, Error>,
     ) -> Result<Option<RawLaunch>, Error> {
         self.check_support(launch)?;
         let shared = self.shared(launch.shared)?;
         let block = self.block(match (launch.block, self.kernel.required_block) {
             (Block::Given(block), _) => block,
             (_, Some(required)) => required.into(),
-            (Block::Usual, None) => USUAL_BLOCK.min(self.kernel.max_threads).into(),
-            (Block::Fullest, None) => fullest(shared)?.into(),
+            (Block::Default, None) => DEFAULT_BLOCK.min(self.kernel.max_threads).into(),
+            (Block::MaxOccupancy, None) => by_occupancy(shared)?.into(),
         })?;
         let cluster = self.cluster(launch.cluster)?;
         Ok(self
@@ -58,10 +58,10 @@ impl Planner<'_> {
     /// What [`plan`](Self::plan) gives for a valid launch with blocks and no options, in a few
     /// instructions. `None` leaves the launch to `plan`.
     #[inline(always)]
-    pub(super) fn plan_usual(
+    pub(super) fn plan_fast(
         self,
         launch: &Launch,
-        fullest: impl FnOnce() -> Option<u32>,
+        by_occupancy: impl FnOnce() -> Option<u32>,
     ) -> Option<RawLaunch> {
         let Self { kernel, device } = self;
         if launch.cluster.is_some()
@@ -77,8 +77,8 @@ impl Planner<'_> {
         }
         let [bx, by, bz] = match launch.block {
             Block::Given(block) => block.within(device.max_block())?,
-            Block::Usual => [USUAL_BLOCK.min(kernel.max_threads), 1, 1],
-            Block::Fullest => [fullest()?, 1, 1],
+            Block::Default => [DEFAULT_BLOCK.min(kernel.max_threads), 1, 1],
+            Block::MaxOccupancy => [by_occupancy()?, 1, 1],
         };
         if !(1..=kernel.max_threads).contains(&bx.saturating_mul(by).saturating_mul(bz)) {
             return None;

@@ -11,7 +11,7 @@ use super::{
     Libraries, Math, Sgemm, SgemmBatched,
     api::cublas::{bindings as cublas, bindings::Api},
     describe::sgemm::Product,
-    handles::{Handles, Lease},
+    handles::{HandleGuard, Handles},
 };
 use crate::{
     device::Gpu,
@@ -67,12 +67,12 @@ impl Libraries {
             return Ok(());
         }
         let target = queue.target();
-        let lease = blas.prepare(target, product.math)?;
+        let guard = blas.prepare(target, product.math)?;
         target.lend(&mut a, |a| {
             target.lend(&mut b, |b| {
                 target.lend(&mut c, |c| {
                     // SAFETY: each buffer holds its matrices, and is ordered with the stream.
-                    Ok(unsafe { multiply(&lease, &product, [a, b, c]) }?)
+                    Ok(unsafe { multiply(&guard, &product, [a, b, c]) }?)
                 })
             })
         })
@@ -88,56 +88,60 @@ impl Libraries {
     /// another context.
     pub fn blas<'a>(&'a self, queue: &'a impl DirectQueue) -> Result<BlasGuard<'a>, Error> {
         let (_, blas) = self.cublas()?;
-        let mut lease = blas.prepare(queue.target(), Math::Fp32)?;
+        let mut guard = blas.prepare(queue.target(), Math::Fp32)?;
         // The borrower may change anything, so the next user of the handle sets everything.
-        (lease.handle.stream, lease.handle.math) = (None, None);
-        lease.current.stay();
-        Ok(BlasGuard(lease))
+        (guard.handle.stream, guard.handle.math) = (None, None);
+        guard.current.stay();
+        Ok(BlasGuard(guard))
     }
 }
 
 impl Blas {
     /// A handle that enqueues on `target` with `math`, and has its other modes at their defaults.
     #[inline]
-    fn prepare(self: &Arc<Self>, target: Target<'_>, math: Math) -> Result<Lease<'_, Api>, Error> {
-        let mut lease = self.take(target)?;
-        if !lease.is_aimed_at(target) || lease.handle.math != Some(math) {
-            self.adjust(&mut lease, target, math)?;
+    fn prepare(
+        self: &Arc<Self>,
+        target: Target<'_>,
+        math: Math,
+    ) -> Result<HandleGuard<'_, Api>, Error> {
+        let mut guard = self.take(target)?;
+        if !guard.has_stream(target) || guard.handle.math != Some(math) {
+            self.adjust(&mut guard, target, math)?;
         }
-        Ok(lease)
+        Ok(guard)
     }
 
     #[cold]
     fn adjust(
         self: &Arc<Self>,
-        lease: &mut Lease<'_, Api>,
+        guard: &mut HandleGuard<'_, Api>,
         target: Target<'_>,
         math: Math,
     ) -> Result<(), Error> {
-        let (api, handle) = (lease.api(), lease.handle.raw);
+        let (api, handle) = (guard.api(), guard.handle.raw);
         // SAFETY: the handle is ours, and the stream is of its context. The call also takes back
         // any workspace that the handle was given.
-        lease.aim(target, |handle, stream| unsafe {
+        guard.set_stream(target, |handle, stream| unsafe {
             api.cublasSetStream_v2(handle, stream)
         })?;
-        if lease.handle.math != Some(math) {
+        if guard.handle.math != Some(math) {
             let mode = match math {
                 Math::Fp32 => cublas::DEFAULT_MATH,
                 Math::Tf32 => cublas::TF32_TENSOR_OP_MATH,
             };
             // SAFETY: the handle is ours, and each value is one that its function takes.
             unsafe {
-                if lease.handle.math.take().is_none() {
+                if guard.handle.math.take().is_none() {
                     api.cublasSetPointerMode_v2(handle, cublas::POINTER_MODE_HOST)?;
                     api.cublasSetAtomicsMode(handle, cublas::ATOMICS_NOT_ALLOWED)?;
                     api.cublasSetSmCountTarget(handle, 0)?;
                 }
                 api.cublasSetMathMode(handle, mode)?;
             }
-            lease.handle.math = Some(math);
+            guard.handle.math = Some(math);
         }
         if target.is_recording() {
-            self.prepare_recording(target, lease)?;
+            self.prepare_recording(target, guard)?;
         }
         Ok(())
     }
@@ -147,12 +151,16 @@ impl Blas {
     fn prepare_recording(
         self: &Arc<Self>,
         target: Target<'_>,
-        lease: &Lease<'_, Api>,
+        guard: &HandleGuard<'_, Api>,
     ) -> Result<(), Error> {
         // The graph may hold one already, or have held one before this update.
-        let found = target.holds.and_then(|holds| {
-            let holds = holds.borrow();
-            let mut objects = holds.objects.values().chain(&holds.inherited).cloned();
+        let found = target.retained.and_then(|retained| {
+            let retained = retained.borrow();
+            let mut objects = retained
+                .objects
+                .values()
+                .chain(&retained.inherited)
+                .cloned();
             objects.find_map(|it| it.downcast().ok())
         });
         let workspace = match found {
@@ -162,10 +170,10 @@ impl Blas {
         target.keep(|| Arc::clone(self));
         target.keep(|| Arc::clone(&workspace));
         let mut workspace = lock(&workspace.0);
-        let (handle, bytes) = (lease.handle.raw, workspace.len());
+        let (handle, bytes) = (guard.handle.raw, workspace.len());
         target.lend(&mut workspace.view_mut(), |address| {
             // SAFETY: the graph now holds the memory, and the handle's next user sets its stream.
-            Ok(unsafe { lease.api().cublasSetWorkspace_v2(handle, address, bytes) }?)
+            Ok(unsafe { guard.api().cublasSetWorkspace_v2(handle, address, bytes) }?)
         })
     }
 }
@@ -189,11 +197,11 @@ impl Workspace {
 /// The addresses must hold `A`, `B` and `C` until the handle's stream has done the work.
 #[inline]
 unsafe fn multiply(
-    lease: &Lease<'_, Api>,
+    guard: &HandleGuard<'_, Api>,
     product: &Product,
     [a, b, c]: [u64; 3],
 ) -> Result<(), LibraryError> {
-    let (api, handle) = (lease.api(), lease.handle.raw);
+    let (api, handle) = (guard.api(), guard.handle.raw);
     let (m, n, k, count) = (product.m, product.n, product.k, product.count);
     let (alpha, beta, matrices) = (product.alpha, product.beta, product.matrices);
     let [op_a, op_b, _] = matrices.map(|it| u32::from(it.transposed));
@@ -238,7 +246,7 @@ unsafe fn multiply(
 /// ```
 #[derive(Debug)]
 #[must_use = "dropping it ends the loan"]
-pub struct BlasGuard<'a>(Lease<'a, Api>);
+pub struct BlasGuard<'a>(HandleGuard<'a, Api>);
 
 impl BlasGuard<'_> {
     /// The `cublasHandle_t`. Do not destroy it, or use it once the guard is dropped.

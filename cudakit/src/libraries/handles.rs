@@ -82,7 +82,7 @@ pub(super) struct Handles<A: HandleApi> {
 
 // SAFETY: only whoever has set `first_is_taken` touches `first`, and the other fields are `Sync`.
 unsafe impl<A: HandleApi> Sync for Handles<A> {}
-// A lease puts its handle back while unwinding, and a setting counts as known only once it is set.
+// A guard puts its handle back while unwinding, and a setting counts as known only once it is set.
 impl<A: HandleApi> RefUnwindSafe for Handles<A> {}
 
 impl<A: HandleApi> Handles<A> {
@@ -98,7 +98,7 @@ impl<A: HandleApi> Handles<A> {
 
     /// A handle for work on `target`, with the context current.
     #[inline]
-    pub(super) fn take(&self, target: Target<'_>) -> Result<Lease<'_, A>, Error> {
+    pub(super) fn take(&self, target: Target<'_>) -> Result<HandleGuard<'_, A>, Error> {
         let context = self.gpu.context();
         if target.stream().context().cu_ctx() != context.cu_ctx() {
             return Err(Error::ForeignStream);
@@ -111,7 +111,7 @@ impl<A: HandleApi> Handles<A> {
         } else {
             self.take_other()
         };
-        let mut lease = Lease {
+        let mut guard = HandleGuard {
             home: self,
             handle,
             is_first,
@@ -123,9 +123,9 @@ impl<A: HandleApi> Handles<A> {
             let mut raw = ptr::null_mut();
             // SAFETY: the context is current, and the call writes one handle.
             unsafe { A::CREATE(&self.api, &mut raw) }?;
-            lease.handle.raw = raw;
+            guard.handle.raw = raw;
         }
-        Ok(lease)
+        Ok(guard)
     }
 
     #[cold]
@@ -151,7 +151,7 @@ impl<A: HandleApi> Drop for Handles<A> {
         // A handle owns device memory, which work in flight may be using.
         reclaim::unload(self.gpu.context(), true, move |_| {
             for handle in handles {
-                // SAFETY: each lease borrowed `self`, so none is in use.
+                // SAFETY: each guard borrowed `self`, so none is in use.
                 let _ = unsafe { A::DESTROY(&api, handle.raw) };
             }
         });
@@ -160,14 +160,14 @@ impl<A: HandleApi> Drop for Handles<A> {
 
 /// A handle that is taken out. Dropping it puts the handle back.
 #[derive(Debug)]
-pub(super) struct Lease<'a, A: HandleApi> {
+pub(super) struct HandleGuard<'a, A: HandleApi> {
     home: &'a Handles<A>,
     pub(super) handle: Handle,
     is_first: bool,
     pub(super) current: Current<'a>,
 }
 
-impl<'a, A: HandleApi> Lease<'a, A> {
+impl<'a, A: HandleApi> HandleGuard<'a, A> {
     #[inline]
     pub(super) fn api(&self) -> &'a A {
         &self.home.api
@@ -175,18 +175,18 @@ impl<'a, A: HandleApi> Lease<'a, A> {
 
     /// Whether the handle is known to enqueue on `target`.
     #[inline]
-    pub(super) fn is_aimed_at(&self, target: Target<'_>) -> bool {
+    pub(super) fn has_stream(&self, target: Target<'_>) -> bool {
         self.handle.stream == Some(target.stream().cu_stream().cast()) && !target.is_recording()
     }
 
     /// Calls `set` with the handle and the stream of `target`, unless the handle has that stream.
     #[inline]
-    pub(super) fn aim(
+    pub(super) fn set_stream(
         &mut self,
         target: Target<'_>,
         set: impl FnOnce(Opaque, Opaque) -> Result<(), LibraryError>,
     ) -> Result<(), LibraryError> {
-        if !self.is_aimed_at(target) {
+        if !self.has_stream(target) {
             let stream = target.stream().cu_stream().cast();
             self.handle.stream = None;
             set(self.handle.raw, stream)?;
@@ -197,13 +197,13 @@ impl<'a, A: HandleApi> Lease<'a, A> {
     }
 }
 
-impl<A: HandleApi> Drop for Lease<'_, A> {
+impl<A: HandleApi> Drop for HandleGuard<'_, A> {
     #[inline]
     fn drop(&mut self) {
         if !self.is_first {
             return self.home.return_other(self.handle);
         }
-        // SAFETY: the flag that this lease set is still set.
+        // SAFETY: the flag that this guard set is still set.
         unsafe { *self.home.first.get() = self.handle };
         self.home.first_is_taken.store(false, Ordering::Release);
     }

@@ -4,7 +4,7 @@ use std::{fmt, marker::PhantomData};
 
 use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
 
-use crate::types::{Given, Type, Value};
+use crate::types::{ArgType, Type, Value};
 
 /// A bare pointer to device memory: a pointer field of a generated struct, or memory that another
 /// library or another context owns.
@@ -39,8 +39,8 @@ impl<T> DeviceAddress<T> {
 
 // SAFETY: it is one integer, as a pointer is on the device.
 unsafe impl<T: 'static> Value for DeviceAddress<T> {
-    fn as_argument() -> Given {
-        Given::Exclusive(Type::of::<T>())
+    fn as_argument() -> ArgType {
+        ArgType::Exclusive(Type::of::<T>())
     }
 }
 

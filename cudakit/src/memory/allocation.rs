@@ -10,7 +10,7 @@ use std::{
 
 use cudarc::driver::CudaStream;
 
-use super::{Access, Lane, Order, registry::Listing};
+use super::{Access, Order, StreamRef, registry::Registration};
 use crate::{
     device::Pools,
     driver::{Current, reclaim},
@@ -29,7 +29,7 @@ pub(crate) struct Allocation {
     /// The stream that it was allocated on.
     home: Arc<CudaStream>,
     pools: Arc<Pools>,
-    listing: OnceLock<Listing>,
+    registration: OnceLock<Registration>,
     /// Where it is from, if not from the pools.
     pub(crate) backing: Option<Box<Backing>>,
 }
@@ -44,20 +44,20 @@ impl Allocation {
         bytes: usize,
     ) -> Result<Arc<Self>, Error> {
         let current = Current::enter(home.context())?;
-        let (order, lane) = (Order::new(home.context()), Lane::Counted(home));
-        let turn = order.begin(&current, lane, Access::Write)?;
+        let (order, stream) = (Order::new(home.context()), StreamRef::Shared(home));
+        let pending = order.begin(&current, stream, Access::Write)?;
         let address = match bytes {
             0 => 0,
             _ => pools.device.allocate(&current, home, bytes)?,
         };
-        order.end(&current, lane, turn);
+        order.end(&current, stream, pending);
         let allocation = Arc::new(Self {
             address,
             bytes,
             order,
             home: Arc::clone(home),
             pools: Arc::clone(pools),
-            listing: OnceLock::new(),
+            registration: OnceLock::new(),
             backing: None,
         });
         allocation.list(bytes);
@@ -67,7 +67,7 @@ impl Allocation {
     /// Lets a graph find the allocation by an address in its first `bytes`. Only the first call counts.
     pub(crate) fn list(self: &Arc<Self>, bytes: usize) {
         if bytes != 0 {
-            (self.listing).get_or_init(|| Listing::new(self, bytes as u64));
+            (self.registration).get_or_init(|| Registration::new(self, bytes as u64));
         }
     }
 
@@ -119,7 +119,7 @@ unsafe fn free(
     address: u64,
     bytes: usize,
 ) {
-    // SAFETY: the conditions are the same.
+    // SAFETY: the caller meets the callee's conditions, which are this function's.
     if !unsafe { pools.device.free(current, &stream, address, bytes) } {
         let context = Arc::clone(stream.context());
         // SAFETY: the memory is still live, and idle by then.

@@ -111,7 +111,7 @@ impl AddressRange {
     /// `group`.
     ///
     /// # Errors
-    /// A device of the group has no memory bound yet, or as for that.
+    /// A device of the group has no memory bound yet, or as for [`map`](Self::map).
     pub fn map_multicast(&self, offset: usize, group: &Multicast) -> Result<Mapping, Error> {
         self.map_handle(offset, group.cu_handle(), group.bytes(), group.whole()?)
     }
@@ -200,11 +200,11 @@ impl Drop for Mapping {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Protection {
-    /// Nothing.
+    /// No access.
     None,
-    /// Read it.
+    /// Reads only.
     Read,
-    /// Read and write it.
+    /// Reads and writes.
     ReadWrite,
 }
 

@@ -3,7 +3,6 @@
 
 mod address;
 mod allocation;
-mod holds;
 #[cfg(feature = "storage")]
 mod linear;
 #[cfg(feature = "storage")]
@@ -18,18 +17,19 @@ mod pointer;
 #[cfg(feature = "storage")]
 mod pool;
 mod registry;
+mod retained;
 
 pub use address::DeviceAddress;
 pub(crate) use allocation::Allocation;
 #[cfg(feature = "control")]
 pub(crate) use allocation::Backing;
-pub(crate) use holds::{HeldBuffer, Holds};
 #[cfg(feature = "storage")]
 pub(crate) use linear::allocate_linear;
-pub(crate) use order::{Access, Lane, Order, is_per_thread};
+pub(crate) use order::{Access, Order, StreamRef, is_per_thread};
 #[cfg(feature = "control")]
 pub use pointer::{MemoryKind, PointerInfo};
 pub(crate) use registry::pointed_to_by;
+pub(crate) use retained::{Retained, RetainedBuffer};
 #[cfg(feature = "storage")]
 pub use {
     mapping::Protection,

@@ -17,7 +17,7 @@ use crate::{
 /// Devices of one process whose memory a single `multimem` instruction writes or reduces.
 ///
 /// Add every device, then bind memory of each, then [map](super::AddressRange::map_multicast) the
-/// group. The driver would block for good on a step out of turn, so here that is an error. A
+/// group. The driver would block for good on a step out of order, so here that is an error. A
 /// mapping holds the group, and the group its memory.
 ///
 /// ```no_run

@@ -1,12 +1,21 @@
-//! Ordering the uses of one object among streams.
+//! Ordering the uses of one object, such as a tensor's memory, among streams.
 //!
 //! An [`Order`] lists the streams whose work may still touch the object. A read waits for the last
-//! writer, and a write for all of them.
+//! writer, and a write waits for every listed stream. While the object is used on one stream only,
+//! that is its *sole stream*: a use costs one comparison, and no event is recorded.
 //!
-//! An object that stays on one stream *resides* there: a use costs one comparison, and no event is
-//! recorded until another stream needs one. That late event also stands for whatever else the old
-//! stream has by then, so for a few uses after each move an event is recorded at once. A buffer
-//! that goes back and forth between two streams thus leaves them free to overlap.
+//! # Example: a tensor `x` on the streams A and B
+//! | Step | Driver calls besides the work itself | Listed afterwards |
+//! |---|---|---|
+//! | 1. A allocates and writes `x` | none | A, the sole stream |
+//! | 2. B reads `x` | record an event on A, make B wait for it; afterwards record `b` on B | A; B with `b` |
+//! | 3. B reads `x` again | no wait, since B has seen A's write; record `b` again | A; B with `b` |
+//! | 4. A writes `x` | make A wait for `b`; afterwards record `a` on A | A with `a` |
+//! | 5. A goes on using `x` | record `a` after each of the next few uses, then nothing | A, the sole stream |
+//!
+//! The event of step 2 is recorded late, so B also waits for unrelated work that A was given after
+//! step 1. That is why the [`EAGER_EVENTS`] uses after a wait each record an event at once: a buffer
+//! that goes back and forth leaves the two streams free to overlap.
 
 mod finish;
 
@@ -23,15 +32,15 @@ use crate::{
     util::lock,
 };
 
-/// How many uses get an event of their own after the object has moved.
-const WATCHED_USES: u8 = 8;
+/// How many uses record an event at once, after one stream has had to wait for another.
+const EAGER_EVENTS: u8 = 8;
 /// With this many streams listed, a read waits for them all and takes their place.
-const MAX_USERS: usize = 16;
+const MAX_STREAMS: usize = 16;
 /// No stream has this handle.
-const NOWHERE: usize = usize::MAX;
+const NO_STREAM: usize = usize::MAX;
 
-/// How often an object that a graph holds has left its residence.
-static DEPARTURES: AtomicU64 = AtomicU64::new(0);
+/// How often any object that a graph holds has stopped having its sole stream.
+static MIGRATIONS: AtomicU64 = AtomicU64::new(0);
 
 /// Whether `stream` is the handle that means another stream on each thread.
 pub(crate) fn is_per_thread(stream: &CudaStream) -> bool {
@@ -45,30 +54,30 @@ pub(crate) enum Access {
     Write,
 }
 
-/// A stream, and a way to keep it if there is one.
+/// A stream: borrowed for one call, or shared, so that an event can be recorded on it later.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Lane<'a> {
+pub(crate) enum StreamRef<'a> {
     Borrowed(&'a CudaStream),
-    Counted(&'a Arc<CudaStream>),
+    Shared(&'a Arc<CudaStream>),
 }
 
-impl<'a> Lane<'a> {
+impl<'a> StreamRef<'a> {
     #[inline]
-    pub(crate) fn stream(self) -> &'a CudaStream {
+    pub(crate) fn get(self) -> &'a CudaStream {
         match self {
             Self::Borrowed(stream) => stream,
-            Self::Counted(stream) => stream,
+            Self::Shared(stream) => stream,
         }
     }
 
     fn handle(self) -> usize {
-        self.stream().cu_stream().addr()
+        self.get().cu_stream().addr()
     }
 
     /// The stream, if holding it lets us record an event on it later, from any thread.
-    fn keep(self) -> Option<Arc<CudaStream>> {
+    fn to_shared(self) -> Option<Arc<CudaStream>> {
         match self {
-            Self::Counted(stream) if !is_per_thread(stream) => Some(Arc::clone(stream)),
+            Self::Shared(stream) if !is_per_thread(stream) => Some(Arc::clone(stream)),
             _ => None,
         }
     }
@@ -78,44 +87,46 @@ impl<'a> Lane<'a> {
 #[derive(Debug)]
 pub(crate) struct Order {
     context: Arc<CudaContext>,
-    /// The handle of the stream where it resides, or [`NOWHERE`].
-    residence: AtomicUsize,
-    ledger: Mutex<Ledger>,
+    /// The handle of the only stream that uses the object, or [`NO_STREAM`].
+    sole_stream: AtomicUsize,
+    uses: Mutex<UseList>,
 }
 
 #[derive(Debug, Default, Clone)]
-struct Ledger {
-    users: Vec<User>,
-    /// The streams of open users that a graph may have displaced too early.
-    former: Vec<Weak<CudaStream>>,
-    /// Whether one of those is gone, so that only the whole context can be waited for.
-    has_lost_former: bool,
+struct UseList {
+    users: Vec<StreamUse>,
+    /// Streams with open-ended uses that a graph's replay took off the list. A replay borrows
+    /// nothing, so those uses may have gone on, and freeing the object waits for them too.
+    displaced: Vec<Weak<CudaStream>>,
+    /// Whether a displaced stream has been destroyed, so that only the whole context can be waited for.
+    has_lost_displaced: bool,
     in_graph: bool,
-    watched: u8,
+    eager_events: u8,
     clock: u64,
 }
 
-/// A stream that has used the object. It has a `stream`, a `mark`, or both.
+/// A stream that has used the object. It has a `stream`, a `event`, or both.
 #[derive(Debug, Clone)]
-struct User {
+struct StreamUse {
     handle: usize,
     stream: Option<Arc<CudaStream>>,
-    /// An event after its last use. Without one, all its work so far counts.
-    mark: Option<Arc<Event>>,
-    /// The clock at the last write that it stands for, or zero.
+    /// An event after its last use. Without one, others wait for all its work so far.
+    event: Option<Arc<Event>>,
+    /// The clock at the last write that waiting for this stream covers, or zero.
     written: u64,
-    /// It comes after every write up to this clock.
+    /// This stream has waited for every write up to this clock.
     seen: u64,
-    /// Whether uses may go on unseen, so that no mark can be trusted. They hold a borrow, so they
-    /// are over by the next write.
-    open: bool,
+    /// Whether the stream may get more uses that are not reported here: it is the sole stream, or
+    /// cudarc has the address. It then has no event, and another stream waits for all its work so
+    /// far. Such uses borrow the object, so they have all been enqueued by the next write.
+    is_open_ended: bool,
     /// The clock when its last use ended.
-    stamp: u64,
+    ended: u64,
 }
 
 /// What [`Order::begin`] waited for.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Turn {
+pub(crate) struct PendingUse {
     access: Access,
     /// Whether it waited for every user, and not just the writer.
     for_all: bool,
@@ -127,8 +138,8 @@ impl Order {
     pub(crate) fn new(context: &Arc<CudaContext>) -> Self {
         Self {
             context: Arc::clone(context),
-            residence: AtomicUsize::new(NOWHERE),
-            ledger: Mutex::default(),
+            sole_stream: AtomicUsize::new(NO_STREAM),
+            uses: Mutex::default(),
         }
     }
 
@@ -142,73 +153,79 @@ impl Order {
         self.context.cu_ctx() == stream.context().cu_ctx()
     }
 
-    /// Whether a use on `stream` needs no ordering and no note.
+    /// Whether `stream` is the sole stream, on which a use needs no wait and no bookkeeping.
     #[inline]
-    pub(crate) fn resides_on(&self, stream: &CudaStream) -> bool {
-        self.residence.load(Ordering::Acquire) == stream.cu_stream().addr()
+    pub(crate) fn is_only_on(&self, stream: &CudaStream) -> bool {
+        self.sole_stream.load(Ordering::Acquire) == stream.cu_stream().addr()
             && self.shares_context(stream)
     }
 
     /// Notes that a graph holds the object, and so can use it without a borrow.
     pub(crate) fn enter_graph(&self) {
-        lock(&self.ledger).in_graph = true;
+        lock(&self.uses).in_graph = true;
     }
 
-    /// While this stays the same, each object of a graph resides where it did, so that a replay need
-    /// not ask them all.
+    /// While this stays the same, each object of a graph keeps its sole stream, so that a replay
+    /// need not check them all.
     #[inline]
-    pub(crate) fn departures() -> u64 {
-        DEPARTURES.load(Ordering::Acquire)
+    pub(crate) fn migrations() -> u64 {
+        MIGRATIONS.load(Ordering::Acquire)
     }
 
     /// Calls `enqueue` between [`begin`](Self::begin) and [`end`](Self::end).
     #[inline]
     pub(crate) fn around<R>(
         &self,
-        lane: Lane,
+        stream: StreamRef,
         access: Access,
         enqueue: impl FnOnce() -> R,
     ) -> Result<R, DriverError> {
-        if self.resides_on(lane.stream()) {
+        if self.is_only_on(stream.get()) {
             return Ok(enqueue());
         }
         let current = Current::enter(&self.context)?;
-        let turn = self.begin(&current, lane, access)?;
+        let pending = self.begin(&current, stream, access)?;
         // A call that fails may have enqueued some of its work.
         let result = enqueue();
-        self.end(&current, lane, turn);
+        self.end(&current, stream, pending);
         Ok(result)
     }
 
-    /// Makes `lane`, which is of our context, wait for the uses that this one must follow.
+    /// Makes `stream`, which is of our context, wait for the uses that this one must follow.
     pub(crate) fn begin(
         &self,
         current: &Current,
-        lane: Lane,
+        stream: StreamRef,
         access: Access,
-    ) -> Result<Turn, DriverError> {
-        let mut ledger = lock(&self.ledger);
-        self.reside(&ledger, NOWHERE);
-        ledger.wait(current, lane, access)
+    ) -> Result<PendingUse, DriverError> {
+        let mut uses = lock(&self.uses);
+        self.set_sole_stream(&uses, NO_STREAM);
+        uses.wait(current, stream, access)
     }
 
-    /// Notes the use that has been enqueued since `turn` began.
-    pub(crate) fn end(&self, current: &Current, lane: Lane, turn: Turn) {
-        let mut ledger = lock(&self.ledger);
+    /// Lists the use that has been enqueued since `pending` began.
+    pub(crate) fn end(&self, current: &Current, stream: StreamRef, pending: PendingUse) {
+        let mut uses = lock(&self.uses);
         // An event that is recorded in the application's capture can never be waited for. So the
         // stream itself stands for that use, or nothing does if we cannot keep the stream.
-        let is_kept = lane.keep().is_some();
-        let is_captured = (!is_kept || ledger.watched > 1)
-            && capture::is_capturing(current, lane.stream()) == Ok(true);
-        if is_kept || !is_captured {
-            ledger.note(current, lane, turn, is_captured);
+        let is_shared = stream.to_shared().is_some();
+        let is_captured = (!is_shared || uses.eager_events > 1)
+            && capture::is_capturing(current, stream.get()) == Ok(true);
+        if is_shared || !is_captured {
+            uses.record(current, stream, pending, is_captured);
         }
-        self.settle_in(&mut ledger);
+        self.update_sole_stream(&mut uses);
     }
 
-    /// Orders a use whose end we will not see. Says whether it is noted too: if not, the host must
+    /// Orders a use that cudarc enqueues, whose end we will not see. If this returns false, the
+    /// use could not be listed, and the host must
     /// wait for `stream` afterwards.
-    pub(crate) fn lend(&self, home: &Arc<CudaStream>, stream: &CudaStream, access: Access) -> bool {
+    pub(crate) fn begin_open_ended(
+        &self,
+        home: &Arc<CudaStream>,
+        stream: &CudaStream,
+        access: Access,
+    ) -> bool {
         let attempt = || -> Result<bool, DriverError> {
             let current = Current::enter(stream.context())?;
             if capture::is_capturing(&current, stream)? {
@@ -218,129 +235,140 @@ impl Order {
             if !self.shares_context(stream) {
                 return self.wait_on_host().map(|()| false);
             }
-            let mut ledger = lock(&self.ledger);
-            self.reside(&ledger, NOWHERE);
-            let known = ledger.users.iter().flat_map(|user| &user.stream);
+            let mut uses = lock(&self.uses);
+            self.set_sole_stream(&uses, NO_STREAM);
+            let known = uses.users.iter().flat_map(|user| &user.stream);
             let known = known.chain([home]).find(|it| ***it == *stream);
-            let kept = known.and_then(|it| Lane::Counted(it).keep());
-            let turn = ledger.wait(&current, Lane::Borrowed(stream), access)?;
+            let kept = known.and_then(|it| StreamRef::Shared(it).to_shared());
+            let pending = uses.wait(&current, StreamRef::Borrowed(stream), access)?;
             if let Some(kept) = &kept {
-                ledger.note(&current, Lane::Counted(kept), turn, true);
-                self.settle_in(&mut ledger);
+                uses.record(&current, StreamRef::Shared(kept), pending, true);
+                self.update_sole_stream(&mut uses);
             }
             Ok(kept.is_some())
         };
         attempt().unwrap_or_else(|_| {
-            // There is no one to tell.
+            // cudarc's trait cannot return an error, so the host waits for the earlier uses.
             _ = self.finish();
             false
         })
     }
 
-    /// Lets the object reside on its only stream, once that needs no more marks.
-    fn settle_in(&self, ledger: &mut Ledger) {
-        let residence = match &mut ledger.users[..] {
-            [only] if only.mark.is_none() => {
-                // It may write unseen from now on.
-                ledger.clock += 1;
-                (only.open, only.written) = (true, ledger.clock);
+    /// Makes the only listed stream the sole stream, once it records no more events.
+    fn update_sole_stream(&self, uses: &mut UseList) {
+        let sole_stream = match &mut uses.users[..] {
+            [only] if only.event.is_none() => {
+                // Its uses are not reported from now on, so any of them may be a write.
+                uses.clock += 1;
+                (only.is_open_ended, only.written) = (true, uses.clock);
                 only.handle
             }
-            _ => NOWHERE,
+            _ => NO_STREAM,
         };
-        self.reside(ledger, residence);
+        self.set_sole_stream(uses, sole_stream);
     }
 
-    fn reside(&self, ledger: &Ledger, new: usize) {
-        let old = self.residence.swap(new, Ordering::AcqRel);
-        if ledger.in_graph && old != NOWHERE && old != new {
-            DEPARTURES.fetch_add(1, Ordering::Release);
+    fn set_sole_stream(&self, uses: &UseList, new: usize) {
+        let old = self.sole_stream.swap(new, Ordering::AcqRel);
+        if uses.in_graph && old != NO_STREAM && old != new {
+            MIGRATIONS.fetch_add(1, Ordering::Release);
         }
     }
 }
 
-impl Ledger {
-    fn wait(&mut self, current: &Current, lane: Lane, access: Access) -> Result<Turn, DriverError> {
-        let own = self.users.iter().find(|user| user.is(lane));
+impl UseList {
+    fn wait(
+        &mut self,
+        current: &Current,
+        stream: StreamRef,
+        access: Access,
+    ) -> Result<PendingUse, DriverError> {
+        let own = self.users.iter().find(|user| user.is(stream));
         let (is_listed, seen) = (own.is_some(), own.map_or(0, |user| user.seen));
-        let for_all = access == Access::Write || (!is_listed && self.users.len() >= MAX_USERS);
-        for user in self.users.iter().filter(|user| !user.is(lane)) {
+        let for_all = access == Access::Write || (!is_listed && self.users.len() >= MAX_STREAMS);
+        for user in self.users.iter().filter(|user| !user.is(stream)) {
             // With the same handle, it is about to be replaced.
-            if for_all || user.written > seen || user.handle == lane.handle() {
-                user.precede(current, lane.stream())?;
-                self.watched = WATCHED_USES;
+            if for_all || user.written > seen || user.handle == stream.handle() {
+                user.block_stream(current, stream.get())?;
+                self.eager_events = EAGER_EVENTS;
             }
         }
         let clock = self.clock;
-        Ok(Turn {
+        Ok(PendingUse {
             access,
             for_all,
             clock,
         })
     }
 
-    /// Lists `lane` in place of the users that it now stands for.
-    fn note(&mut self, current: &Current, lane: Lane, turn: Turn, open: bool) {
-        let is_write = turn.access == Access::Write;
+    /// Lists `stream` in place of the streams that it has waited for.
+    fn record(
+        &mut self,
+        current: &Current,
+        stream: StreamRef,
+        pending: PendingUse,
+        is_open_ended: bool,
+    ) {
+        let is_write = pending.access == Access::Write;
         self.clock += 1;
-        let mut new = User {
-            handle: lane.handle(),
-            stream: lane.keep(),
-            mark: None,
+        let mut new = StreamUse {
+            handle: stream.handle(),
+            stream: stream.to_shared(),
+            event: None,
             written: if is_write { self.clock } else { 0 },
-            seen: turn.clock,
-            open,
-            stamp: self.clock,
+            seen: pending.clock,
+            is_open_ended,
+            ended: self.clock,
         };
-        let is_replaced = |user: &mut User| {
-            let was_awaited = turn.for_all || user.handle == lane.handle();
-            let is_over = user.stamp <= turn.clock && (is_write || !user.open);
-            user.is(lane) || (was_awaited && is_over)
+        let is_replaced = |user: &mut StreamUse| {
+            let was_awaited = pending.for_all || user.handle == stream.handle();
+            let is_over = user.ended <= pending.clock && (is_write || !user.is_open_ended);
+            user.is(stream) || (was_awaited && is_over)
         };
         for old in self.users.extract_if(.., is_replaced) {
             new.written = new.written.max(old.written);
-            new.open |= old.open && !is_write;
-            if old.is(lane) {
+            new.is_open_ended |= old.is_open_ended && !is_write;
+            if old.is(stream) {
                 new.stream.clone_from(&old.stream);
             }
-            if let Some(stream) = old.stream.filter(|_| old.open && self.in_graph)
+            if let Some(kept) = old.stream.filter(|_| old.is_open_ended && self.in_graph)
                 && !self
-                    .former
+                    .displaced
                     .iter()
-                    .any(|it| it.as_ptr() == Arc::as_ptr(&stream))
+                    .any(|it| it.as_ptr() == Arc::as_ptr(&kept))
             {
-                let count = self.former.len();
-                self.former.retain(|it| it.strong_count() != 0);
-                self.has_lost_former |= self.former.len() != count;
-                self.former.push(Arc::downgrade(&stream));
+                let count = self.displaced.len();
+                self.displaced.retain(|it| it.strong_count() != 0);
+                self.has_lost_displaced |= self.displaced.len() != count;
+                self.displaced.push(Arc::downgrade(&kept));
             }
-            new.mark = new.mark.or(old.mark);
+            new.event = new.event.or(old.event);
         }
 
-        self.watched = self.watched.saturating_sub(1);
-        if new.stream.is_some() && (new.open || self.watched == 0) {
-            new.mark = None;
-        } else if Event::renew(&mut new.mark, current, lane.stream()).is_err()
+        self.eager_events = self.eager_events.saturating_sub(1);
+        if new.stream.is_some() && (new.is_open_ended || self.eager_events == 0) {
+            new.event = None;
+        } else if Event::renew(&mut new.event, current, stream.get()).is_err()
             && new.stream.is_none()
         {
-            // With nothing to stand for the use, it has to be over.
-            _ = current.settle(lane.stream());
+            // With neither an event nor the stream to wait for later, the host waits now.
+            _ = current.finish_stream(stream.get());
             return;
         }
         self.users.push(new);
     }
 }
 
-impl User {
-    /// Whether it is surely this stream. A handle that we do not hold may have been reused.
-    fn is(&self, lane: Lane) -> bool {
-        self.stream.is_some() && self.handle == lane.handle()
+impl StreamUse {
+    /// Whether this entry is surely for `stream`. A handle that we do not hold may have been reused.
+    fn is(&self, stream: StreamRef) -> bool {
+        self.stream.is_some() && self.handle == stream.handle()
     }
 
-    fn precede(&self, current: &Current, later: &CudaStream) -> Result<(), DriverError> {
-        match (&self.mark, &self.stream) {
-            (Some(mark), _) => mark.precede(current, later),
-            (None, Some(stream)) => Event::after(current, stream)?.precede(current, later),
+    fn block_stream(&self, current: &Current, later: &CudaStream) -> Result<(), DriverError> {
+        match (&self.event, &self.stream) {
+            (Some(event), _) => event.block_stream(current, later),
+            (None, Some(stream)) => Event::after(current, stream)?.block_stream(current, later),
             (None, None) => Ok(()),
         }
     }

@@ -10,7 +10,7 @@ use crate::{
     driver::{host::cuPointerGetAttributes, query::*},
 };
 
-/// Where an address leads.
+/// The kind of memory at an address.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum MemoryKind {

@@ -37,13 +37,13 @@ pub struct MemoryPool {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PoolUsage {
-    /// Those that are allocated.
+    /// The bytes that are allocated now.
     pub used: usize,
-    /// The most that have been.
+    /// The most bytes that have been allocated at once.
     pub peak_used: usize,
-    /// Those that it has from the system, used or idle.
+    /// The bytes that the pool has from the system, used or idle.
     pub reserved: usize,
-    /// The most that it has had.
+    /// The most bytes that it has reserved at once.
     pub peak_reserved: usize,
 }
 

@@ -40,9 +40,9 @@ static TABLE: Mutex<Table> = Mutex::new(Table {
 
 /// An allocation's entry in the table, which dropping this removes.
 #[derive(Debug)]
-pub(super) struct Listing(Key);
+pub(super) struct Registration(Key);
 
-impl Listing {
+impl Registration {
     /// `bytes` are more than none.
     pub(super) fn new(allocation: &Arc<Allocation>, bytes: u64) -> Self {
         let key = Key {
@@ -57,7 +57,7 @@ impl Listing {
     }
 }
 
-impl Drop for Listing {
+impl Drop for Registration {
     fn drop(&mut self) {
         lock(&TABLE).live.remove(&self.0);
     }

@@ -11,7 +11,7 @@ use cudakit_core::hash::ArtifactHash;
 
 use super::{
     Module, ModuleRequest,
-    eviction::{Clock, Standing},
+    eviction::{Clock, Priority},
 };
 use crate::{
     driver::callback,
@@ -43,14 +43,14 @@ impl Key {
 pub(crate) struct Cache {
     state: Mutex<State>,
     /// Signals that a load has ended.
-    settled: Condvar,
+    load_ended: Condvar,
     budget: usize,
     counters: Arc<Counters>,
 }
 
 #[derive(Debug, Default)]
 struct State {
-    modules: HashMap<Key, (Module, Standing)>,
+    modules: HashMap<Key, (Module, Priority)>,
     loading: HashSet<Key>,
     clock: Clock,
 }
@@ -59,7 +59,7 @@ impl Cache {
     pub(crate) fn new(budget: Option<usize>, counters: &Arc<Counters>) -> Self {
         Self {
             state: Mutex::default(),
-            settled: Condvar::new(),
+            load_ended: Condvar::new(),
             budget: budget.unwrap_or(usize::MAX),
             counters: Arc::clone(counters),
         }
@@ -78,8 +78,8 @@ impl Cache {
         let start = Instant::now();
         let module = load()?;
         let mut state = lock(&self.state);
-        let standing = state.clock.admit(module.size(), start.elapsed());
-        state.modules.insert(key, (module.clone(), standing));
+        let priority = state.clock.admit(module.size(), start.elapsed());
+        state.modules.insert(key, (module.clone(), priority));
         drop((state, claim));
         self.counters.module_misses.add(1);
         self.evict_to(self.budget);
@@ -91,8 +91,8 @@ impl Cache {
         let mut guard: MutexGuard<State> = lock(&self.state);
         loop {
             let state = &mut *guard;
-            if let Some((module, standing)) = state.modules.get_mut(&key) {
-                state.clock.touch(standing);
+            if let Some((module, priority)) = state.modules.get_mut(&key) {
+                state.clock.touch(priority);
                 self.counters.module_hits.add(1);
                 return Ok(module.clone());
             }
@@ -102,7 +102,7 @@ impl Cache {
             if state.loading.insert(key) {
                 return Err(Some(Claim { cache: self, key }));
             }
-            guard = (self.settled.wait(guard)).unwrap_or_else(PoisonError::into_inner);
+            guard = (self.load_ended.wait(guard)).unwrap_or_else(PoisonError::into_inner);
         }
     }
 
@@ -114,15 +114,15 @@ impl Cache {
         }
         // Only this cache can hand out a module that it alone holds, and it is locked.
         let idle = state.modules.iter().filter(|(_, (it, _))| !it.is_in_use());
-        let idle = idle.map(|(&key, &(_, standing))| (key, standing)).collect();
+        let idle = idle.map(|(&key, &(_, priority))| (key, priority)).collect();
         let victims = state.clock.victims(idle, total - bytes);
         let victims = Vec::from_iter(victims.iter().flat_map(|key| state.modules.remove(key)));
         // Unloading waits for the kernels in flight, which other threads need not do.
         drop(state);
-        for (module, standing) in victims {
+        for (module, priority) in victims {
             self.counters.module_evictions.add(1);
             let area = module.area().name();
-            event!(DEBUG, "evicted", area = area, bytes = standing.bytes);
+            event!(DEBUG, "evicted", area = area, bytes = priority.bytes);
         }
     }
 
@@ -141,7 +141,7 @@ struct Claim<'a> {
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
         lock(&self.cache.state).loading.remove(&self.key);
-        self.cache.settled.notify_all();
+        self.cache.load_ended.notify_all();
     }
 }
 

@@ -13,9 +13,9 @@ pub(super) struct Clock {
     uses: u64,
 }
 
-/// What is known of one module.
+/// One module's claim to stay loaded.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Standing {
+pub(super) struct Priority {
     pub(super) bytes: usize,
     cost_per_byte: f64,
     credit: f64,
@@ -23,38 +23,38 @@ pub(super) struct Standing {
 }
 
 impl Clock {
-    /// The standing of a module that has just been loaded.
-    pub(super) fn admit(&mut self, bytes: usize, cost: Duration) -> Standing {
-        let mut standing = Standing {
+    /// The priority of a module that has just been loaded.
+    pub(super) fn admit(&mut self, bytes: usize, cost: Duration) -> Priority {
+        let mut priority = Priority {
             bytes,
             cost_per_byte: cost.as_secs_f64() / bytes.max(1) as f64,
             credit: 0.0,
             last_use: 0,
         };
-        self.touch(&mut standing);
-        standing
+        self.touch(&mut priority);
+        priority
     }
 
     #[inline]
-    pub(super) fn touch(&mut self, standing: &mut Standing) {
+    pub(super) fn touch(&mut self, priority: &mut Priority) {
         self.uses += 1;
-        standing.credit = self.floor + standing.cost_per_byte;
-        standing.last_use = self.uses;
+        priority.credit = self.floor + priority.cost_per_byte;
+        priority.last_use = self.uses;
     }
 
     /// Those of `idle` to give up, so as to free `excess` bytes or as many as they have.
-    pub(super) fn victims<K>(&mut self, mut idle: Vec<(K, Standing)>, mut excess: usize) -> Vec<K> {
+    pub(super) fn victims<K>(&mut self, mut idle: Vec<(K, Priority)>, mut excess: usize) -> Vec<K> {
         idle.sort_by(|(_, a), (_, b)| {
             let by_credit = a.credit.total_cmp(&b.credit);
             by_credit.then(a.last_use.cmp(&b.last_use))
         });
         let mut victims = Vec::new();
-        for (key, standing) in idle {
+        for (key, priority) in idle {
             if excess == 0 {
                 break;
             }
-            excess = excess.saturating_sub(standing.bytes);
-            self.floor = self.floor.max(standing.credit);
+            excess = excess.saturating_sub(priority.bytes);
+            self.floor = self.floor.max(priority.credit);
             victims.push(key);
         }
         victims

@@ -40,7 +40,7 @@ pub(crate) struct Function {
     default_dynamic_shared: u32,
     opted_in: AtomicBool,
     /// The block of greatest occupancy without dynamic shared memory.
-    fullest_block: OnceLock<u32>,
+    occupancy_block: OnceLock<u32>,
 }
 
 impl Function {
@@ -83,7 +83,7 @@ impl Function {
             has_opaque: Signature::has_opaque(info.signature),
             signature: OnceLock::new(),
             opted_in: AtomicBool::new(false),
-            fullest_block: OnceLock::new(),
+            occupancy_block: OnceLock::new(),
         })
     }
 
@@ -108,21 +108,25 @@ impl Function {
         Ok(())
     }
 
-    /// What [`fullest_block`](Self::fullest_block) gives, if that takes no call of the driver.
+    /// What [`occupancy_block`](Self::occupancy_block) gives, if that takes no call of the driver.
     #[inline]
-    pub(crate) fn known_fullest_block(&self, shared: u64) -> Option<u32> {
-        self.fullest_block.get().copied().filter(|_| shared == 0)
+    pub(crate) fn known_occupancy_block(&self, shared: u64) -> Option<u32> {
+        self.occupancy_block.get().copied().filter(|_| shared == 0)
     }
 
     /// The block size that keeps the most threads resident, beside `shared` dynamic bytes.
-    pub(crate) fn fullest_block(&self, current: &Current, shared: u32) -> Result<u32, DriverError> {
-        if let Some(threads) = self.known_fullest_block(shared.into()) {
+    pub(crate) fn occupancy_block(
+        &self,
+        current: &Current,
+        shared: u32,
+    ) -> Result<u32, DriverError> {
+        if let Some(threads) = self.known_occupancy_block(shared.into()) {
             return Ok(threads);
         }
         self.allow_shared(current, shared)?;
-        let threads = self.raw.fullest_block(current, shared)?;
+        let threads = self.raw.occupancy_block(current, shared)?;
         if shared == 0 {
-            self.fullest_block.get_or_init(|| threads);
+            self.occupancy_block.get_or_init(|| threads);
         }
         Ok(threads)
     }

@@ -7,7 +7,7 @@ use cudakit_core::probe::DriverError;
 use super::{Loadable, Module, ModuleRequest, request::Settle};
 use crate::{
     device::{Device, Gpu},
-    driver::{RawModule, Refusal, callback, library::*},
+    driver::{LoadFailure, RawModule, callback, library::*},
     error::{ArtifactLoadError, Error},
     types::{Capability, LoadedArtifact},
 };
@@ -63,7 +63,7 @@ impl KernelLibrary {
         let loaded = unsafe { cuLibraryLoadData(&mut handle, bytes, 0, 0, 0, 0, 0, 0) };
         drop(image);
         let log = String::new();
-        loaded.map_err(|error| request.refused(Refusal { error, log }))?;
+        loaded.map_err(|error| request.refused(LoadFailure { error, log }))?;
         let raw = Arc::new(RawLibrary(handle));
         Ok(Self { raw, request, size })
     }
@@ -82,7 +82,7 @@ impl KernelLibrary {
             Ok(unsafe { RawModule::new(gpu.context(), module, Some(self.raw.clone())) })
         };
         let log = String::new();
-        let raw = find().map_err(|error| request.refused(Refusal { error, log }))?;
+        let raw = find().map_err(|error| request.refused(LoadFailure { error, log }))?;
         Ok(Module::new(gpu, request, raw, self.size))
     }
 

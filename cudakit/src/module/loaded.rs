@@ -67,7 +67,7 @@ impl Module {
         let loaded = unsafe { RawModule::load(gpu.context(), request.artifact().kind(), &image) };
         let size = image.len();
         drop(image);
-        let raw = loaded.map_err(|refusal| request.refused(refusal))?;
+        let raw = loaded.map_err(|failure| request.refused(failure))?;
         Ok(Self::new(gpu, request, raw, size))
     }
 

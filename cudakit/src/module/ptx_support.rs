@@ -53,7 +53,7 @@ impl Gpu {
             // SAFETY: it is PTX with a closing NUL.
             let loaded =
                 unsafe { RawModule::load(self.context(), ArtifactKind::Ptx, text.as_bytes()) };
-            loaded.map(drop).map_err(|refusal| refusal.error)
+            loaded.map(drop).map_err(|failure| failure.error)
         };
         compile(OLDEST.0, OLDEST.1)?;
 

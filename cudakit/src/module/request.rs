@@ -9,10 +9,10 @@ use cudakit_core::{
 
 use super::area::AreaSource;
 use crate::{
-    device::DeviceAttributes, driver::Refusal, error::ArtifactLoadError, types::LoadedArtifact,
+    device::DeviceAttributes, driver::LoadFailure, error::ArtifactLoadError, types::LoadedArtifact,
 };
 
-/// The exact artifact to load, settled before the driver sees a byte.
+/// The exact artifact to load, chosen before the driver sees a byte.
 ///
 /// ```no_run
 /// # fn f(area: impl cudakit::KernelArea) -> Result<(), Box<dyn std::error::Error>> {
@@ -81,7 +81,7 @@ impl ModuleRequest {
         })
     }
 
-    pub(crate) fn refused(&self, Refusal { error, log }: Refusal) -> ArtifactLoadError {
+    pub(crate) fn refused(&self, LoadFailure { error, log }: LoadFailure) -> ArtifactLoadError {
         ArtifactLoadError::Refused {
             area: self.area.name().to_owned(),
             artifact: Box::new(self.artifact()),
@@ -90,7 +90,7 @@ impl ModuleRequest {
         }
     }
 
-    /// Fails with the area's name.
+    /// The request for the first of `candidates` that is `wanted`, or else the area's name.
     fn find(
         area: AreaSource,
         candidates: &[Candidate],
@@ -115,7 +115,7 @@ pub trait Loadable: Settle {}
 
 impl<T: Settle> Loadable for T {}
 
-/// The workings of a [`Loadable`].
+/// The private methods of [`Loadable`], which also seal it.
 pub trait Settle {
     /// The artifact to load, which `device` can run.
     fn settle(self, device: &DeviceAttributes) -> Result<ModuleRequest, ArtifactLoadError>;

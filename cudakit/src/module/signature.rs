@@ -12,8 +12,8 @@
 use cudakit_core::parse;
 
 use crate::{
-    error::{KernelErrorKind, Outcome},
-    types::{Given, Known, Type},
+    error::{KernelErrorKind, LaunchResult},
+    types::{ArgType, NamedType, Type},
 };
 
 /// The size of a pointer on the device.
@@ -33,7 +33,7 @@ enum Param {
 
 #[derive(Debug, Clone, Copy)]
 enum Pattern {
-    Known(Known),
+    Named(NamedType),
     Sized(usize),
     Any,
     /// A name from a later version of the bundle's format. Nothing is known to pass for it.
@@ -52,20 +52,23 @@ impl Signature {
     }
 
     /// Checks the number of the arguments, and the type of each.
-    pub(crate) fn check(&self, args: impl ExactSizeIterator<Item = Given>) -> Outcome {
+    pub(crate) fn check(&self, args: impl ExactSizeIterator<Item = ArgType>) -> LaunchResult {
         self.check_where(args, |_| true)
     }
 
     /// Checks only the arguments that a typed launcher has no type for.
-    pub(crate) fn check_opaque(&self, args: impl ExactSizeIterator<Item = Given>) -> Outcome {
+    pub(crate) fn check_opaque(
+        &self,
+        args: impl ExactSizeIterator<Item = ArgType>,
+    ) -> LaunchResult {
         self.check_where(args, |param| matches!(param, Param::Opaque(_)))
     }
 
     fn check_where(
         &self,
-        args: impl ExactSizeIterator<Item = Given>,
+        args: impl ExactSizeIterator<Item = ArgType>,
         wanted: impl Fn(Param) -> bool,
-    ) -> Outcome {
+    ) -> LaunchResult {
         if args.len() != self.0.len() {
             return Err(Box::new(KernelErrorKind::ArgumentCount {
                 expected: self.0.len(),
@@ -98,15 +101,15 @@ impl Param {
         }
     }
 
-    fn accepts(self, given: Given) -> bool {
+    fn accepts(self, given: ArgType) -> bool {
         match (self, given) {
-            (Self::Opaque(size), Given::Value(value)) => size == Some(value.size),
+            (Self::Opaque(size), ArgType::Value(value)) => size == Some(value.size),
             (Self::Opaque(size), _) => size == Some(POINTER),
             (Self::Value(Pattern::Any), _) => false,
-            (Self::Value(pattern), Given::Value(value)) => pattern.matches(value),
-            (Self::Const(_) | Self::Mut(_), Given::Null) => true,
-            (Self::Const(pattern), Given::Shared(element) | Given::Exclusive(element))
-            | (Self::Mut(pattern), Given::Exclusive(element)) => pattern.matches(element),
+            (Self::Value(pattern), ArgType::Value(value)) => pattern.matches(value),
+            (Self::Const(_) | Self::Mut(_), ArgType::Null) => true,
+            (Self::Const(pattern), ArgType::Shared(element) | ArgType::Exclusive(element))
+            | (Self::Mut(pattern), ArgType::Exclusive(element)) => pattern.matches(element),
             _ => false,
         }
     }
@@ -117,13 +120,13 @@ impl Pattern {
         match (text, sized(text)) {
             ("void", _) => Self::Any,
             (_, Some(size)) => Self::Sized(size),
-            _ => Known::named(text).map_or(Self::Unknown, Self::Known),
+            _ => NamedType::named(text).map_or(Self::Unknown, Self::Named),
         }
     }
 
     fn matches(self, given: Type) -> bool {
         match self {
-            Self::Known(known) => known.matches(given.id),
+            Self::Named(known) => known.matches(given.id),
             Self::Sized(size) => given.size == size,
             Self::Any => true,
             Self::Unknown => false,
@@ -159,49 +162,55 @@ mod tests {
     use super::*;
     use crate::types::F32x4;
 
-    fn accepts(param: &str, given: Given) -> bool {
+    fn accepts(param: &str, given: ArgType) -> bool {
         Param::parse(param).accepts(given)
     }
 
     #[test]
     fn a_scalar_must_have_the_parameters_type_and_not_just_its_size() {
-        assert!(accepts("i32", Given::Value(Type::of::<i32>())));
-        assert!(accepts("u64", Given::Value(Type::of::<usize>())));
-        assert!(accepts("F32x4", Given::Value(Type::of::<F32x4>())));
-        assert!(!accepts("i32", Given::Value(Type::of::<f32>())));
-        assert!(!accepts("u64", Given::Value(Type::of::<u32>())));
-        assert!(!accepts("u64", Given::Null));
+        assert!(accepts("i32", ArgType::Value(Type::of::<i32>())));
+        assert!(accepts("u64", ArgType::Value(Type::of::<usize>())));
+        assert!(accepts("F32x4", ArgType::Value(Type::of::<F32x4>())));
+        assert!(!accepts("i32", ArgType::Value(Type::of::<f32>())));
+        assert!(!accepts("u64", ArgType::Value(Type::of::<u32>())));
+        assert!(!accepts("u64", ArgType::Null));
     }
 
     #[test]
     fn only_an_exclusive_borrow_or_null_passes_for_a_mutable_pointer() {
         let float = Type::of::<f32>();
-        assert!(accepts("*mut f32", Given::Exclusive(float)));
-        assert!(accepts("*mut f32", Given::Null));
-        assert!(accepts("*const f32", Given::Exclusive(float)));
-        assert!(accepts("*const void", Given::Shared(float)));
-        assert!(!accepts("*mut f32", Given::Shared(float)));
-        assert!(!accepts("*mut void", Given::Shared(float)));
-        assert!(!accepts("*const i32", Given::Shared(float)));
-        assert!(!accepts("*const f32", Given::Value(Type::of::<u64>())));
+        assert!(accepts("*mut f32", ArgType::Exclusive(float)));
+        assert!(accepts("*mut f32", ArgType::Null));
+        assert!(accepts("*const f32", ArgType::Exclusive(float)));
+        assert!(accepts("*const void", ArgType::Shared(float)));
+        assert!(!accepts("*mut f32", ArgType::Shared(float)));
+        assert!(!accepts("*mut void", ArgType::Shared(float)));
+        assert!(!accepts("*const i32", ArgType::Shared(float)));
+        assert!(!accepts("*const f32", ArgType::Value(Type::of::<u64>())));
     }
 
     #[test]
     fn structs_and_unmapped_types_go_by_size() {
         let pair = Type::of::<[u32; 2]>();
-        assert!(accepts("{8 Pair 3fa9}", Given::Value(pair)));
-        assert!(accepts("*const {8}", Given::Shared(pair)));
-        assert!(accepts("?8", Given::Value(pair)));
-        assert!(accepts("?8", Given::Shared(pair)));
-        assert!(!accepts("{12}", Given::Value(pair)));
-        assert!(!accepts("?16", Given::Null));
+        assert!(accepts("{8 Pair 3fa9}", ArgType::Value(pair)));
+        assert!(accepts("*const {8}", ArgType::Shared(pair)));
+        assert!(accepts("?8", ArgType::Value(pair)));
+        assert!(accepts("?8", ArgType::Shared(pair)));
+        assert!(!accepts("{12}", ArgType::Value(pair)));
+        assert!(!accepts("?16", ArgType::Null));
     }
 
     #[test]
     fn a_parameter_that_cannot_be_read_takes_nothing() {
         for param in ["f128", "void", "?", "?x", "{", "{}", "*", "*const "] {
-            assert!(!accepts(param, Given::Value(Type::of::<u64>())), "{param}");
-            assert!(!accepts(param, Given::Shared(Type::of::<u8>())), "{param}");
+            assert!(
+                !accepts(param, ArgType::Value(Type::of::<u64>())),
+                "{param}"
+            );
+            assert!(
+                !accepts(param, ArgType::Shared(Type::of::<u8>())),
+                "{param}"
+            );
         }
     }
 }

@@ -35,9 +35,9 @@ type Job = Arc<dyn Fn() + Send + Sync>;
 static JOBS: Mutex<BTreeMap<usize, Job>> = Mutex::new(BTreeMap::new());
 
 /// A listed job, which dropping this takes off the list.
-pub(crate) struct Ticket(pub(crate) usize);
+pub(crate) struct JobHandle(pub(crate) usize);
 
-impl Ticket {
+impl JobHandle {
     /// `job` is given its own number.
     pub(crate) fn new(job: impl Fn(usize) + Send + Sync + 'static) -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
@@ -64,7 +64,7 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for JobHandle {
     fn drop(&mut self) {
         // The job's own destructor must find the list unlocked.
         let job = lock(&JOBS).remove(&self.0);
@@ -150,14 +150,14 @@ impl Gpu {
     ) -> Result<Callback<R>, DriverError> {
         let outcome = Arc::new(Mutex::new(None));
         let slot = Arc::clone(&outcome);
-        let ticket = Ticket::once(move || {
+        let job_handle = JobHandle::once(move || {
             let result = panic::catch_unwind(AssertUnwindSafe(call));
             *lock(&slot) = Some(result);
         });
         let (current, stream) = (self.enter()?, self.stream());
         // SAFETY: the stream is live, and the function takes any number, any number of times.
-        unsafe { cuLaunchHostFunc(stream.cu_stream().addr(), run_and_wait, ticket.0) }?;
-        mem::forget(ticket);
+        unsafe { cuLaunchHostFunc(stream.cu_stream().addr(), run_and_wait, job_handle.0) }?;
+        mem::forget(job_handle);
         Ok(Callback {
             outcome,
             done: Event::after(&current, stream)?,
@@ -174,9 +174,9 @@ mod tests {
     fn a_job_for_one_call_runs_once_however_often_the_driver_calls() {
         let count = Arc::new(AtomicUsize::new(0));
         let seen = Arc::clone(&count);
-        let ticket = Ticket::once(move || _ = seen.fetch_add(1, Ordering::Relaxed));
-        run_and_wait(ticket.0);
-        run_and_wait(ticket.0);
+        let job_handle = JobHandle::once(move || _ = seen.fetch_add(1, Ordering::Relaxed));
+        run_and_wait(job_handle.0);
+        run_and_wait(job_handle.0);
         assert_eq!(Arc::into_inner(count).unwrap().into_inner(), 1);
     }
 
@@ -191,8 +191,8 @@ mod tests {
         }
         let count = Arc::new(AtomicUsize::new(0));
         let bomb = Bomb(Arc::clone(&count));
-        let ticket = Ticket::once(|| panic::panic_any(bomb));
-        run_and_wait(ticket.0);
+        let job_handle = JobHandle::once(|| panic::panic_any(bomb));
+        run_and_wait(job_handle.0);
         assert_eq!(count.load(Ordering::Relaxed), 1);
     }
 }

@@ -76,7 +76,7 @@ impl SharedEvent {
         }
     }
 
-    /// Makes it stand for the work that is on `queue` now.
+    /// Records the event on `queue`, after the work that is there now.
     ///
     /// # Errors
     /// `queue` is of another context, or the driver refuses.
@@ -86,7 +86,7 @@ impl SharedEvent {
         Ok(unsafe { cuEventRecord(self.handle, stream) }?)
     }
 
-    /// Makes later work on `queue`, of any context, wait for what it stands for now.
+    /// Makes later work on `queue`, of any context, wait for the event's last record.
     ///
     /// # Errors
     /// The driver refuses.
@@ -96,7 +96,7 @@ impl SharedEvent {
         Ok(unsafe { cuStreamWaitEvent(stream, self.handle, 0) }?)
     }
 
-    /// Waits on the host for what it stands for.
+    /// Waits on the host for the work before the event's last record.
     ///
     /// # Errors
     /// That work failed.

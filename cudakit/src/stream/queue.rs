@@ -6,9 +6,9 @@ use cudarc::driver::CudaStream;
 
 use crate::{
     device::Gpu,
-    error::{KernelErrorKind, Outcome},
+    error::{KernelErrorKind, LaunchResult},
     memory,
-    memory::{Access, Allocation, Holds, Lane},
+    memory::{Access, Allocation, Retained, StreamRef},
 };
 
 /// Where work goes: a [`Gpu`], any cudarc stream of its context, or a [`Recorder`](crate::Recorder).
@@ -27,58 +27,61 @@ pub trait Queue: Enqueue {}
 )]
 pub trait DirectQueue: Queue {}
 
-/// The workings of a [`Queue`].
+/// The private methods of [`Queue`], which also seal it.
 pub trait Enqueue {
-    /// What takes the work.
+    /// The stream to enqueue on and, while recording, what the graph retains.
     fn target(&self) -> Target<'_>;
 
-    /// The same, for a queue that can be kept.
+    /// As `target`, with a stream that may be kept beyond the call.
     #[inline]
-    fn counted_target(this: &Arc<Self>) -> Target<'_> {
+    fn shared_target(this: &Arc<Self>) -> Target<'_> {
         Self::target(this)
     }
 }
 
-/// A stream that takes work, and the holds of the graph that the work is for, if any.
+/// A [`Queue`] without its type: the stream and, while recording, what the graph must keep alive.
 #[derive(Debug, Clone, Copy)]
 pub struct Target<'a> {
-    lane: Lane<'a>,
-    pub(crate) holds: Option<&'a RefCell<Holds>>,
+    stream: StreamRef<'a>,
+    pub(crate) retained: Option<&'a RefCell<Retained>>,
 }
 
 impl<'a> Target<'a> {
     #[inline]
-    fn direct(lane: Lane<'a>) -> Self {
-        Self { lane, holds: None }
+    fn direct(stream: StreamRef<'a>) -> Self {
+        Self {
+            stream,
+            retained: None,
+        }
     }
 
-    pub(crate) fn recording(stream: &'a CudaStream, holds: &'a RefCell<Holds>) -> Self {
+    pub(crate) fn recording(stream: &'a CudaStream, retained: &'a RefCell<Retained>) -> Self {
         Self {
-            lane: Lane::Borrowed(stream),
-            holds: Some(holds),
+            stream: StreamRef::Borrowed(stream),
+            retained: Some(retained),
         }
     }
 
     #[inline]
-    pub(crate) fn lane(self) -> Lane<'a> {
-        self.lane
+    pub(crate) fn stream_ref(self) -> StreamRef<'a> {
+        self.stream
     }
 
     #[inline]
     pub(crate) fn stream(self) -> &'a CudaStream {
-        self.lane.stream()
+        self.stream.get()
     }
 
     #[inline]
     pub(crate) fn is_recording(self) -> bool {
-        self.holds.is_some()
+        self.retained.is_some()
     }
 
     /// Has the graph, if there is one, hold `object` until its last replay is done.
     #[inline]
     pub(crate) fn keep<T: Any + Send + Sync>(self, object: impl FnOnce() -> Arc<T>) {
-        if let Some(holds) = self.holds {
-            holds.borrow_mut().object(object());
+        if let Some(retained) = self.retained {
+            retained.borrow_mut().object(object());
         }
     }
 
@@ -87,36 +90,37 @@ impl<'a> Target<'a> {
     pub(crate) fn hold_addresses_in<T: Copy>(self, value: &T) {
         // SAFETY: any byte is a `MaybeUninit<u8>`, and a `Copy` type has no interior mutability.
         let bytes = unsafe { slice::from_raw_parts((&raw const *value).cast(), size_of::<T>()) };
-        if let Some(holds) = self.holds {
-            self.hold_pointed_to(holds, bytes);
+        if let Some(retained) = self.retained {
+            self.hold_pointed_to(retained, bytes);
         }
     }
 
-    fn hold_pointed_to(self, holds: &RefCell<Holds>, value: &[MaybeUninit<u8>]) {
+    fn hold_pointed_to(self, retained: &RefCell<Retained>, value: &[MaybeUninit<u8>]) {
         for allocation in memory::pointed_to_by(value) {
             match allocation.order().shares_context(self.stream()) {
-                true => holds.borrow_mut().addressed(allocation),
+                true => retained.borrow_mut().addressed(allocation),
                 // A peer's tensor is kept alive. Only its own context's streams are ordered.
-                false => holds.borrow_mut().object(allocation),
+                false => retained.borrow_mut().object(allocation),
             }
         }
     }
 
-    /// Calls `enqueue` in its turn among the uses of `allocation`, or has the graph hold that.
-    pub(crate) fn touch(
+    /// Calls `enqueue` after the earlier uses of `allocation`, and makes its later uses wait. While
+    /// recording, the graph holds the allocation instead, and orders each replay.
+    pub(crate) fn ordered(
         self,
         allocation: &Arc<Allocation>,
         access: Access,
-        enqueue: impl FnOnce() -> Outcome,
-    ) -> Outcome {
+        enqueue: impl FnOnce() -> LaunchResult,
+    ) -> LaunchResult {
         let order = allocation.order();
         if !order.shares_context(self.stream()) {
             return Err(KernelErrorKind::ForeignBuffer.into());
         }
-        let Some(holds) = self.holds else {
-            return order.around(self.lane, access, enqueue)?;
+        let Some(retained) = self.retained else {
+            return order.around(self.stream, access, enqueue)?;
         };
-        holds.borrow_mut().buffer(allocation, access);
+        retained.borrow_mut().buffer(allocation, access);
         enqueue()
     }
 }
@@ -124,7 +128,7 @@ impl<'a> Target<'a> {
 impl Enqueue for Gpu {
     #[inline]
     fn target(&self) -> Target<'_> {
-        Target::direct(Lane::Counted(self.stream()))
+        Target::direct(StreamRef::Shared(self.stream()))
     }
 }
 impl Queue for Gpu {}
@@ -133,12 +137,12 @@ impl DirectQueue for Gpu {}
 impl Enqueue for CudaStream {
     #[inline]
     fn target(&self) -> Target<'_> {
-        Target::direct(Lane::Borrowed(self))
+        Target::direct(StreamRef::Borrowed(self))
     }
 
     #[inline]
-    fn counted_target(this: &Arc<Self>) -> Target<'_> {
-        Target::direct(Lane::Counted(this))
+    fn shared_target(this: &Arc<Self>) -> Target<'_> {
+        Target::direct(StreamRef::Shared(this))
     }
 }
 impl Queue for CudaStream {}
@@ -146,7 +150,7 @@ impl DirectQueue for CudaStream {}
 
 impl<Q: Queue> Enqueue for Arc<Q> {
     fn target(&self) -> Target<'_> {
-        Q::counted_target(self)
+        Q::shared_target(self)
     }
 }
 impl<Q: Queue> Queue for Arc<Q> {}

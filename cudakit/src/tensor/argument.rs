@@ -6,34 +6,38 @@ use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDro
 
 use super::{DeviceTensor, TensorView, TensorViewMut, region::Use};
 use crate::{
-    error::Outcome,
+    error::LaunchResult,
     launch::arg::{Arg, Buffer, BufferMut, Extent, Pointer, Ptr, PtrMut, pointer_argument, sealed},
     memory::Access,
     stream::Target,
-    types::{Given, Pointee, Type},
+    types::{ArgType, Pointee, Type},
 };
 
 impl Pointer for Use<'_> {
-    fn describe_pointer(&self) -> Given {
+    fn describe_pointer(&self) -> ArgType {
         self.describe::<u8>()
     }
 
     #[inline]
     fn ready_address(&mut self, stream: &CudaStream) -> Option<u64> {
         let order = self.0.allocation.order();
-        order.resides_on(stream).then_some(self.0.address)
+        order.is_only_on(stream).then_some(self.0.address)
     }
 
-    fn lend_address(&mut self, target: Target, launch: impl FnOnce(u64) -> Outcome) -> Outcome {
-        target.touch(self.0.allocation, self.1, || launch(self.0.address))
+    fn lend_address(
+        &mut self,
+        target: Target,
+        launch: impl FnOnce(u64) -> LaunchResult,
+    ) -> LaunchResult {
+        target.ordered(self.0.allocation, self.1, || launch(self.0.address))
     }
 }
 
 impl Use<'_> {
-    pub(super) fn describe<E: 'static>(self) -> Given {
+    pub(super) fn describe<E: 'static>(self) -> ArgType {
         match self.1 {
-            Access::Read => Given::Shared(Type::of::<E>()),
-            Access::Write => Given::Exclusive(Type::of::<E>()),
+            Access::Read => ArgType::Shared(Type::of::<E>()),
+            Access::Write => ArgType::Exclusive(Type::of::<E>()),
         }
     }
 
@@ -41,7 +45,8 @@ impl Use<'_> {
     fn for_cudarc(self, stream: &CudaStream) -> (u64, SyncOnDrop<'_>) {
         let allocation = self.0.allocation;
         let order = allocation.order();
-        let is_noted = order.resides_on(stream) || order.lend(allocation.home(), stream, self.1);
+        let is_noted =
+            order.is_only_on(stream) || order.begin_open_ended(allocation.home(), stream, self.1);
         let guard = SyncOnDrop::Sync((!is_noted).then_some(stream));
         (self.0.address, guard)
     }
@@ -51,7 +56,7 @@ impl Use<'_> {
 macro_rules! pointer {
     ($access:ident as [$($marker:ident),*]: $type:ty) => {
         impl<E: 'static> Pointer for $type {
-            fn describe_pointer(&self) -> Given {
+            fn describe_pointer(&self) -> ArgType {
                 Use(self.region(), Access::$access).describe::<E>()
             }
 
@@ -60,7 +65,7 @@ macro_rules! pointer {
                 Use(self.region(), Access::$access).ready_address(stream)
             }
 
-            fn lend_address(&mut self, on: Target, launch: impl FnOnce(u64) -> Outcome) -> Outcome {
+            fn lend_address(&mut self, on: Target, launch: impl FnOnce(u64) -> LaunchResult) -> LaunchResult {
                 Use(self.region(), Access::$access).lend_address(on, launch)
             }
         }

@@ -29,7 +29,7 @@ impl<T: Element> DeviceTensor<T> {
         owner: impl std::any::Any + Send + Sync,
     ) -> Result<Self, Error> {
         let backing = Backing::new(owner);
-        // SAFETY: the conditions are the same.
+        // SAFETY: the caller meets the callee's conditions, which are this function's.
         unsafe {
             Self::over(
                 Allocation::adopt(gpu, address.get(), backing)?,

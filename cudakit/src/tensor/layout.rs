@@ -36,7 +36,7 @@ impl Layout {
         })
     }
 
-    /// The same, for memory that the driver will not make empty.
+    /// A layout that is not empty, as the driver requires of pitched memory and arrays.
     pub(crate) fn occupied<T>(shape: &[usize]) -> Result<Self, Error> {
         if shape.is_empty() || shape.contains(&0) || size_of::<T>() == 0 {
             return Err(Error::invalid(

@@ -30,7 +30,7 @@ use crate::{
 pub enum Processor {
     /// The host.
     Host,
-    /// That device.
+    /// One device.
     Device(Device),
 }
 
@@ -59,15 +59,15 @@ impl Processor {
 pub enum Advice {
     /// Lets each reader have a copy of its own, which makes writes slow.
     SetReadMostly,
-    /// Takes that back.
+    /// Removes the read-mostly advice from the range.
     UnsetReadMostly,
     /// Says where the pages should stay.
     SetPreferred(Processor),
-    /// Takes that back.
+    /// Removes the range's preferred location.
     UnsetPreferred,
     /// Has a processor keep them mapped wherever they are, and so not fault.
     SetAccessedBy(Processor),
-    /// Takes that back.
+    /// Stops keeping the pages mapped for this processor.
     UnsetAccessedBy(Processor),
 }
 
@@ -136,13 +136,13 @@ impl<T: Element> ManagedTensor<T> {
     /// Its elements, to get and set where they are, once the device's uses so far are done.
     ///
     /// # Errors
-    /// Those failed, or a graph, a texture or a transfer holds it, and so could use it meanwhile.
+    /// One of those uses failed, or a graph, a texture or a transfer holds it, and so could use it meanwhile.
     pub fn as_cells(&mut self) -> Result<&[Cell<T>], Error> {
         // SAFETY: a cell lends no reference to its value, and cudarc copies no cells.
         Ok(Cell::from_mut(unsafe { self.as_mut_slice() }?).as_slice_of_cells())
     }
 
-    /// The same elements, as a slice. It is unsafe because cudarc's safe copies take any slice for
+    /// Its elements as a slice, once the device's uses so far are done. It is unsafe because cudarc's safe copies take any slice for
     /// ordinary memory, and return while the device is still at managed memory:
     ///
     /// ```compile_fail,E0133
@@ -255,7 +255,7 @@ impl Gpu {
     }
 }
 
-/// Calls `work` with the address and size of `buffer`, in its turn, unless it is empty.
+/// Calls `work` with the address and size of `buffer`, ordered with its other uses, unless it is empty.
 fn with_range<T, R>(
     gpu: &Gpu,
     mut buffer: impl Buffer<T>,

@@ -16,18 +16,18 @@ use crate::{
 fn copy(target: Target, to: Region, from: Region) -> Result<(), Error> {
     let home = from.allocation.home();
     let (ours, theirs) = (target.stream().context(), home.context());
-    from.touch(Arc::target(home), Access::Read, |current, home| {
+    from.ordered(Arc::target(home), Access::Read, |current, home| {
         let written = Event::after(current, home)?;
-        to.touch(target, Access::Write, |current, stream| {
-            written.precede(current, stream)?;
+        to.ordered(target, Access::Write, |current, stream| {
+            written.block_stream(current, stream)?;
             let [here, there] = [ours, theirs].map(|it| it.cu_ctx().addr());
             let queue = stream.cu_stream().addr();
             // SAFETY: both regions have as many bytes, and are allocated until their streams pass.
             unsafe { cuMemcpyPeerAsync(to.address, here, from.address, there, to.bytes, queue) }?;
-            let hold = |copied: Event| copied.precede(&Current::enter(theirs)?, home);
+            let hold = |copied: Event| copied.block_stream(&Current::enter(theirs)?, home);
             let held = Event::after(current, stream).and_then(hold);
             // With nothing to hold the source's stream, the copy has to be over.
-            Ok(held.inspect_err(|_| _ = current.settle(stream))?)
+            Ok(held.inspect_err(|_| _ = current.finish_stream(stream))?)
         })
     })
 }
@@ -35,7 +35,7 @@ fn copy(target: Target, to: Region, from: Region) -> Result<(), Error> {
 macro_rules! writable {
     ($($type:ty),*) => {$(
         impl<T: Element> $type {
-            /// Enqueues a copy from a tensor of any device or context, in its turn among the uses of
+            /// Enqueues a copy from a tensor of any device or context, ordered with the other uses of
             /// both. Without peer access, the driver goes through the host.
             ///
             /// # Errors

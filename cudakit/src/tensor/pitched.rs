@@ -7,17 +7,17 @@ use cudarc::driver::CudaStream;
 use super::{
     DeviceTensor, Raster, Region,
     layout::Layout,
-    raster::{Place, Shaped, Storage, Writable, host_methods},
+    raster::{RasterRef, Shaped, Storage, Writable, host_methods},
     region::Use,
 };
 use crate::{
     device::Gpu,
     driver::pitched::*,
-    error::{Error, Outcome},
+    error::{Error, LaunchResult},
     launch::arg::{Arg, Pointer, Ptr, PtrMut, pointer_argument, sealed},
     memory::{Access, DeviceAddress, allocate_linear},
     stream::{DirectQueue, Queue, Target},
-    types::{Bf16, Element, F16, Given, Pointee},
+    types::{ArgType, Bf16, Element, F16, Pointee},
 };
 
 /// An image or a volume whose rows start [`pitch`](Self::pitch) bytes apart.
@@ -76,7 +76,7 @@ impl<T: Element> PitchedBuffer<T> {
         self.pitch
     }
 
-    /// Where it starts. Launches through the address are not ordered with its other uses, unless a
+    /// The address of its first row. Launches through the address are not ordered with its other uses, unless a
     /// [`Recorder`](crate::Recorder) takes them, whose graph then holds and orders it.
     pub fn address(&self) -> DeviceAddress<T> {
         DeviceAddress::new(self.bytes.address().get())
@@ -108,7 +108,7 @@ impl<T: Element> PitchedBuffer<T> {
         let part = self.layout.part(part.as_ref())?;
         let ([z, y, x], [depth, rows, width]) = (part.origin, part.extent);
         let (region, pitch, bits) = (self.region(), self.pitch, value.bits());
-        region.touch(queue.target(), Access::Write, |_, stream| {
+        region.ordered(queue.target(), Access::Write, |_, stream| {
             let stream = stream.cu_stream().addr();
             for plane in (z..z + depth).filter(|_| part.len() != 0) {
                 let offset = (plane * self.layout.axes[1] + y) * pitch + x * size_of::<T>();
@@ -131,7 +131,7 @@ impl<T: Element> PitchedBuffer<T> {
 /// this trait.
 pub trait Fill: Element + Bits {}
 
-/// The workings of a [`Fill`].
+/// The private methods of [`Fill`], which also seal it.
 pub trait Bits {
     fn bits(self) -> u32;
 }
@@ -152,8 +152,8 @@ fills!(u8: u8, i8: u8, u16: u16, i16: u16, F16: u16, Bf16: u16, u32: u32, i32: u
 fills!(half::f16: u16, half::bf16: u16);
 
 impl<T> Shaped<T> for PitchedBuffer<T> {
-    fn place(&self) -> Result<Place<'_>, Error> {
-        Ok(Place {
+    fn place(&self) -> Result<RasterRef<'_>, Error> {
+        Ok(RasterRef {
             region: self.region(),
             storage: Storage::Rows(self.pitch),
             layout: self.layout,

@@ -29,14 +29,14 @@ impl<T, G: Raster<T> + Writable<T>> RasterMut<T> for G {}
 /// Seals [`RasterMut`], which a user could otherwise give to a shared view of their own type.
 pub trait Writable<T> {}
 
-/// The workings of a [`Raster`].
+/// The private methods of [`Raster`], which also seal it.
 pub trait Shaped<T> {
-    fn place(&self) -> Result<Place<'_>, Error>;
+    fn place(&self) -> Result<RasterRef<'_>, Error>;
 }
 
 /// A raster's memory.
 #[derive(Debug, Clone, Copy)]
-pub struct Place<'a> {
+pub struct RasterRef<'a> {
     pub(crate) region: Region<'a>,
     pub(crate) storage: Storage,
     pub(crate) layout: Layout,
@@ -65,7 +65,7 @@ unsafe fn copy(_: &Current, stream: &CudaStream, copy: Copy3) -> Result<(), Erro
     Ok(())
 }
 
-impl Place<'_> {
+impl RasterRef<'_> {
     fn end(&self, part: Part) -> End {
         let origin = for_driver(part.origin, self.layout.element);
         let mut end = End {
@@ -86,7 +86,7 @@ impl Place<'_> {
     ///
     /// # Safety
     /// `host` must be the exposed address of as many elements, which for a read may be written.
-    pub(crate) unsafe fn exchange(
+    pub(crate) unsafe fn copy_host(
         self,
         target: Target,
         part: Part,
@@ -106,12 +106,12 @@ impl Place<'_> {
             Access::Write => (self.end(part), host),
             Access::Read => (host, self.end(part)),
         };
-        self.region.touch(target, access, |current, stream| {
+        self.region.ordered(target, access, |current, stream| {
             check_not_captured(current, stream)?;
             current.await_callbacks(stream)?;
             // SAFETY: the part lies within both ends, and the host's is borrowed until the wait.
             let copied = unsafe { copy(current, stream, Copy3 { from, to, extent }) };
-            copied.and(current.settle(stream).map_err(Error::from))
+            copied.and(current.finish_stream(stream).map_err(Error::from))
         })
     }
 }
@@ -144,8 +144,8 @@ pub fn copy_part<T: Element>(
     let source = from.layout.part(part.as_ref())?;
     let destination = to.layout.part_at(origin.as_ref(), source.extent)?;
     let extent = for_driver(source.extent, size_of::<T>());
-    from.region.touch(target, Access::Read, |_, _| {
-        to.region.touch(target, Access::Write, |current, stream| {
+    from.region.ordered(target, Access::Read, |_, _| {
+        to.region.ordered(target, Access::Write, |current, stream| {
             let (from, to) = (from.end(source), to.end(destination));
             // SAFETY: each box lies within its raster, which is allocated until this use is over.
             unsafe { copy(current, stream, Copy3 { from, to, extent }) }
@@ -156,10 +156,10 @@ pub fn copy_part<T: Element>(
 macro_rules! tensors {
     ($($type:ty),*) => {$(
         impl<T: Element> Shaped<T> for $type {
-            fn place(&self) -> Result<Place<'_>, Error> {
+            fn place(&self) -> Result<RasterRef<'_>, Error> {
                 let layout = Layout::new::<T>(self.shape())?;
                 let storage = Storage::Rows(layout.axes[2].saturating_mul(size_of::<T>()));
-                Ok(Place { region: self.region(), storage, layout })
+                Ok(RasterRef { region: self.region(), storage, layout })
             }
         }
         impl<T: Element> Raster<T> for $type {}
@@ -189,7 +189,7 @@ macro_rules! host_methods {
         /// As [`upload`](Self::upload), for the box that has a range of each axis.
         ///
         /// # Errors
-        /// The box does not lie within it, or as for that.
+        /// The box does not lie within it, or as for [`upload`](Self::upload).
         pub fn upload_part(
             &mut self,
             queue: &impl DirectQueue,
@@ -202,7 +202,7 @@ macro_rules! host_methods {
             // SAFETY: the slice has as many elements, and is only read.
             unsafe {
                 self.place()?
-                    .exchange(queue.target(), part, Access::Write, host)
+                    .copy_host(queue.target(), part, Access::Write, host)
             }
         }
 
@@ -218,7 +218,7 @@ macro_rules! host_methods {
         /// As [`to_vec`](Self::to_vec), for the box that has a range of each axis.
         ///
         /// # Errors
-        /// The box does not lie within it, or as for that.
+        /// The box does not lie within it, or as for [`to_vec`](Self::to_vec).
         pub fn part_to_vec(
             &self,
             queue: &impl DirectQueue,
@@ -231,7 +231,7 @@ macro_rules! host_methods {
             // SAFETY: the vector has room for as many elements.
             unsafe {
                 self.place()?
-                    .exchange(queue.target(), part, Access::Read, host)
+                    .copy_host(queue.target(), part, Access::Read, host)
             }?;
             // SAFETY: the copy has filled them.
             unsafe { values.set_len(part.len()) };

@@ -39,10 +39,10 @@ impl<'a> Region<'a> {
         self.allocation.pools()
     }
 
-    /// Calls `enqueue` with the context current, in its turn among the allocation's uses. If the
+    /// Calls `enqueue` with the context current, ordered with the allocation's other uses. If the
     /// region is empty, it is not called.
     #[inline]
-    pub(crate) fn touch(
+    pub(crate) fn ordered(
         self,
         target: Target,
         access: Access,
@@ -56,7 +56,7 @@ impl<'a> Region<'a> {
     }
 
     pub(super) fn zero(self, target: Target) -> Result<(), Error> {
-        self.touch(target, Access::Write, |current, stream| {
+        self.ordered(target, Access::Write, |current, stream| {
             // SAFETY: the region is allocated until this use is over.
             Ok(unsafe { copy::zero(current, stream, self.address, self.bytes) }?)
         })
@@ -72,7 +72,7 @@ impl<'a> Region<'a> {
         let (to, bytes) = (self.address, self.bytes);
         let driver = self.pools().attributes().batch_driver();
         target.lend(source, |from| {
-            self.touch(target, Access::Write, |current, stream| {
+            self.ordered(target, Access::Write, |current, stream| {
                 let segments = [Segment { to, from, bytes }];
                 // SAFETY: both ends are lent, and the caller vouches for the source's extent.
                 Ok(unsafe { copy::enqueue(current, stream, driver, &segments) }?)
@@ -83,31 +83,36 @@ impl<'a> Region<'a> {
     /// Fills it from `from`, which has as many bytes. `target` is not recording.
     #[inline]
     pub(crate) fn upload(self, target: Target, from: &[MaybeUninit<u8>]) -> Result<(), Error> {
-        self.exchange(target, Host::Source(from), false)
+        self.copy_host(target, Host::Source(from), false)
     }
 
     /// Fills `to`, which has as many bytes. `target` is not recording.
     #[inline]
     pub(crate) fn download(self, target: Target, to: &mut [MaybeUninit<u8>]) -> Result<(), Error> {
-        self.exchange(target, Host::Destination(to), false)
+        self.copy_host(target, Host::Destination(to), false)
     }
 
     /// Copies to or from `host`. Unless that is known to be pinned, the driver is asked what it is.
     #[inline]
-    pub(super) fn exchange(self, target: Target, host: Host, is_pinned: bool) -> Result<(), Error> {
+    pub(super) fn copy_host(
+        self,
+        target: Target,
+        host: Host,
+        is_pinned: bool,
+    ) -> Result<(), Error> {
         assert!(host.len() == self.bytes && !target.is_recording());
         let (pools, counters) = (self.pools(), self.pools().counters());
         let (access, counter) = match host {
             Host::Source(_) => (Access::Write, &counters.uploaded_bytes),
             Host::Destination(_) => (Access::Read, &counters.downloaded_bytes),
         };
-        let exchange = match is_pinned {
-            true => transfer::exchange_pinned,
-            false => transfer::exchange,
+        let copy_host = match is_pinned {
+            true => transfer::copy_pinned,
+            false => transfer::copy_host,
         };
-        self.touch(target, access, |current, stream| {
+        self.ordered(target, access, |current, stream| {
             // SAFETY: the region has as many bytes, and is allocated until this use is over.
-            unsafe { exchange(current, stream, pools, self.address, host) }
+            unsafe { copy_host(current, stream, pools, self.address, host) }
         })?;
         counter.add(self.bytes);
         Ok(())

@@ -1,4 +1,4 @@
-//! The methods of the feature `transfers`.
+//! Ranged, pinned and asynchronous copies of tensors and views.
 
 use std::{mem::MaybeUninit, ops::Range};
 
@@ -10,7 +10,7 @@ use crate::{
     stream::{DirectQueue, Target},
     transfer::{
         Host, PinnedBuffer, Transfer, bytes_of, bytes_of_mut, check_not_captured,
-        ranges::{Ranged, Way, byte_range},
+        ranges::{Direction, Ranged, byte_range},
     },
     types::Element,
 };
@@ -31,7 +31,7 @@ impl Region<'_> {
     ) -> Result<(), Error> {
         assert!(!target.is_recording() && ranges.iter().all(|it| it.end <= self.bytes));
         let (pools, address) = (self.pools(), self.address);
-        self.touch(target, access, |current, stream| {
+        self.ordered(target, access, |current, stream| {
             check_not_captured(current, stream)?;
             work(Ranged {
                 current,
@@ -51,7 +51,7 @@ impl Region<'_> {
         if let ([range], [slice]) = (ranges, slices) {
             return self.range(range).upload(target, slice);
         }
-        // SAFETY: `ranged` checks the ranges, and calls this in the allocation's turn.
+        // SAFETY: `ranged` checks the ranges, and orders this with the allocation's other uses.
         self.ranged(target, Access::Write, ranges, |it| unsafe {
             it.write(ranges, slices)
         })
@@ -66,7 +66,7 @@ impl Region<'_> {
         if let ([range], [slice]) = (ranges, &mut *slices) {
             return self.range(range).download(target, slice);
         }
-        // SAFETY: `ranged` checks the ranges, and calls this in the allocation's turn.
+        // SAFETY: `ranged` checks the ranges, and orders this with the allocation's other uses.
         self.ranged(target, Access::Read, ranges, |it| unsafe {
             it.read(ranges, slices)
         })
@@ -77,18 +77,18 @@ impl Region<'_> {
     unsafe fn transfer<T>(
         self,
         target: Target,
-        way: Way,
+        direction: Direction,
         buffer: PinnedBuffer<T>,
         len: usize,
     ) -> Result<Transfer<T>, Error> {
-        let access = match way {
-            Way::ToDevice => Access::Write,
-            Way::ToHost => Access::Read,
+        let access = match direction {
+            Direction::ToDevice => Access::Write,
+            Direction::ToHost => Access::Read,
         };
         let mut transfer = Transfer::new(self.allocation, buffer);
-        self.touch(target, access, |current, stream| {
-            // SAFETY: this is the allocation's turn, and the caller vouches for the lengths.
-            Ok(unsafe { transfer.start(current, stream, way, self.address, len) }?)
+        self.ordered(target, access, |current, stream| {
+            // SAFETY: the copy is ordered, and the caller vouches for the lengths.
+            Ok(unsafe { transfer.start(current, stream, direction, self.address, len) }?)
         })?;
         Ok(transfer)
     }
@@ -127,7 +127,7 @@ macro_rules! readable {
                 buffer: &mut PinnedBuffer<T>,
             ) -> Result<(), Error> {
                 let (region, target) = (self.region(), queue.target());
-                let fill = |room: &mut _| region.exchange(target, Host::Destination(room), true);
+                let fill = |room: &mut _| region.copy_host(target, Host::Destination(room), true);
                 // SAFETY: the copy writes as many values of `T`, and is over when it returns.
                 unsafe { buffer.refill(self.len(), fill) }
             }
@@ -145,7 +145,7 @@ macro_rules! readable {
                 let len = buffer.check_room(self.len())?;
                 buffer.clear();
                 // SAFETY: the buffer has room.
-                unsafe { self.region().transfer(queue.target(), Way::ToHost, buffer, len) }
+                unsafe { self.region().transfer(queue.target(), Direction::ToHost, buffer, len) }
             }
         }
     )*};
@@ -185,7 +185,7 @@ macro_rules! writable {
             /// As [`upload`](Self::upload), from `buffer`. It returns when the copy is done.
             ///
             /// # Errors
-            /// As for that.
+            /// As for [`upload`](Self::upload).
             #[inline]
             pub fn upload_pinned(
                 &mut self,
@@ -195,7 +195,7 @@ macro_rules! writable {
                 check_len("the pinned buffer", self.len(), buffer.len())?;
                 // SAFETY: the copy is over when it returns.
                 let bytes = bytes_of(unsafe { buffer.as_slice() });
-                self.region().exchange(queue.target(), Host::Source(bytes), true)
+                self.region().copy_host(queue.target(), Host::Source(bytes), true)
             }
 
             /// Enqueues filling it from `buffer`, and does not wait.
@@ -210,7 +210,7 @@ macro_rules! writable {
             ) -> Result<Transfer<T>, Error> {
                 check_len("the pinned buffer", self.len(), buffer.len())?;
                 // SAFETY: the buffer has as many elements.
-                unsafe { self.region().transfer(queue.target(), Way::ToDevice, buffer, self.len()) }
+                unsafe { self.region().transfer(queue.target(), Direction::ToDevice, buffer, self.len()) }
             }
         }
     )*};

@@ -32,7 +32,7 @@ macro_rules! readable {
                 self.len() == 0
             }
 
-            /// Where it starts. Launches through the address are not ordered with its other uses, unless a
+            /// The address of its first element. Launches through the address are not ordered with its other uses, unless a
             /// [`Recorder`](crate::Recorder) takes them, whose graph then holds and orders it.
             pub fn address(&self) -> DeviceAddress<T> {
                 DeviceAddress::new(self.region().address)
@@ -80,7 +80,7 @@ macro_rules! readable {
             /// [Downloads](Self::download) it into a new vector.
             ///
             /// # Errors
-            /// As for that, or the host is out of memory.
+            /// As for [`download`](Self::download), or the host is out of memory.
             pub fn to_vec(&self, queue: &impl DirectQueue) -> Result<Vec<T>, Error> {
                 let mut values = Vec::new();
                 let reserved = values.try_reserve_exact(self.len());

@@ -7,7 +7,7 @@ use cudarc::driver::CudaStream;
 use crate::{
     device::Gpu,
     driver::Owned,
-    error::{Error, Outcome},
+    error::{Error, LaunchResult},
     launch::arg::Ready,
     memory::{Access, Allocation},
     stream::Target,
@@ -42,7 +42,7 @@ impl<V: Send + Sync + 'static> Binding<V> {
     }
 
     pub(super) fn ready(&self, stream: &CudaStream) -> Ready {
-        match self.memory.order().resides_on(stream) {
+        match self.memory.order().is_only_on(stream) {
             true => Ready::Bytes((&raw const self.value).cast()),
             false => Ready::No,
         }
@@ -52,10 +52,10 @@ impl<V: Send + Sync + 'static> Binding<V> {
         self: &Arc<Self>,
         target: Target,
         access: Access,
-        launch: &mut dyn FnMut(*const c_void) -> Outcome,
-    ) -> Outcome {
+        launch: &mut dyn FnMut(*const c_void) -> LaunchResult,
+    ) -> LaunchResult {
         target.keep(|| Arc::clone(self));
-        target.touch(&self.memory, access, || {
+        target.ordered(&self.memory, access, || {
             launch((&raw const self.value).cast())
         })
     }
@@ -75,12 +75,12 @@ macro_rules! arguments {
     ($value:ty: $($type:ty => $access:ident),*) => {const _: () = {
         use std::ffi::c_void;
 
-        use $crate::{error::Outcome, launch::arg::{Arg, Argument, Ready}, stream::Target, types::{Given, Names, Type}};
+        use $crate::{error::LaunchResult, launch::arg::{Arg, Argument, Ready}, stream::Target, types::{ArgType, Names, Type}};
 
         $(
             impl Argument for $type {
-                fn describe(&self) -> Given {
-                    Given::Value(Type::of::<$value>())
+                fn describe(&self) -> ArgType {
+                    ArgType::Value(Type::of::<$value>())
                 }
 
                 fn ready(&mut self, stream: &cudarc::driver::CudaStream) -> Ready {
@@ -90,8 +90,8 @@ macro_rules! arguments {
                 fn lend(
                     &mut self,
                     target: Target,
-                    launch: &mut dyn FnMut(*const c_void) -> Outcome,
-                ) -> Outcome {
+                    launch: &mut dyn FnMut(*const c_void) -> LaunchResult,
+                ) -> LaunchResult {
                     self.0.lend(target, $crate::memory::Access::$access, launch)
                 }
             }

@@ -14,7 +14,7 @@ use crate::{
     tensor::{
         DeviceTensor, Raster, Region, copy_part,
         layout::Layout,
-        raster::{Place, Shaped, Storage, Writable, host_methods},
+        raster::{RasterRef, Shaped, Storage, Writable, host_methods},
     },
     types::{Element, *},
 };
@@ -121,7 +121,7 @@ impl<T: Texel> Array<T> {
 }
 
 impl<T> Shaped<T> for Array<T> {
-    fn place(&self) -> Result<Place<'_>, Error> {
+    fn place(&self) -> Result<RasterRef<'_>, Error> {
         let (allocation, layout) = (&self.memory, self.layout);
         let bytes = layout.whole().len() * size_of::<T>();
         let region = Region {
@@ -129,7 +129,7 @@ impl<T> Shaped<T> for Array<T> {
             address: 0,
             bytes,
         };
-        Ok(Place {
+        Ok(RasterRef {
             region,
             storage: Storage::Array(self.handle),
             layout,
@@ -151,7 +151,7 @@ impl<T> fmt::Debug for Array<T> {
 /// Four 16-bit floats are `[F16; 4]`. Only cudakit implements this trait.
 pub trait Texel: Element + Format {}
 
-/// The workings of a [`Texel`].
+/// The private methods of [`Texel`], which also seal it.
 pub trait Format {
     /// A `CUarray_format`.
     const FORMAT: u32;

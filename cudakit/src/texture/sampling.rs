@@ -2,7 +2,7 @@
 
 use crate::{driver::texture::*, error::Error};
 
-/// What lies outside a texture.
+/// The address mode: what a read outside the texture returns.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Addressing {
@@ -11,17 +11,17 @@ pub enum Addressing {
     Clamp,
     /// Zero.
     Border,
-    /// The texture again. This needs normalised coordinates.
+    /// The texture repeats. This needs normalised coordinates.
     Wrap,
-    /// The texture again, every other time flipped. This needs normalised coordinates.
+    /// The texture repeats, every other time flipped. This needs normalised coordinates.
     Mirror,
 }
 
-/// What lies between texels.
+/// The filter mode: what a read between texels returns.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Filter {
-    /// The nearest.
+    /// The nearest texel.
     #[default]
     Nearest,
     /// A mix of the neighbours, with 8 bits of weight. Integers must be read as floats for this.
@@ -40,22 +40,22 @@ pub struct Sampling {
 }
 
 impl Sampling {
-    /// The default.
+    /// Clamped coordinates that count texels, with no filter.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Sets what lies outside, along every axis.
+    /// Sets the address mode of every axis.
     pub fn addressing(self, addressing: Addressing) -> Self {
         self.addressing_xyz([addressing; 3])
     }
 
-    /// Sets it along each of a kernel's `x`, `y` and `z`.
+    /// Sets the address mode along each of a kernel's `x`, `y` and `z`.
     pub fn addressing_xyz(self, addressing: [Addressing; 3]) -> Self {
         Self { addressing, ..self }
     }
 
-    /// Sets what lies between texels.
+    /// Sets the filter mode.
     pub fn filter(self, filter: Filter) -> Self {
         Self { filter, ..self }
     }

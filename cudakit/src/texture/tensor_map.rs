@@ -41,7 +41,7 @@ impl TensorMapMut {
     /// As [`TensorMap::new`], of a view that may be written.
     ///
     /// # Errors
-    /// As for that.
+    /// As for [`TensorMap::new`].
     pub fn new<T: TileElement>(
         gpu: &Gpu,
         view: TensorViewMut<'_, T>,
@@ -101,7 +101,7 @@ impl TensorMap {
 /// A number that a [`TensorMap`] can describe. Only cudakit implements this trait.
 pub trait TileElement: Element + DataType {}
 
-/// The workings of a [`TileElement`].
+/// The private methods of [`TileElement`], which also seal it.
 pub trait DataType {
     /// A `CUtensorMapDataType`.
     const TYPE: u32;
@@ -137,14 +137,14 @@ elements! {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Swizzle {
-    /// Not at all.
+    /// No shuffle.
     #[default]
     None,
     /// Within 32 bytes, which a row of the tile must not exceed.
     Bytes32,
-    /// Within 64 bytes, likewise.
+    /// Within 64 bytes, which a row of the tile must not exceed.
     Bytes64,
-    /// Within 128 bytes, likewise.
+    /// Within 128 bytes, which a row of the tile must not exceed.
     Bytes128,
 }
 

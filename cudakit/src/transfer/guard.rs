@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
-use super::{PinnedBuffer, ranges::Way};
+use super::{PinnedBuffer, ranges::Direction};
 use crate::{
     driver::{Current, Event, copy, reclaim},
     error::Error,
@@ -53,31 +53,31 @@ impl<T> Transfer<T> {
     /// Enqueues the copy of `len` elements, after which the buffer has that length.
     ///
     /// # Safety
-    /// It must be called once, in the allocation's turn. The allocation must have `len` valid
+    /// It must be called once, ordered with the allocation's other uses. The allocation must have `len` valid
     /// elements at `device`, and the buffer as many or, for a download, room for them.
     pub(crate) unsafe fn start(
         &mut self,
         current: &Current,
         stream: &CudaStream,
-        way: Way,
+        direction: Direction,
         device: u64,
         len: usize,
     ) -> Result<(), DriverError> {
         let (pools, bytes) = (self.allocation.pools(), len * size_of::<T>());
         let buffer = self.buffer.as_mut().expect(HELD);
-        let segments = [way.segment(device, buffer.start() as u64, bytes)];
+        let segments = [direction.segment(device, buffer.start() as u64, bytes)];
         let driver = pools.attributes().batch_driver();
         // SAFETY: we hold both ends until the event, or else the stream, has been waited for.
         unsafe { copy::enqueue(current, stream, driver, &segments) }?;
         match Event::after(current, stream) {
             Ok(end) => self.end = Some(end),
-            Err(_) => current.settle(stream)?,
+            Err(_) => current.finish_stream(stream)?,
         }
         // SAFETY: the caller vouches for the length, and no one sees the buffer before the end.
         unsafe { buffer.set_len(len) };
-        match way {
-            Way::ToDevice => pools.counters().uploaded_bytes.add(bytes),
-            Way::ToHost => pools.counters().downloaded_bytes.add(bytes),
+        match direction {
+            Direction::ToDevice => pools.counters().uploaded_bytes.add(bytes),
+            Direction::ToHost => pools.counters().downloaded_bytes.add(bytes),
         };
         Ok(())
     }

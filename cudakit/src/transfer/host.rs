@@ -96,7 +96,7 @@ pub(crate) fn check_not_captured(current: &Current, stream: &CudaStream) -> Resu
 /// # Safety
 /// `device` must have as many bytes, until the work on `stream` is done.
 #[inline]
-pub(crate) unsafe fn exchange(
+pub(crate) unsafe fn copy_host(
     current: &Current,
     stream: &CudaStream,
     pools: &Arc<Pools>,
@@ -105,14 +105,14 @@ pub(crate) unsafe fn exchange(
 ) -> Result<(), Error> {
     let (start, segment) = host.segment(device);
     if pools.attributes().shares_page_tables() || !host::is_pageable(current, start)? {
-        // SAFETY: the conditions are the same.
-        return unsafe { exchange_pinned(current, stream, pools, device, host) };
+        // SAFETY: the caller meets the callee's conditions, which are this function's.
+        return unsafe { copy_pinned(current, stream, pools, device, host) };
     }
     let threads = staged::threads_for(segment.bytes);
     if threads > 1 {
         check_not_captured(current, stream)?;
         // SAFETY: the caller vouches for `device`.
-        match unsafe { staged::exchange(current, stream, pools, device, host.reborrow(), threads) }
+        match unsafe { staged::copy_host(current, stream, pools, device, host.reborrow(), threads) }
         {
             Err(Error::OutOfPinnedMemory { .. }) => {}
             other => return other,
@@ -134,18 +134,18 @@ pub(crate) unsafe fn exchange(
         Host::Destination(_) => {
             // SAFETY: `host` stays borrowed until the stream is idle, and the same for `device`.
             unsafe { segment.enqueue(current, stream) }?;
-            current.settle(stream)?;
+            current.finish_stream(stream)?;
         }
     }
     Ok(())
 }
 
-/// As [`exchange`], by the way that is fastest where the device can reach `host`.
+/// As [`copy_host`], by the way that is fastest where the device can reach `host`.
 ///
 /// # Safety
-/// As for that.
+/// `device` must have as many bytes as `host`, until the work on `stream` is done.
 #[inline]
-pub(crate) unsafe fn exchange_pinned(
+pub(crate) unsafe fn copy_pinned(
     current: &Current,
     stream: &CudaStream,
     pools: &Arc<Pools>,
@@ -156,5 +156,5 @@ pub(crate) unsafe fn exchange_pinned(
     current.await_callbacks(stream)?;
     // SAFETY: `host` stays borrowed until the stream is idle, and the caller vouches for `device`.
     unsafe { copy::enqueue(current, stream, driver, &[segment]) }?;
-    Ok(current.settle(stream)?)
+    Ok(current.finish_stream(stream)?)
 }

@@ -7,7 +7,7 @@ mod uncached;
 
 #[cfg(any(feature = "storage", feature = "transfers"))]
 pub(crate) use host::check_not_captured;
-pub(crate) use host::{Host, bytes_of, bytes_of_mut, exchange, exchange_pinned};
+pub(crate) use host::{Host, bytes_of, bytes_of_mut, copy_host, copy_pinned};
 
 #[cfg(feature = "transfers")]
 mod guard;

@@ -6,7 +6,7 @@ use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaContext;
 
 use crate::{
-    device::{Gpu, Lease},
+    device::{Gpu, PinnedBlock},
     driver::{callback, reclaim, register::*},
     error::Error,
     size::{at_most, byte_count, check_len},
@@ -48,7 +48,7 @@ pub struct PinnedBuffer<T> {
 
 /// The memory of a buffer. It has no element type, so that it can be freed later than the buffer.
 enum Backing {
-    Pooled(Lease),
+    Pooled(PinnedBlock),
     Registered(Registration),
 }
 
@@ -60,9 +60,9 @@ impl<T: Element> PinnedBuffer<T> {
     pub fn with_capacity(gpu: &Gpu, capacity: usize) -> Result<Self, Error> {
         const { assert!(align_of::<T>() <= 256, "memory is aligned to 256 bytes") };
         let current = gpu.enter()?;
-        let lease = Lease::new(&current, gpu.shared_pools(), byte_count::<T>(capacity)?)?;
+        let block = PinnedBlock::new(&current, gpu.shared_pools(), byte_count::<T>(capacity)?)?;
         Ok(Self {
-            backing: Backing::Pooled(lease),
+            backing: Backing::Pooled(block),
             len: 0,
             capacity,
             element: PhantomData,
@@ -224,7 +224,7 @@ impl<T> PinnedBuffer<T> {
 
     pub(super) fn start(&self) -> *mut T {
         match &self.backing {
-            Backing::Pooled(lease) => lease.memory().cast(),
+            Backing::Pooled(block) => block.memory().cast(),
             Backing::Registered(registration) => registration.address as *mut T,
         }
     }

@@ -16,7 +16,7 @@ use super::{
     threads,
 };
 use crate::{
-    device::{Lease, Pools},
+    device::{PinnedBlock, Pools},
     driver::{Current, Segment, copy},
     error::Error,
     memory::is_per_thread,
@@ -38,14 +38,14 @@ pub(crate) fn byte_range<T>(start: usize, count: usize, len: usize) -> Result<Ra
     Ok(range.start * size_of::<T>()..range.end * size_of::<T>())
 }
 
-/// Which way bytes go.
+/// The direction of a copy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Way {
+pub(crate) enum Direction {
     ToDevice,
     ToHost,
 }
 
-impl Way {
+impl Direction {
     #[inline]
     pub(crate) fn segment(self, device: u64, host: u64, bytes: usize) -> Segment {
         let (to, from) = match self {
@@ -60,12 +60,13 @@ impl Packet {
     /// The copies between the buffer at `device` and the block at `host`.
     pub(crate) fn segments(
         &self,
-        way: Way,
+        direction: Direction,
         device: u64,
         host: u64,
     ) -> impl Iterator<Item = Segment> {
-        let segment =
-            move |run: &Part| way.segment(device + run.start as u64, host + run.at as u64, run.len);
+        let segment = move |run: &Part| {
+            direction.segment(device + run.start as u64, host + run.at as u64, run.len)
+        };
         self.runs.iter().map(segment)
     }
 
@@ -96,7 +97,7 @@ impl Packet {
     }
 }
 
-/// A buffer on the device, in its turn on a stream.
+/// A buffer on the device, and a stream that has waited for its earlier uses.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Ranged<'a> {
     pub(crate) current: &'a Current<'a>,
@@ -131,7 +132,7 @@ impl Ranged<'_> {
             while let Some(packet) = next() {
                 let fill = |block: &mut _| packet.pack(block, ranges, slices);
                 // SAFETY: the caller vouches for the ranges.
-                unsafe { ranged.send(packet, Way::ToDevice, fill) }?;
+                unsafe { ranged.send(packet, Direction::ToDevice, fill) }?;
             }
             Ok::<_, Error>(())
         };
@@ -161,7 +162,7 @@ impl Ranged<'_> {
         let packing = Packing::new(self.address, ranges, BLOCK);
         let mut sent = packing.packets.iter().map(|packet| {
             // SAFETY: the caller vouches for the ranges.
-            unsafe { self.send(packet, Way::ToHost, |_| {}) }.map(|block| (packet, block))
+            unsafe { self.send(packet, Direction::ToHost, |_| {}) }.map(|block| (packet, block))
         });
         let mut next = sent.next().transpose()?;
         while let Some((packet, mut block)) = next {
@@ -181,20 +182,20 @@ impl Ranged<'_> {
     unsafe fn send(
         self,
         packet: &Packet,
-        way: Way,
+        direction: Direction,
         fill: impl FnOnce(&mut [MaybeUninit<u8>]),
-    ) -> Result<Lease, Error> {
+    ) -> Result<PinnedBlock, Error> {
         let (current, stream, pools) = (self.current, self.stream, self.pools);
         let is_scattered = packet.runs.len() >= MANY_RUNS;
         let kernel = is_scattered.then(|| Scatter::get(current, pools)).flatten();
         // The kernel's table follows the data.
         let entries = kernel.map_or(0, |_| Scatter::entries(packet.runs.iter().map(|it| it.len)));
         let size = packet.size();
-        let mut block = Lease::new(current, pools, size + entries * size_of::<Segment>())?;
+        let mut block = PinnedBlock::new(current, pools, size + entries * size_of::<Segment>())?;
         let host = block.memory() as u64;
         let (data, room) = block.content(current)?.split_at_mut(size);
         fill(data);
-        let segments = packet.segments(way, self.address, host);
+        let segments = packet.segments(direction, self.address, host);
         if let Some(kernel) = kernel {
             let table = Scatter::table(segments);
             room[..size_of_val(&*table)].copy_from_slice(bytes_of(&table));
@@ -202,12 +203,12 @@ impl Ranged<'_> {
             // for the buffer. A block has fewer entries than bytes.
             let enqueue =
                 || unsafe { kernel.enqueue(current, stream, host + size as u64, entries as u32) };
-            block.occupy(current, stream, enqueue)?;
+            block.use_on_stream(current, stream, enqueue)?;
         } else {
             let (segments, driver) = (Vec::from_iter(segments), pools.attributes().batch_driver());
-            // SAFETY: the same.
+            // SAFETY: the block is kept while it is busy, and the caller vouches for the buffer.
             let enqueue = || unsafe { copy::enqueue(current, stream, driver, &segments) };
-            block.occupy(current, stream, enqueue)?;
+            block.use_on_stream(current, stream, enqueue)?;
         }
         Ok(block)
     }

@@ -14,9 +14,9 @@ use std::{
 use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
-use super::{Host, threads, uncached::copy_past_caches};
+use super::{Host, threads, uncached::copy_non_temporal};
 use crate::{
-    device::{Lease, Pools},
+    device::{PinnedBlock, Pools},
     driver::{Current, Segment, copy},
     error::Error,
     memory::is_per_thread,
@@ -42,11 +42,11 @@ pub(super) fn threads_for(bytes: usize) -> usize {
     }
 }
 
-/// As [`exchange`](super::exchange). It waits for the whole copy.
+/// As [`copy_host`](super::copy_host). It waits for the whole copy.
 ///
 /// # Safety
 /// `device` must have as many bytes as `host`.
-pub(super) unsafe fn exchange(
+pub(super) unsafe fn copy_host(
     current: &Current,
     stream: &CudaStream,
     pools: &Arc<Pools>,
@@ -131,7 +131,7 @@ impl<'a> Job<'a> {
 /// One block, and the chunk that is on its way through it.
 struct Stage<'job, 'a> {
     job: &'job Job<'a>,
-    block: Lease,
+    block: PinnedBlock,
     /// Where the block's content goes once it has arrived.
     awaited: Option<&'a mut [MaybeUninit<u8>]>,
 }
@@ -140,17 +140,17 @@ impl<'job, 'a> Stage<'job, 'a> {
     fn new(current: &Current, job: &'job Job<'a>) -> Result<Self, Error> {
         Ok(Self {
             job,
-            block: Lease::new(current, job.pools, job.block_size())?,
+            block: PinnedBlock::new(current, job.pools, job.block_size())?,
             awaited: None,
         })
     }
 
-    /// Finishes its chunk, and enqueues the copy of another. Says whether there was one.
+    /// Finishes its chunk, and enqueues the copy of another. Returns false if none is left.
     fn advance(&mut self, current: &Current) -> Result<bool, DriverError> {
         let (job, block) = (self.job, self.block.memory() as u64);
         let content = self.block.content(current)?;
         match self.awaited.take() {
-            Some(to) if job.is_huge => copy_past_caches(to, &content[..to.len()]),
+            Some(to) if job.is_huge => copy_non_temporal(to, &content[..to.len()]),
             Some(to) => to.copy_from_slice(&content[..to.len()]),
             None => {}
         }
@@ -173,7 +173,7 @@ impl<'job, 'a> Stage<'job, 'a> {
         // SAFETY: the chunk fits the block, which is kept while it is busy. The job's maker vouches
         // for the device's end.
         let enqueue = || unsafe { copy::enqueue(current, job.stream, driver, &segments) };
-        self.block.occupy(current, job.stream, enqueue)?;
+        self.block.use_on_stream(current, job.stream, enqueue)?;
         Ok(true)
     }
 }

@@ -10,7 +10,7 @@ use std::mem::MaybeUninit;
 /// Non-temporal stores make a pageable download of 64 MiB to 1 GiB 1.25 to 1.37 times as fast as
 /// `copy_from_slice` does: see docs/performance-runtime.md.
 #[cfg(target_arch = "x86_64")]
-pub(super) fn copy_past_caches(to: &mut [MaybeUninit<u8>], from: &[MaybeUninit<u8>]) {
+pub(super) fn copy_non_temporal(to: &mut [MaybeUninit<u8>], from: &[MaybeUninit<u8>]) {
     const LINE: usize = 64;
 
     assert_eq!(to.len(), from.len());
@@ -47,7 +47,7 @@ pub(super) fn copy_past_caches(to: &mut [MaybeUninit<u8>], from: &[MaybeUninit<u
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-pub(super) fn copy_past_caches(to: &mut [MaybeUninit<u8>], from: &[MaybeUninit<u8>]) {
+pub(super) fn copy_non_temporal(to: &mut [MaybeUninit<u8>], from: &[MaybeUninit<u8>]) {
     to.copy_from_slice(from);
 }
 
@@ -63,7 +63,7 @@ mod tests {
             let (mut found, mut expected) = ([0; 300], [0; 300]);
             // SAFETY: any byte is a `u8`.
             let to = unsafe { bytes_of_mut(&mut found[start..][..len]) };
-            copy_past_caches(to, bytes_of(&source[..len]));
+            copy_non_temporal(to, bytes_of(&source[..len]));
             expected[start..][..len].copy_from_slice(&source[..len]);
             assert_eq!(found, expected);
         }

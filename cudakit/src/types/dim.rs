@@ -46,7 +46,7 @@ impl Dim3 {
 /// Only cudakit implements this trait.
 pub trait Count: Widen {}
 
-/// The workings of a [`Count`].
+/// The private methods of [`Count`], which also seal it.
 pub trait Widen: TryInto<u64> {
     /// A negative number becomes one that no limit allows.
     #[inline]

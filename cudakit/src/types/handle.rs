@@ -1,6 +1,6 @@
 //! The bare values of textures, surfaces and tensor maps.
 
-use super::Known;
+use super::NamedType;
 
 /// A `cudaTextureObject_t`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -21,7 +21,7 @@ macro_rules! handles {
     ($($name:ident),*) => {
         crate::__cudakit_value!(unsafe $($name),*);
         $(impl Names<Self> for $name {})*
-        pub(super) const KNOWN: &[Known] = &[$(Known::one::<$name>(stringify!($name))),*];
+        pub(super) const NAMED: &[NamedType] = &[$(NamedType::one::<$name>(stringify!($name))),*];
     };
 }
 handles!(TextureObject, SurfaceObject, TensorMapObject);

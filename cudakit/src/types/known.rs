@@ -6,13 +6,13 @@ use super::{Bf16, F8E4M3, F8E5M2, F16, handle, vector};
 
 /// A type that a signature names, such as `f32`.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Known {
+pub(crate) struct NamedType {
     name: &'static str,
     matches: fn(TypeId) -> bool,
 }
 
 macro_rules! scalars {
-    ($($name:ident $(or #[$when:meta] $twin:ty)?),* $(,)?) => {&[$(Known {
+    ($($name:ident $(or #[$when:meta] $twin:ty)?),* $(,)?) => {&[$(NamedType {
         name: stringify!($name),
         matches: |id| {
             $(#[$when] if id == TypeId::of::<$twin>() { return true; })?
@@ -21,7 +21,7 @@ macro_rules! scalars {
     }),*]};
 }
 
-const SCALARS: &[Known] = scalars![
+const SCALARS: &[NamedType] = scalars![
     bool, i8, i16, i32, i128, u8, u16, u32, u128, f32, f64,
     i64 or #[cfg(target_pointer_width = "64")] isize,
     u64 or #[cfg(target_pointer_width = "64")] usize,
@@ -31,7 +31,7 @@ const SCALARS: &[Known] = scalars![
     F8E5M2 or #[cfg(feature = "f8")] float8::F8E5M2,
 ];
 
-impl Known {
+impl NamedType {
     pub(super) const fn one<T: 'static>(name: &'static str) -> Self {
         Self {
             name,
@@ -41,11 +41,11 @@ impl Known {
 
     /// The scalars and vectors. None of them has padding.
     pub(crate) fn numbers() -> impl Iterator<Item = &'static Self> {
-        SCALARS.iter().chain(vector::KNOWN)
+        SCALARS.iter().chain(vector::NAMED)
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {
-        let mut all = Self::numbers().chain(handle::KNOWN);
+        let mut all = Self::numbers().chain(handle::NAMED);
         all.find(|known| known.name == name).copied()
     }
 
@@ -56,7 +56,7 @@ impl Known {
 
 /// The type of an argument, at run time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Given {
+pub enum ArgType {
     Value(Type),
     Shared(Type),
     Exclusive(Type),
@@ -81,7 +81,7 @@ impl Type {
     }
 }
 
-impl fmt::Display for Given {
+impl fmt::Display for ArgType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Value(it) => write!(f, "`{}` ({} bytes)", it.name, it.size),

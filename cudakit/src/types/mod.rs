@@ -40,7 +40,7 @@ pub(crate) use dim::{Count, Dim3};
 pub use float::{Bf16, F8E4M3, F8E5M2, F16};
 pub(crate) use handle::Names;
 pub use handle::{SurfaceObject, TensorMapObject, TextureObject};
-pub(crate) use known::{Given, Known, Type};
+pub(crate) use known::{ArgType, NamedType, Type};
 pub(crate) use library::{Library, LibraryVersion};
 pub(crate) use value::{Element, Pointee, Value};
 #[rustfmt::skip]

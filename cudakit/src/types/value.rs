@@ -2,7 +2,7 @@
 
 use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
 
-use super::{Given, Type, Void};
+use super::{ArgType, Type, Void};
 
 /// A type that a tensor or a pinned buffer can hold: a number, a type of [`types`](crate::types), a generated struct,
 /// or any other plain data that has cudarc's two marker traits.
@@ -30,8 +30,8 @@ impl<T: DeviceRepr + ValidAsZeroBits + Copy + Send + Sync + 'static> Element for
 /// The type must have a C layout, and hold no reference to host memory.
 pub unsafe trait Value: Copy + 'static {
     #[doc(hidden)]
-    fn as_argument() -> Given {
-        Given::Value(Type::of::<Self>())
+    fn as_argument() -> ArgType {
+        ArgType::Value(Type::of::<Self>())
     }
 }
 

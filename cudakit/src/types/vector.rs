@@ -1,6 +1,6 @@
 //! Vectors of two to four numbers, aligned as CUDA aligns them.
 
-use super::{Bf16, F8E4M3, F8E5M2, F16, Known};
+use super::{Bf16, F8E4M3, F8E5M2, F16, NamedType};
 
 macro_rules! vectors {
     ($($name:ident = $cuda:literal, $element:ty [$($field:ident)*], align $align:literal;)*) => {
@@ -23,7 +23,7 @@ macro_rules! vectors {
             __cudakit_value!(unsafe $name);
         )*
 
-        pub(super) const KNOWN: &[Known] = &[$(Known::one::<$name>(stringify!($name))),*];
+        pub(super) const NAMED: &[NamedType] = &[$(NamedType::one::<$name>(stringify!($name))),*];
     };
 }
 

@@ -7,9 +7,9 @@ use cudarc::driver::CudaStream;
 
 use crate::{
     driver::{
-        Current, capture, code, insist, pool,
+        Current, capture, code, pool,
         pool::{CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT as RESERVED, RawPool},
-        reclaim,
+        reclaim, wait_before_free,
     },
     error::Error,
     telemetry::{Counters, event},
@@ -172,7 +172,7 @@ impl DevicePool {
             if freed.is_err() && capture::is_capturing(current, stream) == Ok(true) {
                 return false;
             }
-        } else if insist(|| current.synchronize_stream(stream)) {
+        } else if wait_before_free(|| current.synchronize_stream(stream)) {
             // SAFETY: the caller vouches for the memory, and its uses are over.
             let _ = unsafe { pool::free(current, address) };
         } else {

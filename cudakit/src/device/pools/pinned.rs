@@ -75,17 +75,17 @@ impl Drop for Block {
 
 /// Blocks that no one holds, up to a limit.
 #[derive(Debug)]
-pub(super) struct PinnedPool(Mutex<Shelf>);
+pub(super) struct PinnedPool(Mutex<FreeList>);
 
 #[derive(Debug)]
-struct Shelf {
+struct FreeList {
     /// The last to come back is last.
     blocks: VecDeque<Block>,
     bytes: usize,
     limit: usize,
 }
 
-impl Shelf {
+impl FreeList {
     fn remove(&mut self, index: usize) -> Option<Block> {
         let block = self.blocks.remove(index)?;
         self.bytes -= block.size;
@@ -95,49 +95,49 @@ impl Shelf {
 
 impl PinnedPool {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(Shelf {
+        Self(Mutex::new(FreeList {
             blocks: VecDeque::new(),
             bytes: 0,
             limit: DEFAULT_RETENTION,
         }))
     }
 
-    /// A block of `size`. One that the device still uses is taken only if the shelf has no room for
+    /// A block of `size`. One that the device still uses is taken only if the list has no room for
     /// a new one.
     fn take(&self, current: &Current, size: usize) -> Result<Option<Block>, DriverError> {
-        let mut shelf = lock(&self.0);
-        let fitting = || (0..shelf.blocks.len()).filter(|&at| shelf.blocks[at].size == size);
-        let mut found = fitting().rfind(|&at| !shelf.blocks[at].busy);
+        let mut list = lock(&self.0);
+        let fitting = || (0..list.blocks.len()).filter(|&at| list.blocks[at].size == size);
+        let mut found = fitting().rfind(|&at| !list.blocks[at].busy);
         // Of the busy ones, the oldest is the likeliest to be done.
         if let (None, Some(oldest)) = (found, fitting().next())
-            && (shelf.bytes.saturating_add(size) > shelf.limit
-                || shelf.blocks[oldest].is_idle(current)?)
+            && (list.bytes.saturating_add(size) > list.limit
+                || list.blocks[oldest].is_idle(current)?)
         {
             found = Some(oldest);
         }
-        Ok(found.and_then(|at| shelf.remove(at)))
+        Ok(found.and_then(|at| list.remove(at)))
     }
 
     fn put(&self, block: Block) {
         if block.size <= self.retention() {
-            self.shrink(|shelf| {
-                shelf.bytes += block.size;
-                shelf.blocks.push_back(block);
-                shelf.limit
+            self.shrink(|list| {
+                list.bytes += block.size;
+                list.blocks.push_back(block);
+                list.limit
             });
         }
     }
 
     /// Frees the oldest blocks, until no more bytes are left than `change` returns.
-    fn shrink(&self, change: impl FnOnce(&mut Shelf) -> usize) {
+    fn shrink(&self, change: impl FnOnce(&mut FreeList) -> usize) {
         let mut excess = Vec::new();
-        let mut shelf = lock(&self.0);
-        let keep = change(&mut shelf);
-        while shelf.bytes > keep {
-            excess.extend(shelf.remove(0));
+        let mut list = lock(&self.0);
+        let keep = change(&mut list);
+        while list.bytes > keep {
+            excess.extend(list.remove(0));
         }
         // Freeing takes milliseconds.
-        drop(shelf);
+        drop(list);
     }
 
     pub(super) fn trim(&self) {
@@ -153,8 +153,8 @@ impl PinnedPool {
     }
 
     pub(super) fn set_retention(&self, bytes: usize) {
-        self.shrink(|shelf| {
-            shelf.limit = bytes;
+        self.shrink(|list| {
+            list.limit = bytes;
             bytes
         });
     }
@@ -163,12 +163,12 @@ impl PinnedPool {
 /// A block out of the pool. It goes back when dropped, and is not lent again while the device uses
 /// it.
 #[derive(Debug)]
-pub(crate) struct Lease {
+pub(crate) struct PinnedBlock {
     block: ManuallyDrop<Block>,
     pools: Arc<Pools>,
 }
 
-impl Lease {
+impl PinnedBlock {
     /// At least `bytes`, which are at most `isize::MAX`, idle and of unknown content.
     pub(crate) fn new(current: &Current, pools: &Arc<Pools>, bytes: usize) -> Result<Self, Error> {
         let (size, counters) = (size_class(bytes), pools.counters());
@@ -220,9 +220,9 @@ impl Lease {
         self.block.memory.as_ptr()
     }
 
-    /// Calls `enqueue`, and takes the block to be busy until the work on `stream` is done. It must
+    /// Calls `enqueue`, and marks the block as busy until the work on `stream` is done. It must
     /// not be busy on another stream.
-    pub(crate) fn occupy<E: From<DriverError>>(
+    pub(crate) fn use_on_stream<E: From<DriverError>>(
         &mut self,
         current: &Current,
         stream: &CudaStream,
@@ -232,7 +232,7 @@ impl Lease {
         let result = enqueue();
         self.block.busy = true;
         if Event::renew(&mut self.block.event, current, stream).is_err() {
-            current.settle(stream)?;
+            current.finish_stream(stream)?;
         }
         result
     }
@@ -248,7 +248,7 @@ impl Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for PinnedBlock {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let block = unsafe { ManuallyDrop::take(&mut self.block) };

@@ -13,7 +13,7 @@ use crate::{
     size::byte_count,
     stream::Enqueue,
     transfer::{bytes_of, bytes_of_mut, ranges::byte_range},
-    types::{Element, Given, Type, Value},
+    types::{ArgType, Element, Type, Value},
     util::debug_fields,
 };
 
@@ -63,7 +63,7 @@ impl<'a> HostCall<'a> {
     pub fn input<T: Element>(self, values: &'a [T]) -> Self {
         self.with(|| {
             Ok(Operand::Buffer(HostBuffer {
-                given: Given::Shared(Type::of::<T>()),
+                given: ArgType::Shared(Type::of::<T>()),
                 size: size_of_val(values),
                 start: Start::Bytes(bytes_of(values)),
                 ranges: Vec::new(),
@@ -155,7 +155,7 @@ impl<'a> HostCall<'a> {
             };
             let (ranges, slices) = reads.into_iter().map(read).collect::<Result<_, Error>>()?;
             Ok(Operand::Buffer(HostBuffer {
-                given: Given::Exclusive(Type::of::<T>()),
+                given: ArgType::Exclusive(Type::of::<T>()),
                 size,
                 start,
                 ranges,

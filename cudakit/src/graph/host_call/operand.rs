@@ -6,14 +6,14 @@ use cudarc::driver::CudaStream;
 
 use crate::{
     device::Gpu,
-    error::{Error, Outcome},
+    error::{Error, LaunchResult},
     launch::{
         Kernel, Launch,
         arg::{ArgList, Argument, Frame, Ready},
     },
     stream::{Queue, Target},
     tensor::DeviceTensor,
-    types::{Given, Known, Value},
+    types::{ArgType, NamedType, Value},
 };
 
 pub(super) enum Operand<'a> {
@@ -31,14 +31,14 @@ impl<T: Value> Scalar for T {
     fn bytes(&self) -> Option<&[u8]> {
         // SAFETY: each byte of a number or a vector of numbers is initialised.
         let bytes = || unsafe { slice::from_raw_parts((&raw const *self).cast(), size_of::<T>()) };
-        let is_number = Known::numbers().any(|it| it.matches(TypeId::of::<T>()));
+        let is_number = NamedType::numbers().any(|it| it.matches(TypeId::of::<T>()));
         is_number.then(bytes)
     }
 }
 
 /// A buffer that is on the device for the length of the call.
 pub(super) struct HostBuffer<'a> {
-    pub(super) given: Given,
+    pub(super) given: ArgType,
     pub(super) size: usize,
     pub(super) start: Start<'a>,
     /// The bytes that are read back, within `size`.
@@ -104,10 +104,10 @@ pub(super) unsafe fn launch(
 }
 
 /// A tensor of bytes, with the type of what it holds.
-struct Typed<'a>(Given, &'a mut DeviceTensor<u8>);
+struct Typed<'a>(ArgType, &'a mut DeviceTensor<u8>);
 
 impl Argument for Typed<'_> {
-    fn describe(&self) -> Given {
+    fn describe(&self) -> ArgType {
         self.0
     }
 
@@ -118,8 +118,8 @@ impl Argument for Typed<'_> {
     fn lend(
         &mut self,
         target: Target,
-        launch: &mut dyn FnMut(*const c_void) -> Outcome,
-    ) -> Outcome {
+        launch: &mut dyn FnMut(*const c_void) -> LaunchResult,
+    ) -> LaunchResult {
         self.1.lend(target, launch)
     }
 }

@@ -7,7 +7,7 @@ use super::{
     operand::{HostBuffer, Operand},
 };
 use crate::{
-    device::{Gpu, Lease},
+    device::{Gpu, PinnedBlock},
     driver::{Segment, copy},
     error::Error,
     graph::{Graph, Recorder},
@@ -15,13 +15,13 @@ use crate::{
     memory::Access,
     stream::Enqueue,
     tensor::DeviceTensor,
-    transfer::{packing::Packing, ranges::Way},
-    types::Given,
+    transfer::{packing::Packing, ranges::Direction},
+    types::ArgType,
     util::{debug_fields, lock},
 };
 
 /// A block so large that all of a buffer's ranges go into one packet.
-const ENDLESS: usize = 1 << (usize::BITS - 1);
+const UNBOUNDED: usize = 1 << (usize::BITS - 1);
 
 pub(super) struct Recording {
     /// It comes first, so that dropping it waits before the blocks go.
@@ -37,24 +37,24 @@ pub(super) struct Recording {
 struct Plan {
     kernel: Kernel,
     launch: Launch,
-    forms: Vec<Form>,
+    shapes: Vec<OperandShape>,
     tensors: Vec<DeviceTensor<u8>>,
-    routes: Vec<Route>,
+    staging: Vec<Staging>,
 }
 
 /// What a graph fixes of an operand.
 #[derive(PartialEq)]
-struct Form {
-    given: Given,
+struct OperandShape {
+    given: ArgType,
     size: usize,
     is_uploaded: bool,
     ranges: Vec<Range<usize>>,
 }
 
 /// The way of one buffer's bytes.
-struct Route {
-    input: Option<Lease>,
-    output: Option<(Lease, Packing)>,
+struct Staging {
+    input: Option<PinnedBlock>,
+    output: Option<(PinnedBlock, Packing)>,
 }
 
 impl Recording {
@@ -69,13 +69,13 @@ impl Recording {
         let mut plan = Plan {
             kernel: kernel.clone(),
             launch,
-            forms: operands.iter().map(Form::of).collect(),
+            shapes: operands.iter().map(OperandShape::of).collect(),
             tensors: Vec::new(),
-            routes: Vec::new(),
+            staging: Vec::new(),
         };
         for buffer in operand::buffers(operands) {
             plan.tensors.push(buffer.allocate(gpu)?);
-            plan.routes.push(Route::new(gpu, buffer)?);
+            plan.staging.push(Staging::new(gpu, buffer)?);
         }
         Ok(Self {
             // SAFETY: the caller meets its conditions, and the plan outlives the graph.
@@ -90,8 +90,8 @@ impl Recording {
         let plan = &self.plan;
         plan.kernel.cu_function() == kernel.cu_function()
             && plan.launch == launch
-            && plan.forms.len() == operands.len()
-            && (plan.forms.iter().zip(operands)).all(|(form, it)| *form == Form::of(it))
+            && plan.shapes.len() == operands.len()
+            && (plan.shapes.iter().zip(operands)).all(|(shape, it)| *shape == OperandShape::of(it))
     }
 
     /// # Safety
@@ -110,17 +110,17 @@ impl Recording {
         self.is_fresh = false;
 
         let (current, counters) = (gpu.enter()?, gpu.counters());
-        for (buffer, route) in operand::buffers(operands).zip(&mut self.plan.routes) {
-            if let (Some(bytes), Some(block)) = (buffer.content(), &mut route.input) {
+        for (buffer, staging) in operand::buffers(operands).zip(&mut self.plan.staging) {
+            if let (Some(bytes), Some(block)) = (buffer.content(), &mut staging.input) {
                 block.content(&current)?[..bytes.len()].copy_from_slice(bytes);
                 counters.uploaded_bytes.add(bytes.len());
             }
         }
         current.await_callbacks(gpu.stream())?;
         self.graph.launch(gpu)?;
-        current.settle(gpu.stream())?;
-        for (buffer, route) in operand::buffers(operands).zip(&mut self.plan.routes) {
-            if let Some((block, packing)) = &mut route.output {
+        current.finish_stream(gpu.stream())?;
+        for (buffer, staging) in operand::buffers(operands).zip(&mut self.plan.staging) {
+            if let Some((block, packing)) = &mut staging.output {
                 let block = block.content(&current)?;
                 packing.packets[0].unpack(block, &buffer.ranges, &mut buffer.slices);
                 counters.downloaded_bytes.add(packing.bytes);
@@ -140,7 +140,7 @@ fn values<'a>(operands: &'a [Operand]) -> impl Iterator<Item = Option<&'a [u8]>>
     })
 }
 
-impl Form {
+impl OperandShape {
     fn of(operand: &Operand) -> Self {
         match operand {
             Operand::Value(value) => Self {
@@ -159,14 +159,14 @@ impl Form {
     }
 }
 
-impl Route {
+impl Staging {
     fn new(gpu: &Gpu, buffer: &HostBuffer) -> Result<Self, Error> {
         let current = gpu.enter()?;
-        let lease = |bytes| Lease::new(&current, gpu.shared_pools(), bytes);
-        let packing = Packing::new(0, &buffer.ranges, ENDLESS);
-        let output = packing.packets.first().map(|packet| lease(packet.size()));
+        let block = |bytes| PinnedBlock::new(&current, gpu.shared_pools(), bytes);
+        let packing = Packing::new(0, &buffer.ranges, UNBOUNDED);
+        let output = packing.packets.first().map(|packet| block(packet.size()));
         Ok(Self {
-            input: buffer.content().map(|it| lease(it.len())).transpose()?,
+            input: buffer.content().map(|it| block(it.len())).transpose()?,
             output: output.transpose()?.map(|block| (block, packing)),
         })
     }
@@ -183,19 +183,19 @@ impl Plan {
         let copy = |tensor: &DeviceTensor<u8>, segments: &[Segment]| {
             let region = tensor.region();
             let driver = region.pools().attributes().batch_driver();
-            region.touch(recorder.target(), Access::Write, |current, stream| {
+            region.ordered(recorder.target(), Access::Write, |current, stream| {
                 // SAFETY: each segment joins this tensor, which the graph holds, to a block of ours.
                 Ok(unsafe { copy::enqueue(current, stream, driver, segments) }?)
             })
         };
         // With this, dropping the graph waits for its replays even if the launch is empty.
         recorder.target().keep(|| self.kernel.module().share());
-        for (tensor, route) in self.tensors.iter_mut().zip(&self.routes) {
+        for (tensor, staging) in self.tensors.iter_mut().zip(&self.staging) {
             let (device, bytes) = (tensor.address().get(), tensor.len());
-            match &route.input {
+            match &staging.input {
                 Some(block) => copy(
                     tensor,
-                    &[Way::ToDevice.segment(device, block.memory() as u64, bytes)],
+                    &[Direction::ToDevice.segment(device, block.memory() as u64, bytes)],
                 )?,
                 None => tensor.zero(recorder)?,
             }
@@ -210,10 +210,10 @@ impl Plan {
                 &mut self.tensors,
             )
         }?;
-        for (tensor, route) in self.tensors.iter().zip(&self.routes) {
-            if let Some((block, packing)) = &route.output {
+        for (tensor, staging) in self.tensors.iter().zip(&self.staging) {
+            if let Some((block, packing)) = &staging.output {
                 let (device, host) = (tensor.address().get(), block.memory() as u64);
-                let segments = packing.packets[0].segments(Way::ToHost, device, host);
+                let segments = packing.packets[0].segments(Direction::ToHost, device, host);
                 copy(tensor, &Vec::from_iter(segments))?;
             }
         }

@@ -10,9 +10,9 @@ use cudarc::driver::{
 use super::{Arg, Buffer, BufferMut, Extent, Pointer, Ptr, PtrMut, pointer_argument, sealed};
 use crate::{
     driver::cudarc_error,
-    error::{KernelErrorKind, Outcome},
+    error::{KernelErrorKind, LaunchResult},
     stream::{DirectQueue, Target},
-    types::{Given, Pointee, Type},
+    types::{ArgType, Pointee, Type},
 };
 
 macro_rules! buffers {
@@ -22,8 +22,8 @@ macro_rules! buffers {
         $($type:ty),* $(,)?
     ) => {$(
         impl<E: 'static> Pointer for $type {
-            fn describe_pointer(&self) -> Given {
-                Given::$access(Type::of::<E>())
+            fn describe_pointer(&self) -> ArgType {
+                ArgType::$access(Type::of::<E>())
             }
 
             #[inline]
@@ -38,15 +38,15 @@ macro_rules! buffers {
             fn lend_address(
                 &mut self,
                 target: Target,
-                launch: impl FnOnce(u64) -> Outcome,
-            ) -> Outcome {
+                launch: impl FnOnce(u64) -> LaunchResult,
+            ) -> LaunchResult {
                 let stream = target.stream();
-                let detour = Detour::begin(self.stream(), stream)?;
+                let join = StreamJoin::begin(self.stream(), stream)?;
                 // cudarc waits for the buffer's events here, and records one when the guard drops.
                 let (address, guard) = self.$method(stream);
                 launch(address)?;
                 $finish(guard);
-                detour.map_or(Ok(()), |detour| detour.end(stream))
+                join.map_or(Ok(()), |join| join.end(stream))
             }
         }
 
@@ -106,9 +106,9 @@ fn is_alone(home: &CudaStream, stream: &CudaStream) -> bool {
 /// cudarc uses events only while a stream that it created is alive, and it counts those for each
 /// `CudaContext` value. That misses borrowed and per-thread streams, and two values for one
 /// context. There, each stream waits for the other instead.
-struct Detour(Arc<CudaStream>);
+struct StreamJoin(Arc<CudaStream>);
 
-impl Detour {
+impl StreamJoin {
     #[inline]
     fn begin(
         home: &Arc<CudaStream>,
@@ -132,11 +132,11 @@ impl Detour {
         Ok(Some(Self(Arc::clone(home))))
     }
 
-    fn end(self, stream: &CudaStream) -> Outcome {
+    fn end(self, stream: &CudaStream) -> LaunchResult {
         Self::join(&self.0, stream)
     }
 
-    fn join(waiter: &CudaStream, other: &CudaStream) -> Outcome {
+    fn join(waiter: &CudaStream, other: &CudaStream) -> LaunchResult {
         let joined = waiter.join(other);
         Ok(joined.map_err(|error| cudarc_error("cuStreamWaitEvent", error))?)
     }

@@ -9,9 +9,9 @@ use super::{Arg, Argument, Pointer, Ready};
 use crate::{
     device::Gpu,
     driver::cudarc_error,
-    error::{Error, KernelErrorKind, Outcome},
+    error::{Error, KernelErrorKind, LaunchResult},
     stream::Target,
-    types::Given,
+    types::ArgType,
 };
 
 /// The arguments of one launch, with room for what the driver needs of each.
@@ -63,7 +63,7 @@ impl<'a, 'b> Frame<'a, 'b> {
     }
 
     #[inline]
-    pub(crate) fn types(&self) -> impl ExactSizeIterator<Item = Given> {
+    pub(crate) fn types(&self) -> impl ExactSizeIterator<Item = ArgType> {
         self.args.iter().map(|arg| arg.describe())
     }
 
@@ -88,8 +88,8 @@ impl<'a, 'b> Frame<'a, 'b> {
     pub(crate) fn lend(
         &mut self,
         target: Target,
-        enqueue: &mut dyn FnMut(&mut [*mut c_void]) -> Outcome,
-    ) -> Outcome {
+        enqueue: &mut dyn FnMut(&mut [*mut c_void]) -> LaunchResult,
+    ) -> LaunchResult {
         let stream = target.stream();
         // A graph has to see every argument, for the addresses in it.
         if !target.is_recording()
@@ -119,8 +119,8 @@ fn lend_each(
     target: Target,
     args: &mut [&mut dyn Argument],
     params: &mut [*mut c_void],
-    enqueue: &mut dyn FnMut(&mut [*mut c_void]) -> Outcome,
-) -> Outcome {
+    enqueue: &mut dyn FnMut(&mut [*mut c_void]) -> LaunchResult,
+) -> LaunchResult {
     let at = params.len() - args.len();
     let Some((first, rest)) = args.split_first_mut() else {
         return enqueue(params);
@@ -174,7 +174,7 @@ pub trait Args<Q = Gpu>: ArgList<Q> {}
 
 impl<Q, A: ArgList<Q>> Args<Q> for A {}
 
-/// The workings of [`Args`].
+/// The private methods of [`Args`], which also seal it.
 pub trait ArgList<Q> {
     /// Calls `launch` with the arguments, in order.
     fn with_frame<R>(&mut self, launch: impl FnOnce(&mut Frame) -> R) -> R;

@@ -21,9 +21,9 @@ pub(crate) use seal::{Sealed, role, sealed};
 
 use crate::{
     device::Gpu,
-    error::Outcome,
+    error::LaunchResult,
     stream::Target,
-    types::{Given, Names, Value},
+    types::{ArgType, Names, Value},
 };
 
 /// Any argument of a kernel: a [`Value`](crate::Value), or anything that passes for a pointer.
@@ -37,10 +37,10 @@ use crate::{
 )]
 pub trait Arg<Q = Gpu>: Argument {}
 
-/// The workings of an [`Arg`].
+/// The private methods of [`Arg`], which also seal it.
 pub trait Argument {
     /// What it is, to be checked against a signature.
-    fn describe(&self) -> Given;
+    fn describe(&self) -> ArgType;
 
     /// What the kernel receives, if a launch on `stream` has nothing to order for it.
     ///
@@ -51,11 +51,14 @@ pub trait Argument {
     ///
     /// The kernel is enqueued inside that call, so a buffer orders `target` after its earlier users
     /// before it, and its later users after `target` once it returns.
-    fn lend(&mut self, target: Target, launch: &mut dyn FnMut(*const c_void) -> Outcome)
-    -> Outcome;
+    fn lend(
+        &mut self,
+        target: Target,
+        launch: &mut dyn FnMut(*const c_void) -> LaunchResult,
+    ) -> LaunchResult;
 }
 
-/// Whether an argument can be passed with no more ado.
+/// Whether an argument can be passed without making the stream wait for anything.
 #[derive(Debug, Clone, Copy)]
 pub enum Ready {
     /// A value, whose bytes are here.
@@ -66,7 +69,7 @@ pub enum Ready {
 }
 
 impl<T: Value> Argument for T {
-    fn describe(&self) -> Given {
+    fn describe(&self) -> ArgType {
         T::as_argument()
     }
 
@@ -78,8 +81,8 @@ impl<T: Value> Argument for T {
     fn lend(
         &mut self,
         target: Target,
-        launch: &mut dyn FnMut(*const c_void) -> Outcome,
-    ) -> Outcome {
+        launch: &mut dyn FnMut(*const c_void) -> LaunchResult,
+    ) -> LaunchResult {
         target.hold_addresses_in(self);
         launch((&raw const *self).cast())
     }

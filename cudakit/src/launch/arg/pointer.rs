@@ -7,10 +7,10 @@ use cudarc::driver::CudaStream;
 use super::{Arg, Sealed, role, sealed};
 use crate::{
     device::Gpu,
-    error::Outcome,
+    error::LaunchResult,
     memory::DeviceAddress,
     stream::{DirectQueue, Target},
-    types::{Given, Pointee, Value},
+    types::{ArgType, Pointee, Value},
 };
 
 /// An argument for a `const T*`.
@@ -64,7 +64,7 @@ pub trait Buffer<T, Q = Gpu>:
 )]
 pub trait BufferMut<T, Q = Gpu>: Buffer<T, Q> + Sealed<T, Q, role::BufferMut> {}
 
-/// The workings of a [`Buffer`].
+/// The private methods of [`Buffer`], which also seal it.
 pub trait Extent {
     /// The number of its elements.
     fn elements(&self) -> usize;
@@ -77,23 +77,27 @@ pub fn split<B: Extent>(buffer: B) -> (B, usize) {
     (buffer, len)
 }
 
-/// The workings of a [`Ptr`].
+/// The private methods of [`Ptr`], which also seal it.
 pub trait Pointer {
     /// What it is, to be checked against a signature.
-    fn describe_pointer(&self) -> Given;
+    fn describe_pointer(&self) -> ArgType;
 
     /// As `Argument::ready`: the device address, if there is nothing to order.
     fn ready_address(&mut self, stream: &CudaStream) -> Option<u64>;
 
     /// As `Argument::lend`, with the device address.
-    fn lend_address(&mut self, target: Target, launch: impl FnOnce(u64) -> Outcome) -> Outcome;
+    fn lend_address(
+        &mut self,
+        target: Target,
+        launch: impl FnOnce(u64) -> LaunchResult,
+    ) -> LaunchResult;
 }
 
 /// Makes a [`Pointer`] an argument. One blanket impl cannot, beside the one for values.
 macro_rules! pointer_argument {
     ([$($generics:tt)*] $type:ty) => {
         impl<$($generics)*> $crate::launch::arg::Argument for $type {
-            fn describe(&self) -> Given {
+            fn describe(&self) -> ArgType {
                 self.describe_pointer()
             }
 
@@ -106,8 +110,8 @@ macro_rules! pointer_argument {
             fn lend(
                 &mut self,
                 target: Target,
-                launch: &mut dyn FnMut(*const std::ffi::c_void) -> Outcome,
-            ) -> Outcome {
+                launch: &mut dyn FnMut(*const std::ffi::c_void) -> LaunchResult,
+            ) -> LaunchResult {
                 self.lend_address(target, |address| launch((&raw const address).cast()))
             }
         }
@@ -120,15 +124,19 @@ pub(crate) use pointer_argument;
 pub struct Null;
 
 impl Pointer for Null {
-    fn describe_pointer(&self) -> Given {
-        Given::Null
+    fn describe_pointer(&self) -> ArgType {
+        ArgType::Null
     }
 
     fn ready_address(&mut self, _: &CudaStream) -> Option<u64> {
         Some(0)
     }
 
-    fn lend_address(&mut self, _: Target, launch: impl FnOnce(u64) -> Outcome) -> Outcome {
+    fn lend_address(
+        &mut self,
+        _: Target,
+        launch: impl FnOnce(u64) -> LaunchResult,
+    ) -> LaunchResult {
         launch(0)
     }
 }
@@ -146,8 +154,8 @@ impl Extent for Null {
 }
 
 impl<P: Pointer> Pointer for Option<P> {
-    fn describe_pointer(&self) -> Given {
-        self.as_ref().map_or(Given::Null, P::describe_pointer)
+    fn describe_pointer(&self) -> ArgType {
+        self.as_ref().map_or(ArgType::Null, P::describe_pointer)
     }
 
     fn ready_address(&mut self, stream: &CudaStream) -> Option<u64> {
@@ -155,7 +163,11 @@ impl<P: Pointer> Pointer for Option<P> {
             .map_or(Some(0), |pointer| pointer.ready_address(stream))
     }
 
-    fn lend_address(&mut self, target: Target, launch: impl FnOnce(u64) -> Outcome) -> Outcome {
+    fn lend_address(
+        &mut self,
+        target: Target,
+        launch: impl FnOnce(u64) -> LaunchResult,
+    ) -> LaunchResult {
         match self {
             Some(pointer) => pointer.lend_address(target, launch),
             None => launch(0),
@@ -193,7 +205,7 @@ impl<P> Aliased<P> {
 }
 
 impl<P: Pointer> Pointer for &Aliased<P> {
-    fn describe_pointer(&self) -> Given {
+    fn describe_pointer(&self) -> ArgType {
         self.0.borrow().describe_pointer()
     }
 
@@ -203,7 +215,11 @@ impl<P: Pointer> Pointer for &Aliased<P> {
 
     /// The other parameters need the buffer during `launch`, so it is lent twice instead: before,
     /// to wait for its earlier users, and after, so that later ones wait for the kernel.
-    fn lend_address(&mut self, target: Target, launch: impl FnOnce(u64) -> Outcome) -> Outcome {
+    fn lend_address(
+        &mut self,
+        target: Target,
+        launch: impl FnOnce(u64) -> LaunchResult,
+    ) -> LaunchResult {
         let mut address = 0;
         self.0.borrow_mut().lend_address(target, |found| {
             address = found;
@@ -219,7 +235,7 @@ sealed!([T, Q, P: Ptr<T, Q>] Ptr<T, Q> for &Aliased<P>);
 sealed!([T, Q, P: PtrMut<T, Q>] PtrMut<T, Q> for &Aliased<P>);
 
 impl<T: 'static> Pointer for DeviceAddress<T> {
-    fn describe_pointer(&self) -> Given {
+    fn describe_pointer(&self) -> ArgType {
         Self::as_argument()
     }
 
@@ -227,7 +243,11 @@ impl<T: 'static> Pointer for DeviceAddress<T> {
         Some(self.get())
     }
 
-    fn lend_address(&mut self, target: Target, launch: impl FnOnce(u64) -> Outcome) -> Outcome {
+    fn lend_address(
+        &mut self,
+        target: Target,
+        launch: impl FnOnce(u64) -> LaunchResult,
+    ) -> LaunchResult {
         target.hold_addresses_in(self);
         launch(self.get())
     }

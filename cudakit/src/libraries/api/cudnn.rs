@@ -36,7 +36,7 @@ api! {
 
         fn cudnnGetConvolutionForwardAlgorithm_v7(
             handle: Opaque, input: Opaque, filter: Opaque, convolution: Opaque, output: Opaque,
-            capacity: c_int, count: *mut c_int, offers: *mut Offer,
+            capacity: c_int, count: *mut c_int, ranked_algos: *mut AlgoPerf,
         );
         fn cudnnGetConvolutionForwardWorkspaceSize(
             handle: Opaque, input: Opaque, filter: Opaque, convolution: Opaque, output: Opaque,
@@ -87,7 +87,7 @@ api! {
     /// `cudnnConvolutionFwdAlgoPerf_t`.
     #[derive(Debug, Clone, Copy, Default)]
     #[repr(C)]
-    pub(crate) struct Offer {
+    pub(crate) struct AlgoPerf {
         pub(crate) algorithm: u32,
         pub(crate) status: u32,
         time: f32,

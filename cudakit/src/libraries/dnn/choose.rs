@@ -6,7 +6,7 @@ use crate::{
     libraries::{
         Conv2d,
         api::cudnn::{bindings as cudnn, bindings::Api},
-        handles::Lease,
+        handles::HandleGuard,
     },
     types::Library,
 };
@@ -23,7 +23,7 @@ pub(super) fn name(algorithm: u32) -> &'static str {
 /// Methods are tried in the order of cuDNN's heuristics, fused ones first. Nothing is timed, so
 /// equal machines make equal choices.
 pub(super) fn choose<R>(
-    lease: &Lease<'_, Api>,
+    guard: &HandleGuard<'_, Api>,
     problem: &Problem,
     conv: &Conv2d,
     options: &PlanOptions,
@@ -41,16 +41,16 @@ pub(super) fn choose<R>(
     };
 
     let mut separate = Vec::<Method>::new();
-    for offer in problem.offers(lease)? {
-        let algorithm = offer.algorithm;
-        if offer.status != 0 || separate.iter().any(|it| it.algorithm == algorithm) {
+    for perf in problem.ranked_algos(guard)? {
+        let algorithm = perf.algorithm;
+        if perf.status != 0 || separate.iter().any(|it| it.algorithm == algorithm) {
             continue;
         }
-        if options.deterministic && offer.determinism != cudnn::DETERMINISTIC {
+        if options.deterministic && perf.determinism != cudnn::DETERMINISTIC {
             reject(algorithm, "it is not deterministic");
             continue;
         }
-        match problem.workspace_bytes(lease, algorithm) {
+        match problem.workspace_bytes(guard, algorithm) {
             Ok(bytes) if bytes > options.workspace_limit => {
                 reject(algorithm, &format!("it needs a workspace of {bytes} bytes"));
             }

@@ -26,7 +26,7 @@ pub use plan::Plan;
 
 use super::{
     api::cudnn::bindings::Api,
-    handles::{Handles, Lease},
+    handles::{HandleGuard, Handles},
 };
 use crate::{error::Error, stream::Target};
 
@@ -35,12 +35,12 @@ pub(super) type Dnn = Handles<Api>;
 
 impl Dnn {
     /// A handle that enqueues on `target`.
-    fn prepare(&self, target: Target<'_>) -> Result<Lease<'_, Api>, Error> {
-        let mut lease = self.take(target)?;
+    fn prepare(&self, target: Target<'_>) -> Result<HandleGuard<'_, Api>, Error> {
+        let mut guard = self.take(target)?;
         // SAFETY: the handle is ours, and the stream is of its context.
-        lease.aim(target, |handle, stream| unsafe {
+        guard.set_stream(target, |handle, stream| unsafe {
             self.api.cudnnSetStream(handle, stream)
         })?;
-        Ok(lease)
+        Ok(guard)
     }
 }

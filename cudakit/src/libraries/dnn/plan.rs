@@ -12,7 +12,7 @@ use super::{
 use crate::{
     error::Error,
     launch::arg::{Buffer, BufferMut},
-    libraries::{Conv2d, Libraries, api::cudnn::bindings::Api, handles::Lease},
+    libraries::{Conv2d, Libraries, api::cudnn::bindings::Api, handles::HandleGuard},
     size::{check_len, element_count},
     stream::{Enqueue, Queue},
     tensor::DeviceTensor,
@@ -55,7 +55,7 @@ struct Chosen {
 impl Plan {
     /// Chooses the algorithm that cuDNN ranks highest within `options`.
     ///
-    /// It runs the choice once on temporary tensors of the real sizes. That proves it, and loads
+    /// It runs the choice once on temporary tensors of the real sizes. That shows that it works, and loads
     /// its kernels, so the first real run is not slow.
     ///
     /// # Errors
@@ -81,10 +81,10 @@ impl Plan {
             work: None,
         };
         if outputs > 0 {
-            let lease = dnn.prepare(dnn.gpu.target())?;
+            let guard = dnn.prepare(dnn.gpu.target())?;
             let problem = Problem::new(dnn, conv, &geometry)?;
-            let attempt = |method| planned.attempt(&lease, &problem, method);
-            let chosen = choose::choose(&lease, &problem, conv, options, attempt)?;
+            let attempt = |method| planned.attempt(&guard, &problem, method);
+            let chosen = choose::choose(&guard, &problem, conv, options, attempt)?;
             planned.work = Some((problem, chosen));
         }
         Ok(Self(Arc::new(planned)))
@@ -119,10 +119,10 @@ impl Plan {
         let Some((problem, chosen)) = &self.0.work else {
             return Ok(());
         };
-        let lease = self.0.dnn.prepare(queue.target())?;
+        let guard = self.0.dnn.prepare(queue.target())?;
         queue.target().keep(|| Arc::clone(&self.0));
         // SAFETY: the lengths were checked, and the handle has the queue's stream.
-        unsafe { chosen.enqueue(queue, &lease, problem, (x, w, bias, residual, y)) }
+        unsafe { chosen.enqueue(queue, &guard, problem, (x, w, bias, residual, y)) }
     }
 
     /// The output's shape.
@@ -163,7 +163,7 @@ impl Planned {
     /// Runs `method` once on zeros.
     fn attempt(
         &self,
-        lease: &Lease<'_, Api>,
+        guard: &HandleGuard<'_, Api>,
         problem: &Problem,
         method: Method,
     ) -> Result<Chosen, Error> {
@@ -180,7 +180,7 @@ impl Planned {
         };
         let [x, w, bias, residual, y] = self.lengths.map(zeros);
         // SAFETY: each tensor has its length, and the handle has the GPU's stream.
-        unsafe { chosen.enqueue(gpu, lease, problem, (&x?, &w?, &bias?, &residual?, &mut y?)) }?;
+        unsafe { chosen.enqueue(gpu, guard, problem, (&x?, &w?, &bias?, &residual?, &mut y?)) }?;
         Ok(chosen)
     }
 }
@@ -191,7 +191,7 @@ impl Chosen {
     unsafe fn enqueue<Q: Queue>(
         &self,
         queue: &Q,
-        lease: &Lease<'_, Api>,
+        guard: &HandleGuard<'_, Api>,
         problem: &Problem,
         (mut x, mut w, mut bias, mut residual, mut y): (
             impl Buffer<f32, Q>,
@@ -220,7 +220,7 @@ impl Chosen {
                                 };
                                 // SAFETY: the caller vouches for the lengths, and the loans order
                                 // each buffer with the stream.
-                                Ok(unsafe { problem.enqueue(lease, self.method, at) }?)
+                                Ok(unsafe { problem.enqueue(guard, self.method, at) }?)
                             })
                         })
                     })

@@ -9,10 +9,10 @@ use crate::{
         Conv2d, Math,
         api::cudnn::{
             bindings as cudnn,
-            bindings::{Api, DATA_FLOAT, Offer, TENSOR_NCHW},
+            bindings::{AlgoPerf, Api, DATA_FLOAT, TENSOR_NCHW},
         },
         describe::conv::Geometry,
-        handles::{Create, Destroy, Lease},
+        handles::{Create, Destroy, HandleGuard},
         load::Opaque,
     },
 };
@@ -168,31 +168,34 @@ impl Problem {
     }
 
     /// The algorithms, as cuDNN's heuristics rank them. One may be listed more than once.
-    pub(super) fn offers(&self, lease: &Lease<'_, Api>) -> Result<Vec<Offer>, LibraryError> {
+    pub(super) fn ranked_algos(
+        &self,
+        guard: &HandleGuard<'_, Api>,
+    ) -> Result<Vec<AlgoPerf>, LibraryError> {
         const CAPACITY: usize = 4 * cudnn::ALGORITHMS.len();
 
-        let (mut offers, mut count) = (vec![Offer::default(); CAPACITY], 0);
-        let (api, handle, y) = (lease.api(), lease.handle.raw, self.output.raw);
+        let (mut ranked_algos, mut count) = (vec![AlgoPerf::default(); CAPACITY], 0);
+        let (api, handle, y) = (guard.api(), guard.handle.raw, self.output.raw);
         if let Some([x, w, conv]) = self.sources() {
-            let (room, first) = (CAPACITY as c_int, offers.as_mut_ptr());
-            // SAFETY: the descriptors are live, and there is room for that many offers.
+            let (room, first) = (CAPACITY as c_int, ranked_algos.as_mut_ptr());
+            // SAFETY: the descriptors are live, and there is room for that many results.
             unsafe {
                 api.cudnnGetConvolutionForwardAlgorithm_v7(
                     handle, x, w, conv, y, room, &mut count, first,
                 )
             }?;
         }
-        offers.truncate(count.try_into().unwrap_or(0));
-        Ok(offers)
+        ranked_algos.truncate(count.try_into().unwrap_or(0));
+        Ok(ranked_algos)
     }
 
     pub(super) fn workspace_bytes(
         &self,
-        lease: &Lease<'_, Api>,
+        guard: &HandleGuard<'_, Api>,
         algorithm: u32,
     ) -> Result<usize, LibraryError> {
         let mut bytes = 0;
-        let (api, handle, y) = (lease.api(), lease.handle.raw, self.output.raw);
+        let (api, handle, y) = (guard.api(), guard.handle.raw, self.output.raw);
         if let Some([x, w, conv]) = self.sources() {
             // SAFETY: the descriptors are live, and it writes one size.
             unsafe {
@@ -209,11 +212,11 @@ impl Problem {
     /// be at its address until the handle's stream has done the work.
     pub(super) unsafe fn enqueue(
         &self,
-        lease: &Lease<'_, Api>,
+        guard: &HandleGuard<'_, Api>,
         method: Method,
         at: Addresses,
     ) -> Result<(), LibraryError> {
-        let (api, handle, output) = (lease.api(), lease.handle.raw, self.output.raw);
+        let (api, handle, output) = (guard.api(), guard.handle.raw, self.output.raw);
         let (algo, scratch, bytes) = (method.algorithm, at.workspace, method.workspace_bytes);
         let (bias, activation, x, w, y) = (self.bias.raw, self.activation.raw, at.x, at.w, at.y);
         match self.sources() {

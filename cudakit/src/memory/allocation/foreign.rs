@@ -9,7 +9,7 @@ use super::{Allocation, Backing};
 use crate::{
     device::Gpu,
     error::Error,
-    memory::{Access, Lane, Order},
+    memory::{Access, Order, StreamRef},
 };
 
 impl Backing {
@@ -38,10 +38,10 @@ impl Allocation {
             order: Order::new(gpu.context()),
             home: Arc::clone(gpu.stream()),
             pools: Arc::clone(gpu.shared_pools()),
-            listing: OnceLock::new(),
+            registration: OnceLock::new(),
             backing: Some(Box::new(backing)),
         };
-        (adopted.order).around(Lane::Counted(gpu.stream()), Access::Write, || ())?;
+        (adopted.order).around(StreamRef::Shared(gpu.stream()), Access::Write, || ())?;
         Ok(Arc::new(adopted))
     }
 }

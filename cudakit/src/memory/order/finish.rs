@@ -8,9 +8,9 @@ use std::{
 use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{Access, Lane, Ledger, Order};
+use super::{Access, Order, StreamRef, UseList};
 use crate::{
-    driver::{Current, Event, callback, insist, reclaim},
+    driver::{Current, Event, callback, reclaim, wait_before_free},
     util::lock,
 };
 
@@ -19,23 +19,23 @@ impl Order {
     pub(crate) fn wait_on_host(&self) -> Result<(), DriverError> {
         let current = Current::enter(&self.context)?;
         // The ledger must not stay locked: a callback that we wait for may use the object.
-        let ledger = lock(&self.ledger).clone();
-        let former = ledger.former_streams(&current, &self.context)?;
-        let mut users = ledger.users.iter();
-        users.try_for_each(|user| match (&user.mark, &user.stream) {
-            (Some(mark), _) => mark.synchronize(&current),
+        let uses = lock(&self.uses).clone();
+        let displaced = uses.displaced_streams(&current, &self.context)?;
+        let mut users = uses.users.iter();
+        users.try_for_each(|user| match (&user.event, &user.stream) {
+            (Some(event), _) => event.synchronize(&current),
             (None, Some(stream)) => current.synchronize_stream(stream),
             (None, None) => Ok(()),
         })?;
-        former
+        displaced
             .iter()
             .try_for_each(|stream| current.synchronize_stream(stream))
     }
 
-    /// The same, where a failure cannot be reported. Returns whether the uses are over.
+    /// Waits on the host where a failure cannot be reported. Returns whether the uses are over.
     #[must_use]
     pub(super) fn finish(&self) -> bool {
-        insist(|| self.wait_on_host())
+        wait_before_free(|| self.wait_on_host())
     }
 
     /// Moves the uses out, for a destructor that may have to finish later.
@@ -47,7 +47,7 @@ impl Order {
     #[cfg(feature = "texture")]
     pub(crate) fn snapshot(&self) -> Self {
         let copy = Self::new(&self.context);
-        lock(&copy.ledger).clone_from(&lock(&self.ledger));
+        lock(&copy.uses).clone_from(&lock(&self.uses));
         copy
     }
 
@@ -83,7 +83,7 @@ impl Order {
 
     /// Calls `free` once the context is idle, after a wait for the uses was refused.
     fn retry_later(&self, free: impl FnOnce(&Current) + Send + 'static) {
-        let has_lost_stream = lock(&self.ledger).has_lost_stream();
+        let has_lost_stream = lock(&self.uses).has_lost_stream();
         match has_lost_stream {
             // That needs a wait for the context, which our own captures forbid until they close.
             true => reclaim::when_idle(&self.context, free),
@@ -96,32 +96,32 @@ impl Order {
         current: &Current,
         home: &Arc<CudaStream>,
     ) -> Result<Arc<CudaStream>, DriverError> {
-        let mut ledger = lock(&self.ledger);
-        let former = ledger.former_streams(current, &self.context)?;
-        let mut streams = ledger.users.iter().flat_map(|user| &user.stream);
+        let mut uses = lock(&self.uses);
+        let displaced = uses.displaced_streams(current, &self.context)?;
+        let mut streams = uses.users.iter().flat_map(|user| &user.stream);
         let last = Arc::clone(streams.next_back().unwrap_or(home));
-        ledger.wait(current, Lane::Counted(&last), Access::Write)?;
-        for former in former.into_iter().filter(|it| *it != last) {
-            Event::after(current, &former)?.precede(current, &last)?;
+        uses.wait(current, StreamRef::Shared(&last), Access::Write)?;
+        for displaced in displaced.into_iter().filter(|it| *it != last) {
+            Event::after(current, &displaced)?.block_stream(current, &last)?;
         }
         Ok(last)
     }
 }
 
-impl Ledger {
-    /// Whether a former stream is gone, so that only the whole context stands for its work.
+impl UseList {
+    /// Whether a displaced stream is gone, so that only a wait for the context covers its work.
     fn has_lost_stream(&self) -> bool {
-        self.has_lost_former || self.former.iter().any(|it| it.strong_count() == 0)
+        self.has_lost_displaced || self.displaced.iter().any(|it| it.strong_count() == 0)
     }
 
-    /// The former streams that are left. For those that are gone, it waits on the host.
-    fn former_streams(
+    /// The displaced streams that still exist. If any is gone, the host waits for the context.
+    fn displaced_streams(
         &self,
         current: &Current,
         context: &CudaContext,
     ) -> Result<Vec<Arc<CudaStream>>, DriverError> {
-        let left = Vec::from_iter(self.former.iter().flat_map(Weak::upgrade));
-        if self.has_lost_former || left.len() != self.former.len() {
+        let left = Vec::from_iter(self.displaced.iter().flat_map(Weak::upgrade));
+        if self.has_lost_displaced || left.len() != self.displaced.len() {
             reclaim::drain_context(current, context)?;
         }
         Ok(left)

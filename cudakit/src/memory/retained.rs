@@ -1,4 +1,4 @@
-//! What recorded work refers to.
+//! What a graph keeps alive, because its recorded work refers to it.
 
 use std::{any::Any, collections::BTreeMap, sync::Arc};
 
@@ -6,8 +6,8 @@ use super::{Access, Allocation};
 
 /// The buffers and other objects that a recording has used, each once, by address.
 #[derive(Debug, Default)]
-pub(crate) struct Holds {
-    pub(crate) buffers: BTreeMap<usize, HeldBuffer>,
+pub(crate) struct Retained {
+    pub(crate) buffers: BTreeMap<usize, RetainedBuffer>,
     pub(crate) objects: BTreeMap<usize, Arc<dyn Any + Send + Sync>>,
     /// The objects of the graph that the recording will replace, which it may take over.
     pub(crate) inherited: Vec<Arc<dyn Any + Send + Sync>>,
@@ -15,7 +15,7 @@ pub(crate) struct Holds {
 
 /// An allocation, and how recorded work uses it.
 #[derive(Debug, Clone)]
-pub(crate) struct HeldBuffer {
+pub(crate) struct RetainedBuffer {
     pub(crate) allocation: Arc<Allocation>,
     /// How a replay is ordered with the allocation's other uses.
     pub(crate) access: Access,
@@ -24,10 +24,10 @@ pub(crate) struct HeldBuffer {
     pub(crate) borrowed: Option<Access>,
 }
 
-impl Holds {
+impl Retained {
     /// Holds an allocation that the work borrows.
     pub(crate) fn buffer(&mut self, allocation: &Arc<Allocation>, access: Access) {
-        self.merge(HeldBuffer {
+        self.merge(RetainedBuffer {
             allocation: Arc::clone(allocation),
             access,
             borrowed: Some(access),
@@ -36,14 +36,14 @@ impl Holds {
 
     /// Holds an allocation that the work has an address in, and so may write.
     pub(crate) fn addressed(&mut self, allocation: Arc<Allocation>) {
-        self.merge(HeldBuffer {
+        self.merge(RetainedBuffer {
             allocation,
             access: Access::Write,
             borrowed: None,
         });
     }
 
-    pub(crate) fn merge(&mut self, new: HeldBuffer) {
+    pub(crate) fn merge(&mut self, new: RetainedBuffer) {
         let (access, borrowed) = (new.access, new.borrowed);
         let entry = self.buffers.entry(Arc::as_ptr(&new.allocation).addr());
         let held = entry.or_insert_with(|| {
