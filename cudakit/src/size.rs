@@ -64,11 +64,8 @@ pub fn to_c_int(what: &'static str, size: usize) -> Result<c_int, Error> {
 
 /// The size of `len` values of `T`.
 pub(crate) fn byte_count<T>(len: usize) -> Result<usize, Error> {
-    at_most(
-        "the number of bytes",
-        len.saturating_mul(size_of::<T>()),
-        MAX,
-    )
+    let bytes = len.saturating_mul(size_of::<T>());
+    at_most("the number of bytes", bytes, MAX)
 }
 
 /// The indices that `bounds` stand for among `len`.
@@ -96,6 +93,16 @@ pub(crate) fn at_most(what: &'static str, size: usize, max: usize) -> Result<usi
         return Ok(size);
     }
     Err(Error::TooLarge { what, max })
+}
+
+/// An empty vector with room for `len` values, whose size does not overflow.
+pub(crate) fn host_vec<T>(len: usize) -> Result<Vec<T>, Error> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(len).map_err(|error| Error::Io {
+        action: format!("allocate {} bytes on the host", len * size_of::<T>()),
+        error: error.into(),
+    })?;
+    Ok(values)
 }
 
 #[cfg(test)]

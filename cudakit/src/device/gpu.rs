@@ -25,8 +25,8 @@ use crate::{
 #[derive(Debug, Clone)]
 pub struct Gpu {
     stream: Arc<CudaStream>,
-    attributes: Arc<DeviceAttributes>,
-    pools: Arc<Pools>,
+    pub(crate) attributes: Arc<DeviceAttributes>,
+    pub(crate) pools: Arc<Pools>,
 }
 
 impl Gpu {
@@ -109,16 +109,8 @@ impl Gpu {
         &self.attributes
     }
 
-    pub(crate) fn shared_attributes(&self) -> &Arc<DeviceAttributes> {
-        &self.attributes
-    }
-
     /// The memory pools, which all `Gpu`s of the context share.
     pub fn pools(&self) -> &Pools {
-        &self.pools
-    }
-
-    pub(crate) fn shared_pools(&self) -> &Arc<Pools> {
         &self.pools
     }
 
@@ -130,7 +122,7 @@ impl Gpu {
 
     #[inline]
     pub(crate) fn counters(&self) -> &Arc<Counters> {
-        self.pools.counters()
+        &self.pools.counters
     }
 
     /// Waits for all work on the stream.

@@ -48,13 +48,11 @@ impl Uuid {
 impl fmt::Display for Uuid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("GPU")?;
-        self.0
-            .iter()
-            .enumerate()
-            .try_for_each(|(at, byte)| match at {
-                0 | 4 | 6 | 8 | 10 => write!(f, "-{byte:02x}"),
-                _ => write!(f, "{byte:02x}"),
-            })
+        let mut bytes = self.0.iter().enumerate();
+        bytes.try_for_each(|(at, byte)| match at {
+            0 | 4 | 6 | 8 | 10 => write!(f, "-{byte:02x}"),
+            _ => write!(f, "{byte:02x}"),
+        })
     }
 }
 

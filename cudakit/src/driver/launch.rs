@@ -37,6 +37,8 @@ entry_points! {
     ) since 11.8;
 }
 
+type Occupancy = unsafe fn(*mut c_int, *mut c_void, *const Config) -> Result<(), DriverError>;
+
 /// A launch in the driver's own terms.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct RawLaunch {
@@ -118,32 +120,21 @@ impl RawLaunch {
         }
     }
 
-    /// The most blocks of this size that a cluster of `function` can have.
-    pub(crate) fn largest_cluster(
-        &self,
-        _: &Current,
-        function: &RawFunction,
-    ) -> Result<u32, DriverError> {
-        let mut blocks = 0;
-        // SAFETY: the configuration is whole, and the call writes one integer.
-        self.with_config(ptr::null_mut(), |config| unsafe {
-            cuOccupancyMaxPotentialClusterSize(&mut blocks, function.0, config)
-        })?;
-        Ok(blocks.unsigned_abs())
+    /// The most blocks of this size that a cluster of `f` can have.
+    pub(crate) fn largest_cluster(&self, _: &Current, f: &RawFunction) -> Result<u32, DriverError> {
+        self.occupancy(f, cuOccupancyMaxPotentialClusterSize)
     }
 
-    /// How many such clusters of `function` the device runs at once.
-    pub(crate) fn resident_clusters(
-        &self,
-        _: &Current,
-        function: &RawFunction,
-    ) -> Result<u32, DriverError> {
-        let mut clusters = 0;
-        // SAFETY: the configuration is whole, and the call writes one integer.
-        self.with_config(ptr::null_mut(), |config| unsafe {
-            cuOccupancyMaxActiveClusters(&mut clusters, function.0, config)
-        })?;
-        Ok(clusters.unsigned_abs())
+    /// How many such clusters of `f` the device runs at once.
+    pub(crate) fn active_clusters(&self, _: &Current, f: &RawFunction) -> Result<u32, DriverError> {
+        self.occupancy(f, cuOccupancyMaxActiveClusters)
+    }
+
+    fn occupancy(&self, f: &RawFunction, query: Occupancy) -> Result<u32, DriverError> {
+        let mut count = 0;
+        // SAFETY: the configuration is whole, and either query writes one integer.
+        self.with_config(ptr::null_mut(), |it| unsafe { query(&mut count, f.0, it) })?;
+        Ok(count.unsigned_abs())
     }
 
     fn with_config<R>(&self, stream: *mut c_void, call: impl FnOnce(&Config) -> R) -> R {

@@ -4,8 +4,6 @@ mod kernel;
 mod library;
 mod load;
 
-use std::collections::TryReserveError;
-
 use cudakit_core::probe::DriverError;
 pub(crate) use kernel::LaunchResult;
 pub use kernel::{KernelError, KernelErrorKind};
@@ -136,14 +134,6 @@ impl Error {
     /// [`Gpu::capture`](crate::Gpu::capture).
     pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Other(error.into())
-    }
-
-    #[cold]
-    pub(crate) fn host_memory(bytes: usize, error: TryReserveError) -> Self {
-        Self::Io {
-            action: format!("allocate {bytes} bytes on the host"),
-            error: error.into(),
-        }
     }
 
     #[cold]

@@ -113,7 +113,7 @@ impl Graph {
         let buffers = self
             .buffers
             .iter()
-            .map(|it| (it.allocation.order(), it.access));
+            .map(|it| (&it.allocation.order, it.access));
         buffers.chain([(&self.order, Access::Write)])
     }
 

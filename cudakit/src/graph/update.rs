@@ -1,12 +1,11 @@
 //! Giving a graph a new recording.
 
-use std::sync::PoisonError;
-
 use super::{Graph, Recorder};
 use crate::{
     driver::{Current, Executable, RawGraph},
     error::Error,
     memory::Retained,
+    util::lock,
 };
 
 /// Whether [`Graph::update`] patched the executable graph or built a new one.
@@ -94,10 +93,7 @@ impl Graph {
         }
         let context = self.gpu.context();
         let current = Current::enter(context)?;
-        let handles = self
-            .handles
-            .get_mut()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut handles = lock(&self.handles);
         let update = match handles.executable.update(&current, &raw)? {
             None => GraphUpdate::InPlace,
             Some(reason) => {

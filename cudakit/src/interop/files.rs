@@ -149,7 +149,7 @@ impl MemoryPool {
         if !owner.is_some_and(|pool| Arc::ptr_eq(pool, &self.raw)) {
             return Err(Error::invalid("the tensor", "it is not of this pool"));
         }
-        region.allocation.order().wait_on_host()?;
+        region.allocation.order.wait_on_host()?;
         let (_current, mut token) = (self.gpu.enter()?, PoolToken::default());
         // SAFETY: the address starts an allocation of the pool, and the call writes one token.
         unsafe { cuMemPoolExportPointer(&mut token, region.address) }?;

@@ -56,10 +56,8 @@ impl<T: Element> DeviceTensor<T> {
         let size = bytes.max(1).next_multiple_of(BLOCK);
         // SAFETY: the call writes one address, and the tensor waits for its uses.
         let memory = unsafe { allocate_linear(gpu, size, |it| cuMemAlloc_v2(it, size)) }?;
-        let (address, mut token) = (
-            DeviceAddress::<u8>::new(memory.get()),
-            MemoryToken::default(),
-        );
+        let address = DeviceAddress::<u8>::new(memory.get());
+        let mut token = MemoryToken::default();
         // SAFETY: the memory has this size, and is filled before anyone can read it.
         let mut whole = unsafe { DeviceTensor::from_raw(gpu, address, [size], memory) }?;
         whole.zero(gpu)?;
@@ -92,12 +90,8 @@ impl TensorHandle {
         let shape = shape.as_ref();
         gpu.require(Capability::Ipc)?;
         self.0.check_fit::<T>(shape)?;
-        let (token, flags) = (
-            MemoryToken {
-                bytes: self.0.opaque,
-            },
-            CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS,
-        );
+        let (bytes, flags) = (self.0.opaque, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+        let token = MemoryToken { bytes };
         // SAFETY: the caller vouches for the token, and the tensor waits for its uses.
         let memory = unsafe {
             gpu.create(cuIpcCloseMemHandle, |it| {
@@ -136,11 +130,9 @@ impl SharedEvent {
         // SAFETY: the event is live, and the call writes one token.
         unsafe { cuIpcGetEventHandle(&mut token, raw.get()) }?;
         let (opaque, bytes) = (token.bytes, 0);
+        let handle = EventHandle(Token { opaque, bytes });
         // SAFETY: it is the new event.
-        Ok((
-            unsafe { Self::own(raw) },
-            EventHandle(Token { opaque, bytes }),
-        ))
+        Ok((unsafe { Self::own(raw) }, handle))
     }
 }
 

@@ -244,7 +244,7 @@ impl<'a> KernelRef<'a> {
         let max = match launch.cluster {
             None => self.resident_blocks(current, function, launch.block, launch.shared)?,
             Some(cluster) => {
-                let clusters = launch.resident_clusters(current, &function.raw)?;
+                let clusters = launch.active_clusters(current, &function.raw)?;
                 u64::from(clusters) * Dim3::from(cluster).volume()
             }
         };

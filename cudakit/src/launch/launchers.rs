@@ -167,11 +167,8 @@ impl Launchers {
             let found = self.translate(index, table);
             found.is_ok_and(|it| self.module.has(&loaded.get(it)))
         };
-        indices
-            .iter()
-            .copied()
-            .find(is_loaded)
-            .unwrap_or(indices[0])
+        let found = indices.iter().copied().find(is_loaded);
+        found.unwrap_or(indices[0])
     }
 
     /// From a position in the launchers' table to one in the module's.
@@ -224,10 +221,8 @@ fn difference(area: &AreaPtx, loaded: &dyn Store) -> Option<String> {
     let of_variable = |index| {
         let ours = area.variable(index);
         let theirs = Table::Variables(loaded).position(ours.link_name)?;
-        let (theirs, expected) = (
-            loaded.variable_signature(theirs),
-            area.variable_signature(index),
-        );
+        let theirs = loaded.variable_signature(theirs);
+        let expected = area.variable_signature(index);
         (theirs != expected).then(|| {
             let (name, theirs) = (ours.name, theirs.escape_debug());
             format!(

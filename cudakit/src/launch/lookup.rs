@@ -137,10 +137,7 @@ impl Module {
     }
 
     pub(super) fn check_stream(&self, stream: &CudaStream) -> Result<(), KernelErrorKind> {
-        if self.owns(stream) {
-            Ok(())
-        } else {
-            Err(KernelErrorKind::ForeignStream)
-        }
+        let is_ours = self.owns(stream);
+        is_ours.then_some(()).ok_or(KernelErrorKind::ForeignStream)
     }
 }

@@ -22,13 +22,13 @@ use crate::{
 #[derive(Debug)]
 pub(crate) struct Allocation {
     /// Zero if it is empty.
-    address: u64,
+    pub(crate) address: u64,
     /// The bytes that it has from the pools.
     bytes: usize,
-    order: Order,
+    pub(crate) order: Order,
     /// The stream that it was allocated on.
-    home: Arc<CudaStream>,
-    pools: Arc<Pools>,
+    pub(crate) home: Arc<CudaStream>,
+    pub(crate) pools: Arc<Pools>,
     registration: OnceLock<Registration>,
     /// Where it is from, if not from the pools.
     pub(crate) backing: Option<Box<Backing>>,
@@ -69,25 +69,6 @@ impl Allocation {
         if bytes != 0 {
             (self.registration).get_or_init(|| Registration::new(self, bytes as u64));
         }
-    }
-
-    #[inline]
-    pub(crate) fn address(&self) -> u64 {
-        self.address
-    }
-
-    #[inline]
-    pub(crate) fn order(&self) -> &Order {
-        &self.order
-    }
-
-    pub(crate) fn home(&self) -> &Arc<CudaStream> {
-        &self.home
-    }
-
-    #[inline]
-    pub(crate) fn pools(&self) -> &Arc<Pools> {
-        &self.pools
     }
 }
 

@@ -58,10 +58,8 @@ impl Pools {
         bytes: usize,
         attempt: impl FnMut() -> Result<R, DriverError>,
     ) -> Result<R, Error> {
-        let (current, stream) = (
-            Current::enter(self.context())?,
-            self.context().default_stream(),
-        );
+        let current = Current::enter(&self.context)?;
+        let stream = self.context.default_stream();
         self.device.with_room(&current, &stream, bytes, attempt)
     }
 }

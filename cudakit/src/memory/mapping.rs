@@ -11,7 +11,7 @@ use cudakit_core::probe::DriverError;
 use super::{DeviceAddress, Multicast, PhysicalMemory, linear::round_up};
 use crate::{
     device::{Device, Gpu},
-    driver::{Current, Owned, reclaim, vmm::*},
+    driver::{Owned, reclaim, vmm::*},
     error::Error,
     size::within,
     util::lock,
@@ -123,24 +123,19 @@ impl AddressRange {
         bytes: usize,
         memory: Arc<dyn Any + Send + Sync>,
     ) -> Result<Mapping, Error> {
-        let Reserved {
-            raw,
-            granularity,
-            mapped,
-            gpu,
-        } = &*self.0;
+        let (gpu, granularity) = (&self.0.gpu, self.0.granularity);
         let end = within(offset..offset.saturating_add(bytes), self.bytes())?.end;
-        if !offset.is_multiple_of(*granularity) {
+        if !offset.is_multiple_of(granularity) {
             let reason = format!("{offset} is not a multiple of {granularity}");
             return Err(Error::invalid("the offset", reason));
         }
-        let (_current, mut mapped) = (Current::enter(&raw.context)?, lock(mapped));
+        let (_current, mut mapped) = (gpu.enter()?, lock(&self.0.mapped));
         if let Some((start, stop)) = mapped.range(..end).next_back().filter(|it| *it.1 > offset) {
             let reason = format!("{offset}..{end} overlaps the mapping at {start}..{stop}");
             return Err(Error::invalid("the offset", reason));
         }
         // SAFETY: the addresses are reserved and free, and the handle has as many bytes.
-        unsafe { cuMemMap(raw.get().0 + offset as u64, bytes, 0, handle, 0) }?;
+        unsafe { cuMemMap(self.0.raw.get().0 + offset as u64, bytes, 0, handle, 0) }?;
         mapped.insert(offset, end);
         drop(mapped);
         let mut mapping = Mapping {
@@ -174,10 +169,7 @@ impl Mapping {
     /// # Errors
     /// The driver refuses, as it does a device with no link to the memory.
     pub fn set_access(&mut self, device: Device, protection: Protection) -> Result<(), Error> {
-        let (_current, grant) = (
-            Current::enter(&self.range.0.raw.context)?,
-            protection.for_device(device),
-        );
+        let (_current, grant) = (self.gpu().enter()?, protection.for_device(device));
         // SAFETY: the addresses are mapped, and until it is a tensor only unsafe code uses them.
         Ok(unsafe { cuMemSetAccess(self.address::<u8>().get(), self.bytes, &grant, 1) }?)
     }

@@ -94,10 +94,8 @@ impl Multicast {
         device.require(Capability::Multicast)?;
         let (_current, mut members) = (Current::enter(&self.0.raw.context)?, lock(&self.0.members));
         if members.len() == self.0.size || members.iter().any(|it| it.0 == device) {
-            return Err(Error::invalid(
-                "the device",
-                "the group is full, or has it already",
-            ));
+            let reason = "the group is full, or has it already";
+            return Err(Error::invalid("the device", reason));
         }
         // SAFETY: the handle is live.
         unsafe { cuMulticastAddDevice(self.cu_handle(), device.cu_device()) }?;
@@ -111,21 +109,14 @@ impl Multicast {
     /// Not every device has been added, the memory is too small, its device is not of the group or
     /// has its share, or the driver refuses.
     pub fn bind(&mut self, memory: &PhysicalMemory) -> Result<(), Error> {
-        let Group {
-            raw,
-            size,
-            bytes,
-            members,
-        } = &*self.0;
-        let (_current, mut members) = (Current::enter(&raw.context)?, lock(members));
-        if members.len() < *size {
-            let reason = format!(
-                "it has {} of its {size} devices; add the rest",
-                members.len()
-            );
+        let (raw, size, bytes) = (&self.0.raw, self.0.size, self.0.bytes);
+        let (_current, mut members) = (Current::enter(&raw.context)?, lock(&self.0.members));
+        if members.len() < size {
+            let added = members.len();
+            let reason = format!("it has {added} of its {size} devices; add the rest");
             return Err(Error::invalid("the group", reason));
         }
-        if memory.bytes() < *bytes {
+        if memory.bytes() < bytes {
             let reason = format!("it has {} bytes, and a share is {bytes}", memory.bytes());
             return Err(Error::invalid("the memory", reason));
         }
@@ -135,7 +126,7 @@ impl Multicast {
             return Err(Error::invalid("the memory", reason));
         };
         // SAFETY: both handles are live, and have that many bytes.
-        unsafe { cuMulticastBindMem(raw.get(), 0, memory.cu_handle(), 0, *bytes, 0) }?;
+        unsafe { cuMulticastBindMem(raw.get(), 0, memory.cu_handle(), 0, bytes, 0) }?;
         *share = Some(memory.clone());
         Ok(())
     }

@@ -332,10 +332,7 @@ impl UseList {
                 new.stream.clone_from(&old.stream);
             }
             if let Some(kept) = old.stream.filter(|_| old.is_open_ended && self.in_graph)
-                && !self
-                    .displaced
-                    .iter()
-                    .any(|it| it.as_ptr() == Arc::as_ptr(&kept))
+                && !(self.displaced.iter()).any(|it| it.as_ptr() == Arc::as_ptr(&kept))
             {
                 let count = self.displaced.len();
                 self.displaced.retain(|it| it.strong_count() != 0);

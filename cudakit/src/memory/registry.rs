@@ -47,7 +47,7 @@ impl Registration {
     pub(super) fn new(allocation: &Arc<Allocation>, bytes: u64) -> Self {
         let key = Key {
             class: bytes.ilog2() + 1,
-            start: allocation.address(),
+            start: allocation.address,
             identity: Arc::as_ptr(allocation).addr(),
         };
         let (mut table, end) = (lock(&TABLE), key.start.saturating_add(bytes));

@@ -47,7 +47,7 @@ impl Retained {
         let (access, borrowed) = (new.access, new.borrowed);
         let entry = self.buffers.entry(Arc::as_ptr(&new.allocation).addr());
         let held = entry.or_insert_with(|| {
-            new.allocation.order().enter_graph();
+            new.allocation.order.enter_graph();
             new
         });
         (held.access, held.borrowed) = (held.access.max(access), held.borrowed.max(borrowed));

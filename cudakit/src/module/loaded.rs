@@ -85,7 +85,7 @@ impl Module {
             size,
             counters: Arc::clone(gpu.counters()),
             raw,
-            device: Arc::clone(gpu.shared_attributes()),
+            device: Arc::clone(&gpu.attributes),
             artifact,
             tier: tier.map_or(0, |bit| 1 << bit),
             functions: (0..store.kernel_count()).map(|_| OnceLock::new()).collect(),

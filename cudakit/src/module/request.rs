@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use cudakit_core::{
     hash::ArtifactHash,
-    select::{Candidate, Policy},
+    select::{Candidate, Policy, select},
 };
 
 use super::area::AreaSource;
@@ -130,12 +130,9 @@ impl<A: Into<AreaSource>> Settle for A {
 impl Settle for ModuleRequest {
     /// A request may have been pinned, or made for another device.
     fn settle(self, device: &DeviceAttributes) -> Result<ModuleRequest, ArtifactLoadError> {
-        let selection = cudakit_core::select::select(
-            vec![self.candidate],
-            device.compute_capability(),
-            device.driver_version(),
-            &Policy::new().older_cubins(true),
-        );
+        let (capability, driver) = (device.compute_capability(), device.driver_version());
+        let policy = Policy::new().older_cubins(true);
+        let selection = select(vec![self.candidate], capability, driver, &policy);
         match selection.chosen() {
             Some(_) => Ok(self),
             None => Err(ArtifactLoadError::Incompatible {

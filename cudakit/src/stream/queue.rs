@@ -97,7 +97,7 @@ impl<'a> Target<'a> {
 
     fn hold_pointed_to(self, retained: &RefCell<Retained>, value: &[MaybeUninit<u8>]) {
         for allocation in memory::pointed_to_by(value) {
-            match allocation.order().shares_context(self.stream()) {
+            match allocation.order.shares_context(self.stream()) {
                 true => retained.borrow_mut().addressed(allocation),
                 // A peer's tensor is kept alive. Only its own context's streams are ordered.
                 false => retained.borrow_mut().object(allocation),
@@ -113,7 +113,7 @@ impl<'a> Target<'a> {
         access: Access,
         enqueue: impl FnOnce() -> LaunchResult,
     ) -> LaunchResult {
-        let order = allocation.order();
+        let order = &allocation.order;
         if !order.shares_context(self.stream()) {
             return Err(KernelErrorKind::ForeignBuffer.into());
         }

@@ -20,7 +20,7 @@ impl Pointer for Use<'_> {
 
     #[inline]
     fn ready_address(&mut self, stream: &CudaStream) -> Option<u64> {
-        let order = self.0.allocation.order();
+        let order = &self.0.allocation.order;
         order.is_only_on(stream).then_some(self.0.address)
     }
 
@@ -44,9 +44,9 @@ impl Use<'_> {
     /// cudarc's guard can only wait on the host, so that is left for a stream that we cannot keep.
     fn for_cudarc(self, stream: &CudaStream) -> (u64, SyncOnDrop<'_>) {
         let allocation = self.0.allocation;
-        let order = allocation.order();
+        let order = &allocation.order;
         let is_noted =
-            order.is_only_on(stream) || order.begin_open_ended(allocation.home(), stream, self.1);
+            order.is_only_on(stream) || order.begin_open_ended(&allocation.home, stream, self.1);
         let guard = SyncOnDrop::Sync((!is_noted).then_some(stream));
         (self.0.address, guard)
     }
@@ -106,7 +106,7 @@ macro_rules! cudarc_reads {
             }
 
             fn stream(&self) -> &Arc<CudaStream> {
-                self.region().allocation.home()
+                &self.region().allocation.home
             }
         }
 

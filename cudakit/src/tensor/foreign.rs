@@ -30,12 +30,9 @@ impl<T: Element> DeviceTensor<T> {
     ) -> Result<Self, Error> {
         let backing = Backing::new(owner);
         // SAFETY: the caller meets the callee's conditions, which are this function's.
-        unsafe {
-            Self::over(
-                Allocation::adopt(gpu, address.get(), backing)?,
-                shape.as_ref(),
-            )
-        }
+        let allocation = unsafe { Allocation::adopt(gpu, address.get(), backing) }?;
+        // SAFETY: the caller vouches for the elements.
+        unsafe { Self::over(allocation, shape.as_ref()) }
     }
 
     /// # Safety
@@ -43,7 +40,7 @@ impl<T: Element> DeviceTensor<T> {
     pub(crate) unsafe fn over(allocation: Arc<Allocation>, shape: &[usize]) -> Result<Self, Error> {
         let (shape, align) = (Shape::new(shape)?, align_of::<T>());
         allocation.list(byte_count::<T>(shape.len())?);
-        if !allocation.address().is_multiple_of(align as u64) {
+        if !allocation.address.is_multiple_of(align as u64) {
             let reason = format!("it is not aligned to the {align} bytes of an element");
             return Err(Error::invalid("the address", reason));
         }

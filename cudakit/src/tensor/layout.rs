@@ -39,10 +39,8 @@ impl Layout {
     /// A layout that is not empty, as the driver requires of pitched memory and arrays.
     pub(crate) fn occupied<T>(shape: &[usize]) -> Result<Self, Error> {
         if shape.is_empty() || shape.contains(&0) || size_of::<T>() == 0 {
-            return Err(Error::invalid(
-                "the shape",
-                "it must have an axis, and bytes along each",
-            ));
+            let reason = "it must have an axis, and bytes along each";
+            return Err(Error::invalid("the shape", reason));
         }
         Self::new::<T>(shape)
     }

@@ -185,7 +185,7 @@ impl<T: Element> ManagedTensor<T> {
         }
         // The last other holder may have used it just before it let go.
         fence(Ordering::Acquire);
-        region.allocation.order().wait_on_host()?;
+        region.allocation.order.wait_on_host()?;
         Ok(ptr::with_exposed_provenance_mut(region.address as usize))
     }
 }

@@ -75,7 +75,7 @@ impl<T: Element> DeviceTensor<T> {
         let shape = Shape::new(shape.as_ref())?;
         let bytes = byte_count::<T>(shape.len())?;
         Ok(Self {
-            allocation: Allocation::new(gpu.shared_pools(), gpu.stream(), bytes)?,
+            allocation: Allocation::new(&gpu.pools, gpu.stream(), bytes)?,
             shape,
             element: PhantomData,
         })
@@ -97,7 +97,7 @@ impl<T> DeviceTensor<T> {
     pub(crate) fn region(&self) -> Region<'_> {
         Region {
             allocation: &self.allocation,
-            address: self.allocation.address(),
+            address: self.allocation.address,
             bytes: self.shape.len() * size_of::<T>(),
         }
     }

@@ -14,7 +14,7 @@ use crate::{
 
 /// Copies between regions of equal size on `target`, with the source's own stream held meanwhile.
 fn copy(target: Target, to: Region, from: Region) -> Result<(), Error> {
-    let home = from.allocation.home();
+    let home = &from.allocation.home;
     let (ours, theirs) = (target.stream().context(), home.context());
     from.ordered(Arc::target(home), Access::Read, |current, home| {
         let written = Event::after(current, home)?;

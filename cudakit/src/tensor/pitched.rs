@@ -165,12 +165,8 @@ impl<T> Writable<T> for PitchedBuffer<T> {}
 
 impl<T> fmt::Debug for PitchedBuffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "PitchedBuffer({:?} with pitch {})",
-            self.layout.shape(),
-            self.pitch
-        )
+        let (shape, pitch) = (self.layout.shape(), self.pitch);
+        write!(f, "PitchedBuffer({shape:?} with pitch {pitch})")
     }
 }
 

@@ -224,9 +224,8 @@ macro_rules! host_methods {
             queue: &impl DirectQueue,
             part: impl AsRef<[std::ops::Range<usize>]>,
         ) -> Result<Vec<T>, Error> {
-            let (part, mut values) = (self.layout.part(part.as_ref())?, Vec::<T>::new());
-            let reserved = values.try_reserve_exact(part.len());
-            reserved.map_err(|error| Error::host_memory(part.len() * size_of::<T>(), error))?;
+            let part = self.layout.part(part.as_ref())?;
+            let mut values = $crate::size::host_vec::<T>(part.len())?;
             let host = values.as_mut_ptr().expose_provenance();
             // SAFETY: the vector has room for as many elements.
             unsafe {

@@ -36,7 +36,7 @@ impl<'a> Region<'a> {
 
     #[inline]
     pub(crate) fn pools(self) -> &'a Arc<Pools> {
-        self.allocation.pools()
+        &self.allocation.pools
     }
 
     /// Calls `enqueue` with the context current, ordered with the allocation's other uses. If the
@@ -70,7 +70,7 @@ impl<'a> Region<'a> {
         source: &mut impl Pointer,
     ) -> Result<(), Error> {
         let (to, bytes) = (self.address, self.bytes);
-        let driver = self.pools().attributes().batch_driver();
+        let driver = self.pools().attributes.batch_driver();
         target.lend(source, |from| {
             self.ordered(target, Access::Write, |current, stream| {
                 let segments = [Segment { to, from, bytes }];
@@ -101,7 +101,7 @@ impl<'a> Region<'a> {
         is_pinned: bool,
     ) -> Result<(), Error> {
         assert!(host.len() == self.bytes && !target.is_recording());
-        let (pools, counters) = (self.pools(), self.pools().counters());
+        let (pools, counters) = (self.pools(), &self.pools().counters);
         let (access, counter) = match host {
             Host::Source(_) => (Access::Write, &counters.uploaded_bytes),
             Host::Destination(_) => (Access::Read, &counters.downloaded_bytes),

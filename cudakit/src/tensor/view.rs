@@ -7,7 +7,7 @@ use crate::{
     error::Error,
     launch::arg::Buffer,
     memory::DeviceAddress,
-    size::check_len,
+    size::{check_len, host_vec},
     stream::{DirectQueue, Queue},
     transfer::{bytes_of, bytes_of_mut},
     types::Element,
@@ -82,9 +82,7 @@ macro_rules! readable {
             /// # Errors
             /// As for [`download`](Self::download), or the host is out of memory.
             pub fn to_vec(&self, queue: &impl DirectQueue) -> Result<Vec<T>, Error> {
-                let mut values = Vec::new();
-                let reserved = values.try_reserve_exact(self.len());
-                reserved.map_err(|error| Error::host_memory(self.region().bytes, error))?;
+                let mut values = host_vec(self.len())?;
                 // SAFETY: spare capacity may hold any bytes.
                 let room = unsafe { bytes_of_mut(&mut values.spare_capacity_mut()[..self.len()]) };
                 self.region().download(queue.target(), room)?;

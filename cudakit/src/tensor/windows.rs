@@ -2,7 +2,7 @@
 
 use crate::{
     error::Error,
-    size::{byte_count, element_count},
+    size::{byte_count, element_count, host_vec},
     types::Element,
 };
 
@@ -71,10 +71,9 @@ pub fn unfold_windows<T: Element>(
     }
     let shape = [count(signal.len(), window, step, tail), window];
     let len = element_count(&shape)?;
-    let bytes = byte_count::<T>(len)?;
-    let mut values = Vec::new();
-    let reserved = values.try_reserve_exact(len);
-    reserved.map_err(|error| Error::host_memory(bytes, error))?;
+    byte_count::<T>(len)?;
+
+    let mut values = host_vec(len)?;
     for start in (0..signal.len()).step_by(step).take(shape[0]) {
         let rest = &signal[start..];
         values.extend_from_slice(rest.get(..window).unwrap_or(rest));

@@ -25,14 +25,14 @@ pub(super) struct Binding<V> {
 
 /// Checks that `region` is of the context of `gpu`.
 pub(super) fn check_context(gpu: &Gpu, region: Region) -> Result<(), Error> {
-    let is_shared = region.allocation.order().shares_context(gpu.stream());
+    let is_shared = region.allocation.order.shares_context(gpu.stream());
     is_shared.then_some(()).ok_or(Error::ForeignBuffer)
 }
 
 impl<V: Send + Sync + 'static> Binding<V> {
     pub(super) fn new(value: V, object: Option<Owned<u64>>, region: Region) -> Arc<Self> {
         // As a graph does, it uses the memory without a borrow.
-        region.allocation.order().enter_graph();
+        region.allocation.order.enter_graph();
         let memory = Arc::clone(region.allocation);
         Arc::new(Self {
             value,
@@ -42,7 +42,7 @@ impl<V: Send + Sync + 'static> Binding<V> {
     }
 
     pub(super) fn ready(&self, stream: &CudaStream) -> Ready {
-        match self.memory.order().is_only_on(stream) {
+        match self.memory.order.is_only_on(stream) {
             true => Ready::Bytes((&raw const self.value).cast()),
             false => Ready::No,
         }
@@ -65,7 +65,7 @@ impl<V> Drop for Binding<V> {
     fn drop(&mut self) {
         if let Some(object) = self.object.take() {
             let memory = Arc::clone(&self.memory);
-            (self.memory.order().snapshot()).drop_after_uses((object, memory));
+            (self.memory.order.snapshot()).drop_after_uses((object, memory));
         }
     }
 }

@@ -55,10 +55,8 @@ impl Texture {
         sampling: Sampling,
     ) -> Result<Self, Error> {
         let &[height, width] = buffer.shape() else {
-            return Err(Error::invalid(
-                "the buffer",
-                "a texture needs one of two axes",
-            ));
+            let reason = "a texture needs one of two axes";
+            return Err(Error::invalid("the buffer", reason));
         };
         let region = buffer.place()?.region;
         let resource = ResourceDescription {
@@ -101,11 +99,8 @@ impl Texture {
                 cuTexObjectCreate(raw, resource, &sampling, 0)
             })
         }?;
-        Ok(Self(Binding::new(
-            TextureObject(raw.get()),
-            Some(raw),
-            region,
-        )))
+        let object = TextureObject(raw.get());
+        Ok(Self(Binding::new(object, Some(raw), region)))
     }
 
     /// The bare value, for a field of a struct. It is valid for as long as this is alive, and uses
@@ -149,11 +144,8 @@ impl Surface {
                 cuSurfObjectCreate(raw, &resource)
             })
         }?;
-        Ok(Self(Binding::new(
-            SurfaceObject(raw.get()),
-            Some(raw),
-            region,
-        )))
+        let object = SurfaceObject(raw.get());
+        Ok(Self(Binding::new(object, Some(raw), region)))
     }
 
     /// The bare value, as for [`Texture::object`].

@@ -190,29 +190,23 @@ impl Tiling {
         let tensor = |reason: String| Err(Error::invalid("the tensor", reason));
         let tiling = |reason: String| Err(Error::invalid("the tiling", reason));
         let (rank, tile) = (shape.len(), &self.tile);
-        if !(1..=5).contains(&rank)
-            || shape
-                .iter()
-                .any(|&it| !(1..=1 << 32).contains(&(it as u64)))
-        {
-            return tensor(format!(
-                "{shape:?} is not 1 to 5 axes of 1 to 2^32 elements"
-            ));
+        let is_axis = |&len: &usize| (1..=1 << 32).contains(&(len as u64));
+        if !(1..=5).contains(&rank) || !shape.iter().all(is_axis) {
+            let reason = format!("{shape:?} is not 1 to 5 axes of 1 to 2^32 elements");
+            return tensor(reason);
         }
         if !address.is_multiple_of(16) {
             return tensor("it must start at a multiple of 16 bytes".into());
         }
         let row = shape[rank - 1] * element;
         if rank > 1 && !row.is_multiple_of(16) {
-            return tensor(format!(
-                "its rows have {row} bytes; pad them to a multiple of 16"
-            ));
+            let reason = format!("its rows have {row} bytes; pad them to a multiple of 16");
+            return tensor(reason);
         }
         check_len("the tile's shape", rank, tile.len())?;
         if tile.iter().any(|it| !(1..=256).contains(it)) {
-            return tiling(format!(
-                "the axes of the tile {tile:?} must be from 1 to 256"
-            ));
+            let reason = format!("the axes of the tile {tile:?} must be from 1 to 256");
+            return tiling(reason);
         }
         let (swizzle, widest) = match self.swizzle {
             Swizzle::None => (CU_TENSOR_MAP_SWIZZLE_NONE, 256 * element),
@@ -226,13 +220,8 @@ impl Tiling {
                 "a row of the tile has {row} bytes, and must have a multiple of 16 up to {widest}"
             ));
         }
-        let (mut encoding, mut stride) = (
-            Encoding {
-                swizzle,
-                ..Encoding::default()
-            },
-            element as u64,
-        );
+        let (mut encoding, mut stride) = (Encoding::default(), element as u64);
+        encoding.swizzle = swizzle;
         for (at, axis) in (0..rank).rev().enumerate() {
             stride = stride.saturating_mul(shape[axis] as u64);
             (encoding.axes[at], encoding.strides[at]) = (shape[axis] as u64, stride);

@@ -63,10 +63,10 @@ impl<T> Transfer<T> {
         device: u64,
         len: usize,
     ) -> Result<(), DriverError> {
-        let (pools, bytes) = (self.allocation.pools(), len * size_of::<T>());
+        let (pools, bytes) = (&self.allocation.pools, len * size_of::<T>());
         let buffer = self.buffer.as_mut().expect(HELD);
         let segments = [direction.segment(device, buffer.start() as u64, bytes)];
-        let driver = pools.attributes().batch_driver();
+        let driver = pools.attributes.batch_driver();
         // SAFETY: we hold both ends until the event, or else the stream, has been waited for.
         unsafe { copy::enqueue(current, stream, driver, &segments) }?;
         match Event::after(current, stream) {
@@ -76,8 +76,8 @@ impl<T> Transfer<T> {
         // SAFETY: the caller vouches for the length, and no one sees the buffer before the end.
         unsafe { buffer.set_len(len) };
         match direction {
-            Direction::ToDevice => pools.counters().uploaded_bytes.add(bytes),
-            Direction::ToHost => pools.counters().downloaded_bytes.add(bytes),
+            Direction::ToDevice => pools.counters.uploaded_bytes.add(bytes),
+            Direction::ToHost => pools.counters.downloaded_bytes.add(bytes),
         };
         Ok(())
     }
@@ -103,7 +103,7 @@ impl<T> Transfer<T> {
     }
 
     fn enter(&self) -> Result<Current<'_>, DriverError> {
-        Current::enter(self.allocation.order().context())
+        Current::enter(self.allocation.order.context())
     }
 
     fn synchronize(&mut self) -> Result<(), DriverError> {
@@ -119,7 +119,7 @@ impl<T> Drop for Transfer<T> {
     fn drop(&mut self) {
         if let Some(end) = self.end.take() {
             let memory = self.buffer.take().map(PinnedBuffer::into_memory);
-            let context = self.allocation.order().context();
+            let context = self.allocation.order.context();
             reclaim::after_events(context, vec![end], move |_| drop(memory));
         }
     }

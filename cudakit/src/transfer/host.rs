@@ -104,7 +104,7 @@ pub(crate) unsafe fn copy_host(
     mut host: Host,
 ) -> Result<(), Error> {
     let (start, segment) = host.segment(device);
-    if pools.attributes().shares_page_tables() || !host::is_pageable(current, start)? {
+    if pools.attributes.shares_page_tables() || !host::is_pageable(current, start)? {
         // SAFETY: the caller meets the callee's conditions, which are this function's.
         return unsafe { copy_pinned(current, stream, pools, device, host) };
     }
@@ -152,7 +152,7 @@ pub(crate) unsafe fn copy_pinned(
     device: u64,
     mut host: Host,
 ) -> Result<(), Error> {
-    let ((_, segment), driver) = (host.segment(device), pools.attributes().batch_driver());
+    let ((_, segment), driver) = (host.segment(device), pools.attributes.batch_driver());
     current.await_callbacks(stream)?;
     // SAFETY: `host` stays borrowed until the stream is idle, and the caller vouches for `device`.
     unsafe { copy::enqueue(current, stream, driver, &[segment]) }?;

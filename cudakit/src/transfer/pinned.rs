@@ -60,7 +60,7 @@ impl<T: Element> PinnedBuffer<T> {
     pub fn with_capacity(gpu: &Gpu, capacity: usize) -> Result<Self, Error> {
         const { assert!(align_of::<T>() <= 256, "memory is aligned to 256 bytes") };
         let current = gpu.enter()?;
-        let block = PinnedBlock::new(&current, gpu.shared_pools(), byte_count::<T>(capacity)?)?;
+        let block = PinnedBlock::new(&current, &gpu.pools, byte_count::<T>(capacity)?)?;
         Ok(Self {
             backing: Backing::Pooled(block),
             len: 0,

@@ -144,7 +144,7 @@ impl Ranged<'_> {
                 (1..count).map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok());
             threads::finish(work, helpers.collect())
         })?;
-        let counters = self.pools.counters();
+        let counters = &self.pools.counters;
         counters.uploaded_bytes.add(packing.bytes);
         counters.fused_copies.add(packing.saved);
         Ok(())
@@ -169,7 +169,7 @@ impl Ranged<'_> {
             next = sent.next().transpose()?;
             packet.unpack(block.content(self.current)?, ranges, slices);
         }
-        let counters = self.pools.counters();
+        let counters = &self.pools.counters;
         counters.downloaded_bytes.add(packing.bytes);
         counters.fused_copies.add(packing.saved);
         Ok(())
@@ -205,7 +205,7 @@ impl Ranged<'_> {
                 || unsafe { kernel.enqueue(current, stream, host + size as u64, entries as u32) };
             block.use_on_stream(current, stream, enqueue)?;
         } else {
-            let (segments, driver) = (Vec::from_iter(segments), pools.attributes().batch_driver());
+            let (segments, driver) = (Vec::from_iter(segments), pools.attributes.batch_driver());
             // SAFETY: the block is kept while it is busy, and the caller vouches for the buffer.
             let enqueue = || unsafe { copy::enqueue(current, stream, driver, &segments) };
             block.use_on_stream(current, stream, enqueue)?;

@@ -27,7 +27,7 @@ impl<'a> Scatter<'a> {
         let load = || {
             // SAFETY: it is PTX with a closing NUL.
             let module =
-                unsafe { RawModule::load(pools.context(), ArtifactKind::Ptx, PTX.as_bytes()) };
+                unsafe { RawModule::load(&pools.context, ArtifactKind::Ptx, PTX.as_bytes()) };
             let module = module.map_err(|failure| failure.error)?;
             let function = module.function(current, c"cudakit_copy_segments")?;
             Ok((module, function))

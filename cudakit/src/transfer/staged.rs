@@ -57,7 +57,7 @@ pub(super) unsafe fn copy_host(
     event!(DEBUG, "staging", bytes = host.len(), threads = threads);
     // One thread can wait for earlier work as well as many.
     current.synchronize_stream(stream)?;
-    let default = pools.context().default_stream();
+    let default = pools.context.default_stream();
     // The per-thread stream would be another stream on each of the threads.
     let is_shareable = !is_per_thread(stream);
     let stream = if is_shareable { stream } else { &default };
@@ -168,7 +168,7 @@ impl<'job, 'a> Stage<'job, 'a> {
                 (block, device)
             }
         };
-        let driver = job.pools.attributes().batch_driver();
+        let driver = job.pools.attributes.batch_driver();
         let segments = [Segment { to, from, bytes }];
         // SAFETY: the chunk fits the block, which is kept while it is busy. The job's maker vouches
         // for the device's end.

@@ -35,9 +35,9 @@ pub struct Pools {
     /// The kernel that moves ranges to and from pinned blocks, unless the driver refused it.
     #[cfg_attr(not(feature = "transfers"), expect(dead_code))]
     pub(crate) scatter: OnceLock<Option<(RawModule, RawFunction)>>,
-    attributes: Arc<DeviceAttributes>,
-    counters: Arc<Counters>,
-    context: Arc<CudaContext>,
+    pub(crate) attributes: Arc<DeviceAttributes>,
+    pub(crate) counters: Arc<Counters>,
+    pub(crate) context: Arc<CudaContext>,
 }
 
 impl Pools {
@@ -115,19 +115,5 @@ impl Pools {
         // It comes second, since waiting for the context can bring blocks back.
         self.pinned.trim();
         trimmed
-    }
-
-    pub(crate) fn context(&self) -> &Arc<CudaContext> {
-        &self.context
-    }
-
-    #[inline]
-    pub(crate) fn attributes(&self) -> &DeviceAttributes {
-        &self.attributes
-    }
-
-    #[inline]
-    pub(crate) fn counters(&self) -> &Arc<Counters> {
-        &self.counters
     }
 }

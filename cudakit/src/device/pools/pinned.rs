@@ -171,7 +171,7 @@ pub(crate) struct PinnedBlock {
 impl PinnedBlock {
     /// At least `bytes`, which are at most `isize::MAX`, idle and of unknown content.
     pub(crate) fn new(current: &Current, pools: &Arc<Pools>, bytes: usize) -> Result<Self, Error> {
-        let (size, counters) = (size_class(bytes), pools.counters());
+        let (size, counters) = (size_class(bytes), &pools.counters);
         let block = match pools.pinned.take(current, size)? {
             Some(mut block) => {
                 block.wait(current)?;
@@ -188,7 +188,7 @@ impl PinnedBlock {
                     size,
                     event: None,
                     busy: false,
-                    context: Arc::clone(pools.context()),
+                    context: Arc::clone(&pools.context),
                 }
             }
         };

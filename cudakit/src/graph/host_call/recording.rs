@@ -162,7 +162,7 @@ impl OperandShape {
 impl Staging {
     fn new(gpu: &Gpu, buffer: &HostBuffer) -> Result<Self, Error> {
         let current = gpu.enter()?;
-        let block = |bytes| PinnedBlock::new(&current, gpu.shared_pools(), bytes);
+        let block = |bytes| PinnedBlock::new(&current, &gpu.pools, bytes);
         let packing = Packing::new(0, &buffer.ranges, UNBOUNDED);
         let output = packing.packets.first().map(|packet| block(packet.size()));
         Ok(Self {
@@ -182,7 +182,7 @@ impl Plan {
     ) -> Result<(), Error> {
         let copy = |tensor: &DeviceTensor<u8>, segments: &[Segment]| {
             let region = tensor.region();
-            let driver = region.pools().attributes().batch_driver();
+            let driver = region.pools().attributes.batch_driver();
             region.ordered(recorder.target(), Access::Write, |current, stream| {
                 // SAFETY: each segment joins this tensor, which the graph holds, to a block of ours.
                 Ok(unsafe { copy::enqueue(current, stream, driver, segments) }?)
@@ -200,16 +200,9 @@ impl Plan {
                 None => tensor.zero(recorder)?,
             }
         }
+        let (kernel, tensors) = (&self.kernel, &mut self.tensors);
         // SAFETY: the caller meets its conditions.
-        unsafe {
-            operand::launch(
-                &self.kernel,
-                recorder,
-                self.launch,
-                operands,
-                &mut self.tensors,
-            )
-        }?;
+        unsafe { operand::launch(kernel, recorder, self.launch, operands, tensors) }?;
         for (tensor, staging) in self.tensors.iter().zip(&self.staging) {
             if let Some((block, packing)) = &staging.output {
                 let (device, host) = (tensor.address().get(), block.memory() as u64);

@@ -43,11 +43,8 @@ impl<'a, 'b> Frame<'a, 'b> {
         mut args: [&'b mut dyn Argument; N],
         launch: impl FnOnce(&mut Frame) -> R,
     ) -> R {
-        launch(&mut Frame {
-            args: &mut args,
-            params: &mut [ptr::null_mut(); N],
-            addresses: &mut [0; N],
-        })
+        let (mut params, mut addresses) = ([ptr::null_mut(); N], [0; N]);
+        launch(&mut Frame::new(&mut args, &mut params, &mut addresses))
     }
 
     /// Calls `launch` with a frame on the heap.

@@ -6,7 +6,6 @@
 mod buffer;
 mod frame;
 mod pointer;
-mod seal;
 
 use std::ffi::c_void;
 
@@ -16,8 +15,7 @@ pub(crate) use frame::ArgList;
 pub use frame::Args;
 pub(crate) use frame::Frame;
 pub use pointer::{Aliased, Buffer, BufferMut, Null, Ptr, PtrMut, split};
-pub(crate) use pointer::{Extent, Pointer, pointer_argument};
-pub(crate) use seal::{Sealed, role, sealed};
+pub(crate) use pointer::{Extent, Pointer, Sealed, pointer_argument, role, sealed};
 
 use crate::{
     device::Gpu,

@@ -124,23 +124,16 @@ impl Conv2d {
     }
 
     pub(crate) fn resolve(&self) -> Result<Geometry, Error> {
-        let (input, filter) = (
-            tensor("the input", self.input)?,
-            tensor("the filter", self.filter)?,
-        );
+        let input = tensor("the input", self.input)?;
+        let filter = tensor("the filter", self.filter)?;
         let stride = positive("the stride", self.stride)?;
         let dilation = positive("the dilation", self.dilation)?;
         let padding = c_ints("the padding", self.padding)?;
         let [groups] = positive("the number of groups", [self.groups])?;
         positive("the filter's window", [self.filter[2], self.filter[3]])?;
         self.check_groups()?;
-        let output = [
-            self.input[0],
-            self.filter[0],
-            self.windows(0)?,
-            self.windows(1)?,
-        ];
-        let output = tensor("the output", output)?;
+        let (height, width) = (self.windows(0)?, self.windows(1)?);
+        let output = tensor("the output", [self.input[0], self.filter[0], height, width])?;
         Ok(Geometry {
             input,
             filter,
@@ -175,13 +168,11 @@ impl Conv2d {
             .saturating_add(1);
         match padded.checked_sub(reach) {
             Some(slack) => Ok(slack / self.stride[axis] + 1),
-            None => Err(Error::Invalid {
-                what: "the filter",
-                reason: format!(
-                    "it spans {reach} {}, and the padded input has {padded}",
-                    ["rows", "columns"][axis]
-                ),
-            }),
+            None => {
+                let unit = ["rows", "columns"][axis];
+                let reason = format!("it spans {reach} {unit}, and the padded input has {padded}");
+                Err(Error::invalid("the filter", reason))
+            }
         }
     }
 }

@@ -103,11 +103,8 @@ impl Sgemm {
     /// One product, with no strides.
     #[inline]
     pub(super) fn resolve(&self) -> Result<Product, Error> {
-        let (m, n, k) = (
-            to_c_int("m", self.m)?,
-            to_c_int("n", self.n)?,
-            to_c_int("k", self.k)?,
-        );
+        let (m, n) = (to_c_int("m", self.m)?, to_c_int("n", self.n)?);
+        let k = to_c_int("k", self.k)?;
         let [transpose_a, transpose_b] = self.transposed;
         let [lda, ldb, ldc] = self.leading;
         Ok(Product {
@@ -162,14 +159,14 @@ impl Matrix {
         transposed: bool,
         leading: Option<usize>,
     ) -> Result<Self, Error> {
-        let (rows, columns) = if transposed {
-            (columns, rows)
-        } else {
-            (rows, columns)
+        let (rows, columns) = match transposed {
+            true => (columns, rows),
+            false => (rows, columns),
         };
         let leading = leading.map_or(Ok(columns), |it| to_c_int(what, it))?;
         if leading < columns {
-            return Err(Self::too_narrow(what, leading, columns));
+            let reason = format!("it is {leading}, and a stored row has {columns} elements");
+            return Err(Error::invalid(what, reason));
         }
         Ok(Self {
             rows,
@@ -178,14 +175,6 @@ impl Matrix {
             leading: leading.max(1),
             stride: 0,
         })
-    }
-
-    #[cold]
-    fn too_narrow(what: &'static str, leading: c_int, columns: c_int) -> Error {
-        Error::invalid(
-            what,
-            format!("it is {leading}, and a stored row has {columns} elements"),
-        )
     }
 
     /// The elements from the first to the last of one matrix. It is below 2^62.

@@ -151,11 +151,8 @@ impl Plan {
     }
 
     fn method(&self) -> Method {
-        self.0
-            .work
-            .as_ref()
-            .map(|(_, it)| it.method)
-            .unwrap_or_default()
+        let work = self.0.work.as_ref();
+        work.map(|(_, it)| it.method).unwrap_or_default()
     }
 }
 

@@ -121,12 +121,7 @@ impl Search<'_> {
         let file = match File::open(path) {
             Ok(file) => file,
             Err(Failure::Absent) => return Ok(None),
-            Err(Failure::Broken(reason)) => {
-                return Err(Kind::Unloadable {
-                    path: path.to_owned(),
-                    reason,
-                });
-            }
+            Err(Failure::Broken(reason)) => return Err(unloadable(path, reason)),
         };
         let mut found = Candidate {
             library,
@@ -198,24 +193,15 @@ impl Search<'_> {
     /// loader then gives that copy to whoever asks for the name.
     fn open_part(&self, owner: &mut Candidate, name: &str) -> Result<(), Kind> {
         // Its own folder, and in pip's layout `site-packages`, which is above `nvidia/*/lib`.
-        let above = |levels| {
-            owner
-                .path
-                .ancestors()
-                .nth(levels)
-                .filter(|it| it.is_absolute())
-        };
+        let above = |levels| owner.path.ancestors().nth(levels);
+        let above = |levels| above(levels).filter(|it| it.is_absolute());
         let site = above(4).filter(|_| above(3).is_some_and(|it| it.ends_with("nvidia")));
         let near = [above(1), site].into_iter().flatten();
         let near = near.map(|folder| Place::Root(folder.to_owned()));
-        let places = near
-            .chain(self.places.iter().cloned())
-            .chain([Place::System]);
+        let places = Vec::from_iter(near.chain(self.places.to_vec()).chain([Place::System]));
+
         let mut reason = format!("it needs {name}, which was not found");
-        for path in Vec::from_iter(places)
-            .iter()
-            .flat_map(|place| place.paths(name))
-        {
+        for path in places.iter().flat_map(|place| place.paths(name)) {
             match File::open(&path) {
                 Ok(part) => {
                     owner.parts.push(part);
@@ -225,11 +211,13 @@ impl Search<'_> {
                 Err(Failure::Broken(words)) => reason = words,
             }
         }
-        Err(Kind::Unloadable {
-            path: owner.path.clone(),
-            reason,
-        })
+        Err(unloadable(&owner.path, reason))
     }
+}
+
+fn unloadable(path: &Path, reason: String) -> Kind {
+    let path = path.to_owned();
+    Kind::Unloadable { path, reason }
 }
 
 fn version_symbol(library: Library) -> &'static str {
@@ -264,10 +252,7 @@ impl Candidate {
         };
         if code != 0 {
             let reason = format!("{call} failed with status {code}");
-            return Err(Kind::Unloadable {
-                path: self.path.clone(),
-                reason,
-            });
+            return Err(unloadable(&self.path, reason));
         }
         let [major, minor, patch] = numbers.map(c_int::unsigned_abs);
         Ok(LibraryVersion::new(major, minor, patch))

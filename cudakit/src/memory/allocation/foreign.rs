@@ -37,7 +37,7 @@ impl Allocation {
             bytes: 0,
             order: Order::new(gpu.context()),
             home: Arc::clone(gpu.stream()),
-            pools: Arc::clone(gpu.shared_pools()),
+            pools: Arc::clone(&gpu.pools),
             registration: OnceLock::new(),
             backing: Some(Box::new(backing)),
         };

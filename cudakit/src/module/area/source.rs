@@ -8,7 +8,7 @@ use std::{
 };
 
 use cudakit_core::{
-    select::{Candidate, Policy, Selection},
+    select::{Candidate, Policy, Selection, select},
     target::{ComputeCapability, CudaVersion, PtxTier, TierSet},
 };
 
@@ -75,7 +75,7 @@ impl AreaSource {
         driver: CudaVersion,
         policy: &Policy,
     ) -> Selection {
-        cudakit_core::select::select(self.store().candidates(), device, driver, policy)
+        select(self.store().candidates(), device, driver, policy)
     }
 
     pub(crate) fn store(&self) -> &dyn Store {
