@@ -54,9 +54,12 @@
 //! | `tracing` | events with the target `cudakit` |
 //! | `test-support` | `DeviceAttributesBuilder`, for tests with no GPU |
 //!
+//! An item that needs more than `driver` names its feature in its first paragraph.
+//!
 //! The default features also pick cudarc's `cuda-12000` and `fallback-dynamic-loading`. An
 //! application that picks its own uses `default-features = false, features = ["driver"]`.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![cfg_attr(not(feature = "driver"), allow(rustdoc::broken_intra_doc_links))]
 
 // docs/architecture.md gives the order of these layers.
@@ -103,6 +106,7 @@ pub mod types;
 #[cfg(feature = "driver")]
 mod util;
 
+/// Feature: `bundle`.
 #[cfg(feature = "bundle")]
 pub use cudakit_core::bundle::{BundleError, BundleErrorKind};
 pub use cudakit_core::{

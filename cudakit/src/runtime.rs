@@ -155,7 +155,7 @@ debug_fields!(Runtime<K>, |it|
     device: it.gpu.attributes().name(), options: it.options, loaded: it.loaded()
 );
 
-/// The settings of a [`Runtime`](crate::Runtime).
+/// The settings of a [`Runtime`].
 ///
 /// ```
 /// use cudakit::{Jit, Options, Policy};
@@ -213,8 +213,8 @@ mod jit {
     };
 
     impl<K> Runtime<K> {
-        /// The module of [this PTX](AreaSource::from_ptx), which is loaded unless the cache has one of
-        /// the same name and text. The policy applies to it as to any area.
+        /// The module of [this PTX](AreaSource::from_ptx), which is loaded unless the cache has one
+        /// of the same name and text. The policy applies to it as to any area. Feature: `jit`.
         ///
         /// ```no_run
         /// # fn f<K>(runtime: cudakit::Runtime<K>, text: &str) -> Result<(), cudakit::Error> {
@@ -223,15 +223,16 @@ mod jit {
         /// ```
         ///
         /// # Errors
-        /// The text is not PTX, does not fit the device, the driver or the policy, or does not compile.
-        /// The driver's log is in the error.
+        /// The text is not PTX, does not fit the device, the driver or the policy, or does not
+        /// compile. The driver's log is in the error.
         pub fn load_ptx(&self, name: &str, ptx: &str) -> Result<Module, Error> {
             let parts = ["ptx", name, ptx].map(|it| *ArtifactHash::of(it.as_bytes()).as_bytes());
             let inputs = ArtifactHash::of(parts.as_flattened());
             self.load_compiled(inputs, || AreaSource::from_ptx(name, ptx))
         }
 
-        /// The module of what `compile` makes from inputs with this `hash`. Its time counts as the cost of a reload.
+        /// The module of what `compile` makes from inputs with this `hash`. Its time counts as the
+        /// cost of a reload.
         pub(crate) fn load_compiled(
             &self,
             hash: ArtifactHash,
@@ -254,12 +255,14 @@ mod libraries {
     };
 
     impl<K> Runtime<K> {
-        /// cuBLAS, cuDNN and NVRTC, as [`Options::libraries`](crate::Options::libraries) allows them.
+        /// cuBLAS, cuDNN and NVRTC, as [`Options::libraries`](crate::Options::libraries) allows
+        /// them. Feature: `libraries`.
         pub fn libraries(&self) -> &Libraries {
             &self.libraries
         }
 
-        /// Compiles `source` with NVRTC and loads it, or gives the cached module of an equal source.
+        /// Compiles `source` with NVRTC and loads it, or gives the cached module of an equal
+        /// source. Feature: `libraries`.
         ///
         /// A file in an include folder is no part of that comparison.
         ///

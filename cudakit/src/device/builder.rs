@@ -5,6 +5,7 @@ use cudakit_core::target::{ComputeCapability, CudaVersion};
 use super::DeviceAttributes;
 
 /// Makes up [`DeviceAttributes`], so that code which depends on the device can be tested with none.
+/// Feature: `test-support`.
 ///
 /// ```
 /// use cudakit::{ComputeCapability, CudaVersion, DeviceAttributesBuilder};
@@ -30,9 +31,9 @@ macro_rules! setters {
 }
 
 impl DeviceAttributesBuilder {
-    /// A device of this capability under a driver for CUDA 13.0, with 16 GiB, 64 multiprocessors, the
-    /// block and grid limits that all devices have, 48 KiB of shared memory, cooperative launch,
-    /// and clusters from capability 9.0.
+    /// A device of this capability under a driver for CUDA 13.0, with 16 GiB, 64 multiprocessors,
+    /// the block and grid limits that all devices have, 48 KiB of shared memory, cooperative
+    /// launch, and clusters from capability 9.0.
     pub fn new(compute_capability: ComputeCapability) -> Self {
         Self(DeviceAttributes {
             name: "Test GPU".to_owned(),

@@ -22,6 +22,7 @@ use crate::{
 /// let x = gpu.stream().clone_htod(&[1.0_f32, 2.0, 3.0])?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[doc(alias("CUcontext", "CUstream", "cudaSetDevice"))]
 #[derive(Debug, Clone)]
 pub struct Gpu {
     stream: Arc<CudaStream>,
@@ -129,6 +130,7 @@ impl Gpu {
     ///
     /// # Errors
     /// That work failed, as when a kernel touched memory that is not its own.
+    #[doc(alias("cuStreamSynchronize", "cudaStreamSynchronize"))]
     pub fn synchronize(&self) -> Result<(), DriverError> {
         self.enter()?.synchronize_stream(&self.stream)
     }

@@ -16,7 +16,7 @@ use crate::{
     util::lock,
 };
 
-/// A device's multiprocessors, in parts that share none.
+/// A device's multiprocessors, in parts that share none. Feature: `control`.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Split {
@@ -26,7 +26,7 @@ pub struct Split {
     pub rest: Option<GreenContext>,
 }
 
-/// Some of a device's multiprocessors, from [`Gpu::split`].
+/// Some of a device's multiprocessors, from [`Gpu::split`]. Feature: `control`.
 ///
 /// It shares memory, modules and tensors with the `Gpu` that was split. Only launches on its own
 /// streams are confined: not the replay of a graph, nor work on a stream that cudarc forks.
@@ -75,6 +75,7 @@ impl BorrowedStream {
 impl Gpu {
     /// Splits the device into `parts` green contexts of at least `multiprocessors` each, and one of
     /// the rest. The driver rounds up: to a multiple of 8, on compute capability 9.0.
+    /// Feature: `control`.
     ///
     /// ```no_run
     /// let gpu = cudakit::Gpu::open(0)?;
@@ -87,6 +88,7 @@ impl Gpu {
     /// # Errors
     /// [`Error::Unsupported`], the device has too few multiprocessors, the context is not the
     /// primary one, or the driver refuses.
+    #[doc(alias("cuGreenCtxCreate", "cuDevSmResourceSplitByCount"))]
     pub fn split(&self, parts: u32, multiprocessors: u32) -> Result<Split, Error> {
         self.require(Capability::GreenContexts)?;
         sweep();
@@ -144,7 +146,8 @@ impl GreenContext {
         })
     }
 
-    /// The number of its multiprocessors. The attributes of its [`gpu`](Self::gpu) are those of the whole device.
+    /// The number of its multiprocessors. The attributes of its [`gpu`](Self::gpu) are those of the
+    /// whole device.
     pub fn multiprocessors(&self) -> u32 {
         self.multiprocessors
     }
@@ -166,7 +169,8 @@ impl GreenContext {
         let _current = Current::enter(context)?;
         let tracking = context.new_stream();
         let tracking = tracking.map_err(|it| cudarc_error("cuStreamCreate", it))?;
-        // SAFETY: the green context is live, and the stream is dropped only when idle and unborrowed.
+        // SAFETY: the green context is live, and the stream is dropped only when idle and
+        // unborrowed.
         let stream = unsafe {
             self.whole.create(cuStreamDestroy_v2, |stream| {
                 cuGreenCtxStreamCreate(stream, self.raw.get(), CU_STREAM_NON_BLOCKING, 0)

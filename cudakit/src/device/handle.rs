@@ -14,7 +14,8 @@ use cudarc::driver::{
 use super::{DeviceAttributes, Gpu};
 use crate::driver::{Owned, device, owned::Destroy, peer::*, query::*};
 
-/// One of the driver's devices. Asking about it creates no context, and so takes none of its memory.
+/// One of the driver's devices. Asking about it creates no context, and so takes none of its
+/// memory. Feature: `control`.
 ///
 /// ```no_run
 /// use cudakit::{Gpu, control::Device, cudarc::driver::sys::CUdevice_attribute::*};
@@ -28,6 +29,7 @@ use crate::driver::{Owned, device, owned::Destroy, peer::*, query::*};
 /// }
 /// # Ok::<(), cudakit::Error>(())
 /// ```
+#[doc(alias("CUdevice", "cuDeviceGetAttribute"))]
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Device {
     ordinal: usize,
@@ -35,6 +37,7 @@ pub struct Device {
 }
 
 /// A device's lasting identity. It prints as `nvidia-smi` and CUDA_VISIBLE_DEVICES spell it.
+/// Feature: `control`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Uuid([u8; 16]);
 
@@ -147,7 +150,7 @@ impl Device {
 }
 
 impl Gpu {
-    /// Its device.
+    /// Its device. Feature: `control`.
     pub fn device(&self) -> Device {
         Device::of(self.context())
     }
@@ -155,7 +158,8 @@ impl Gpu {
     /// Has `create` write a handle, with the context current, and takes ownership of the handle.
     ///
     /// # Safety
-    /// If `create` succeeds, `destroy` must be safe to call on its handle when the result is dropped.
+    /// If `create` succeeds, `destroy` must be safe to call on its handle when the result is
+    /// dropped.
     pub(crate) unsafe fn create<H: Copy + Default>(
         &self,
         destroy: Destroy<H>,
@@ -167,7 +171,7 @@ impl Gpu {
         Ok(unsafe { Owned::new(self.context(), handle, destroy) })
     }
 
-    /// The context's `CUctx_flags`.
+    /// The context's `CUctx_flags`. Feature: `control`.
     ///
     /// # Errors
     /// The driver refuses.
@@ -179,6 +183,7 @@ impl Gpu {
     }
 
     /// Replaces [`context_flags`](Self::context_flags), such as how the host waits.
+    /// Feature: `control`.
     ///
     /// # Errors
     /// The flags are invalid, or the driver is older than CUDA 12.1.

@@ -35,6 +35,7 @@ pub use {
 /// The fixed facts about one GPU and its driver, read once.
 ///
 /// It prints as `NVIDIA H100 80GB HBM3 (compute capability 9.0, driver for CUDA 13.0)`.
+#[doc(alias("cudaDeviceProp", "cudaGetDeviceProperties"))]
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct DeviceAttributes {
     name: String,

@@ -5,15 +5,16 @@ use crate::{driver::peer::*, error::Error};
 
 impl Gpu {
     /// Lets this context's kernels reach the memory of `peer`, by a [`DeviceAddress`]. It does
-    /// nothing if they already can.
+    /// nothing if they already can. Feature: `control`.
     ///
-    /// Peer access does not cover memory from a pool, as tensors are, and virtual memory: a `MemoryPool` and a
-    /// `Mapping` of the feature `storage` grant access themselves.
+    /// Peer access does not cover memory from a pool, as tensors are, and virtual memory: a
+    /// `MemoryPool` and a `Mapping` of the feature `storage` grant access themselves.
     ///
     /// # Errors
     /// [`Error::Invalid`] if no link joins the two devices, or the driver refuses.
     ///
     /// [`DeviceAddress`]: crate::DeviceAddress
+    #[doc(alias("cuCtxEnablePeerAccess", "cudaDeviceEnablePeerAccess"))]
     pub fn enable_peer_access(&self, peer: &Self) -> Result<(), Error> {
         let (ours, theirs) = (self.device(), peer.device());
         if !ours.can_access(theirs)? {
@@ -32,7 +33,8 @@ impl Gpu {
         }
     }
 
-    /// Ends this context's access to the memory of `peer`, for every user of the context. It does nothing if it was not enabled.
+    /// Ends this context's access to the memory of `peer`, for every user of the context. It does
+    /// nothing if it was not enabled. Feature: `control`.
     ///
     /// # Errors
     /// The driver refuses.

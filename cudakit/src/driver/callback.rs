@@ -52,7 +52,8 @@ pub(crate) fn is_running() -> bool {
     any_pending() && IS_RUNNING.get()
 }
 
-/// Runs `work` now or, in a callback, once the callback has returned. Postponed work keeps its order.
+/// Runs `work` now or, in a callback, once the callback has returned. Postponed work keeps its
+/// order.
 #[inline]
 pub(crate) fn outside(work: impl FnOnce() + 'static) {
     match is_running() {
@@ -119,7 +120,8 @@ impl Blocking {
         }
     }
 
-    /// Whether the call needs a [`CallPermit`]. A program with no callback pays one load for a launch.
+    /// Whether the call needs a [`CallPermit`]. A program with no callback pays one load for a
+    /// launch.
     #[inline(always)]
     pub(super) fn needs_permit(self) -> bool {
         match self {

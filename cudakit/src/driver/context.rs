@@ -220,7 +220,8 @@ impl<'a> Current<'a> {
         unsafe { cuStreamSynchronize(stream.cu_stream().cast()) }
     }
 
-    /// Waits for `stream` if it may have a callback, before a copy that ends in [`finish_stream`](Self::finish_stream).
+    /// Waits for `stream` if it may have a callback, before a copy that ends in
+    /// [`finish_stream`](Self::finish_stream).
     ///
     /// The copy itself would wait with a lock held that the callback may need. And a callback that
     /// copies must find out that the stream is waiting for it before it lends its memory.

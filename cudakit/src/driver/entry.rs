@@ -12,7 +12,7 @@ use super::device;
 use crate::error::Error;
 
 /// The driver's function `name`, with the signature that it has in the cuda.h of `version`. `None`
-/// if that version has no such function.
+/// if that version has no such function. Feature: `control`.
 ///
 /// `name` has no suffix such as `_v2`. The address stays valid for good.
 ///
@@ -29,6 +29,7 @@ use crate::error::Error;
 ///
 /// # Errors
 /// There is no driver, or it is older than `version` or than CUDA 12.0.
+#[doc(alias = "cuGetProcAddress")]
 pub fn entry_point(name: &CStr, version: CudaVersion) -> Result<Option<NonNull<c_void>>, Error> {
     // An older driver would answer with its own newest signature, which may be another.
     let newest = device::driver_version()?;

@@ -100,8 +100,8 @@ impl RawModule {
     }
 
     /// # Safety
-    /// `handle` must be a module of `context` that no one else unloads or, with a `library`, one that
-    /// is loaded for as long as the library is alive.
+    /// `handle` must be a module of `context` that no one else unloads or, with a `library`, one
+    /// that is loaded for as long as the library is alive.
     pub(crate) unsafe fn new(
         context: &Arc<CudaContext>,
         handle: *mut c_void,

@@ -32,7 +32,8 @@ pub(crate) fn release(context: &Arc<CudaContext>, free: impl FnOnce(&Current) + 
     });
 }
 
-/// As [`release`], after a wait for `events`. If the driver refuses the wait, `free` is [parked](park).
+/// As [`release`], after a wait for `events`. If the driver refuses the wait, `free` is
+/// [parked](park).
 pub(crate) fn after_events(
     context: &Arc<CudaContext>,
     events: Vec<impl Borrow<Event> + 'static>,

@@ -78,7 +78,7 @@ pub enum ArtifactLoadError {
         /// The first difference.
         reason: String,
     },
-    /// The artifact could not be read from its bundle on disk.
+    /// The artifact could not be read from its bundle on disk. Feature: `bundle`.
     #[cfg(feature = "bundle")]
     #[error(transparent)]
     Bundle(#[from] cudakit_core::bundle::BundleError),

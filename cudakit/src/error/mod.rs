@@ -105,7 +105,7 @@ pub enum Error {
         /// The bytes asked for.
         requested: usize,
     },
-    /// The device or its driver lacks a capability.
+    /// The device or its driver lacks a capability. Feature: `control`.
     #[cfg(feature = "control")]
     #[error("{capability} needs {needs}")]
     #[non_exhaustive]

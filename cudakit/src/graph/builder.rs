@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// Which calls the driver refuses during a capture, because they could be mistaken for part of it:
-/// allocating, freeing and waiting. A refusal also makes the capture fail.
+/// allocating, freeing and waiting. A refusal also makes the capture fail. Feature: `control`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CaptureMode {
@@ -35,7 +35,7 @@ pub enum CaptureMode {
 }
 
 impl Gpu {
-    /// As [`capture`](Self::capture), in another mode.
+    /// As [`capture`](Self::capture), in another mode. Feature: `control`.
     ///
     /// # Errors
     /// The error of `record`, or the driver refuses the recording.
@@ -61,13 +61,14 @@ impl Gpu {
 }
 
 /// A node of the [`GraphBuilder`] that gave it. They are numbered from 0, as they are added.
+/// Feature: `control`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Node {
     index: usize,
     builder: u64,
 }
 
-/// A graph with branches: nodes, and the edges that order them.
+/// A graph with branches: nodes, and the edges that order them. Feature: `control`.
 ///
 /// A node holds whatever a [`Recorder`] takes: launches, copies, fills and host callbacks. Nodes
 /// with no path between them may run at once, so building refuses two such that borrow one tensor

@@ -17,7 +17,7 @@ use crate::{
 
 impl Recorder {
     /// Records a call of `call` on the host, at each replay. It runs as one of [`Gpu::callback`]
-    /// does, and a panic goes no further than the panic hook.
+    /// does, and a panic goes no further than the panic hook. Feature: `control`.
     ///
     /// # Errors
     /// The driver refuses.
@@ -33,6 +33,7 @@ impl Recorder {
 
 /// Makes `object` a user object of a graph that another library owns. It is dropped, on a new
 /// thread, once that graph, its clones and its executables are gone and their launches are done.
+/// Feature: `control`.
 ///
 /// For a graph of cudakit's, [`Recorder::keep`] is safe and simpler.
 ///
@@ -48,6 +49,7 @@ impl Recorder {
 ///
 /// # Safety
 /// `graph` must be live, and no other thread may be using it.
+#[doc(alias = "cuUserObjectCreate")]
 pub unsafe fn attach_to_graph(
     gpu: &Gpu,
     graph: CUgraph,

@@ -44,6 +44,7 @@ impl Gpu {
     ///
     /// # Errors
     /// The error of `record`, or the driver refuses the recording.
+    #[doc(alias("cuStreamBeginCapture", "cudaStreamBeginCapture"))]
     pub fn capture(
         &self,
         record: impl FnOnce(&Recorder) -> Result<(), Error>,

@@ -35,6 +35,7 @@ use crate::{
 ///
 /// A replay borrows nothing. So if one thread replays while another uses one of its tensors on
 /// another stream, nothing says which comes first, and the two may overlap. The memory stays valid.
+#[doc(alias("CUgraphExec", "cudaGraphLaunch"))]
 pub struct Graph {
     pub(super) handles: Mutex<Handles>,
     pub(super) buffers: Vec<RetainedBuffer>,
@@ -47,7 +48,8 @@ pub struct Graph {
 pub(super) struct Handles {
     pub(super) executable: Executable,
     pub(super) raw: RawGraph,
-    /// The sole stream of the graph and all its buffers, if any, and [`Order::migrations`] at the time.
+    /// The sole stream of the graph and all its buffers, if any, and [`Order::migrations`] at the
+    /// time.
     pub(super) sole_stream: Option<(usize, u64)>,
 }
 

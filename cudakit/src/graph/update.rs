@@ -65,6 +65,7 @@ impl Graph {
     ///
     /// # Errors
     /// The error of `record`, or the driver refuses the recording. The graph is left as it was.
+    #[doc(alias = "cudaGraphExecUpdate")]
     pub fn update(
         &mut self,
         record: impl FnOnce(&Recorder) -> Result<(), Error>,

@@ -21,7 +21,7 @@ use crate::{
     util::lock,
 };
 
-/// How the exporter allocated its memory.
+/// How the exporter allocated its memory. Feature: `interop`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum MemoryAllocation {
@@ -32,6 +32,7 @@ pub enum MemoryAllocation {
 }
 
 /// Memory of another API, as from `vkGetMemoryFdKHR`. Clones share it, and its tensors hold it.
+/// Feature: `interop`.
 ///
 /// ```no_run
 /// # use std::os::fd::OwnedFd;
@@ -47,6 +48,7 @@ pub enum MemoryAllocation {
 /// turn.signal(&gpu, 2)?;
 /// # Ok(()) }
 /// ```
+#[doc(alias = "cudaImportExternalMemory")]
 #[derive(Debug, Clone)]
 pub struct ExternalMemory {
     /// All of it as one buffer, and then the import, which must outlive that. NVIDIA advises against
@@ -132,7 +134,7 @@ impl ExternalMemory {
     }
 }
 
-/// What an [`ExternalSemaphore`] holds.
+/// What an [`ExternalSemaphore`] holds. Feature: `interop`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SemaphoreKind {
@@ -142,8 +144,8 @@ pub enum SemaphoreKind {
     Timeline,
 }
 
-/// A semaphore of another API, as from `vkGetSemaphoreFdKHR`. Dropping it waits for its signals
-/// and waits. See [`ExternalMemory`] for an example.
+/// A semaphore of another API, as from `vkGetSemaphoreFdKHR`. Dropping it waits for its signals and
+/// waits. See [`ExternalMemory`] for an example. Feature: `interop`.
 #[derive(Debug)]
 pub struct ExternalSemaphore {
     /// Counted, so that it can outlive this value until its uses are over.

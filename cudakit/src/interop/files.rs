@@ -28,7 +28,7 @@ fn above_zero(file: BorrowedFd<'_>) -> Result<OwnedFd, Error> {
 }
 
 impl PhysicalMemory {
-    /// As [`new`](Self::new), for memory that can be [exported](Self::export).
+    /// As [`new`](Self::new), for memory that can be [exported](Self::export). Feature: `interop`.
     ///
     /// # Errors
     /// [`Error::Unsupported`], the size is zero, or [`Error::OutOfMemory`].
@@ -37,7 +37,7 @@ impl PhysicalMemory {
         Self::exporting(gpu, bytes, FILE)
     }
 
-    /// A descriptor that keeps the memory alive for whoever has it.
+    /// A descriptor that keeps the memory alive for whoever has it. Feature: `interop`.
     ///
     /// # Errors
     /// The driver refuses, as it does memory that is not [`shareable`](Self::shareable).
@@ -50,6 +50,7 @@ impl PhysicalMemory {
     }
 
     /// The memory that `file` was exported from. The descriptor can be closed afterwards.
+    /// Feature: `interop`.
     ///
     /// # Errors
     /// [`Error::Unsupported`], or the driver refuses.
@@ -74,7 +75,7 @@ impl PhysicalMemory {
 }
 
 impl MemoryPool {
-    /// As [`new`](Self::new), for a pool that can be [exported](Self::export).
+    /// As [`new`](Self::new), for a pool that can be [exported](Self::export). Feature: `interop`.
     ///
     /// ```no_run
     /// use std::os::fd::AsFd;
@@ -98,6 +99,7 @@ impl MemoryPool {
     }
 
     /// A descriptor by which another process imports the pool, and with it all its memory.
+    /// Feature: `interop`.
     ///
     /// # Errors
     /// The driver refuses, as it does a pool that is not [`shareable`](Self::shareable).
@@ -111,6 +113,7 @@ impl MemoryPool {
 
     /// The pool that `file` was exported from, which the device of `gpu` may then read and write.
     /// It only imports tensors, and makes none. The descriptor can be closed afterwards.
+    /// Feature: `interop`.
     ///
     /// # Errors
     /// [`Error::Unsupported`], or the driver refuses.
@@ -135,7 +138,7 @@ impl MemoryPool {
     }
 
     /// A handle to one of its tensors. It waits for the tensor's uses so far, since the other
-    /// process must not touch it before it is allocated.
+    /// process must not touch it before it is allocated. Feature: `interop`.
     ///
     /// # Errors
     /// The tensor is not of this pool, or the driver refuses.
@@ -157,14 +160,14 @@ impl MemoryPool {
         Ok(PoolTensorHandle(Token { opaque, bytes }))
     }
 
-    /// Opens the start of a tensor that was exported from this pool.
+    /// Opens the start of a tensor that was exported from this pool. Feature: `interop`.
     ///
     /// # Errors
     /// The shape is larger than the tensor, or the driver refuses.
     ///
     /// # Safety
-    /// As for [`TensorHandle::open`](super::TensorHandle::open). The result is freed in stream order,
-    /// so the exporter must keep its tensor until those streams have been waited for too.
+    /// As for [`TensorHandle::open`](super::TensorHandle::open). The result is freed in stream
+    /// order, so the exporter must keep its tensor until those streams have been waited for too.
     pub unsafe fn import_tensor<T: Element>(
         &self,
         handle: &PoolTensorHandle,
@@ -178,7 +181,8 @@ impl MemoryPool {
         };
         // SAFETY: the caller vouches for the token, and the call writes one address.
         unsafe { cuMemPoolImportPointer(&mut address, self.raw.handle(), &mut token) }?;
-        // SAFETY: the import is ours to free, the shape fits, and the caller vouches for the content.
+        // SAFETY: the import is ours to free, the shape fits, and the caller vouches for the
+        // content.
         unsafe { self.adopt(address, shape) }
     }
 }

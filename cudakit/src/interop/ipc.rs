@@ -23,7 +23,7 @@ const BLOCK: usize = 2 << 20;
 
 impl<T: Element> DeviceTensor<T> {
     /// A tensor of zeros, and the handle by which other processes open it. It takes whole blocks of
-    /// 2 MiB, so that they see nothing else.
+    /// 2 MiB, so that they see nothing else. Feature: `interop`.
     ///
     /// ```no_run
     /// use cudakit::{DeviceTensor, Gpu, control::SharedEvent, interop::{EventHandle, TensorHandle}};
@@ -46,6 +46,7 @@ impl<T: Element> DeviceTensor<T> {
     ///
     /// # Errors
     /// [`Error::Unsupported`], the shape is too large, or [`Error::OutOfMemory`].
+    #[doc(alias = "cudaIpcGetMemHandle")]
     pub fn shareable_zeros(
         gpu: &Gpu,
         shape: impl AsRef<[usize]>,
@@ -115,6 +116,7 @@ impl SharedEvent {
     }
 
     /// A new event, and the handle by which other processes open it. It takes no time stamps.
+    /// Feature: `interop`.
     ///
     /// A wait is for the last record that has been made by then, so the processes still need a pipe
     /// or the like to say when there is one. See [`DeviceTensor::shareable_zeros`] for an example.
@@ -190,7 +192,7 @@ macro_rules! handles {
     ($($(#[$meta:meta])* $name:ident $tag:literal;)*) => {$(
         $(#[$meta])*
         ///
-        /// It means something only on this machine.
+        /// It means something only on this machine. Feature: `interop`.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
         pub struct $name(pub(super) Token);
 

@@ -6,8 +6,8 @@
 //! [`MemoryPool`](crate::storage::MemoryPool) and [`PhysicalMemory`](crate::storage::PhysicalMemory)
 //! can also be exported as file descriptors.
 //!
-//! Exporting is safe. Importing is `unsafe`, since cudakit cannot check that the exporter keeps
-//! the object alive, or that the two sides order their uses of it.
+//! Exporting is safe. Importing is `unsafe`, since cudakit cannot check that the exporter keeps the
+//! object alive, or that the two sides order their uses of it.
 
 #[cfg(unix)]
 mod external;

@@ -17,7 +17,7 @@ use crate::{
     types::Element,
 };
 
-/// An OpenGL buffer, texture or renderbuffer that CUDA can map.
+/// An OpenGL buffer, texture or renderbuffer that CUDA can map. Feature: `interop`.
 ///
 /// Registering is slow, so do it once and map for each frame. A mapping follows OpenGL's earlier
 /// commands. It ends once the tensor or array and all that holds it are dropped, and OpenGL's later
@@ -31,6 +31,7 @@ use crate::{
 /// drop(vertices); // OpenGL may draw from it again.
 /// # Ok(()) }
 /// ```
+#[doc(alias = "cudaGraphicsGLRegisterBuffer")]
 #[derive(Debug)]
 pub struct GlResource {
     raw: Arc<Owned>,

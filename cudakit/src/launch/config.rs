@@ -20,6 +20,7 @@ use crate::{
 /// let image = Launch::covering((width, height), (16, 16));
 /// let tiled = Launch::new((8, 8), 256).shared_memory(100 << 10).cluster(2);
 /// ```
+#[doc(alias("LaunchConfig", "CUlaunchConfig"))]
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Launch {

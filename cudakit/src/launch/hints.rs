@@ -9,6 +9,7 @@ use crate::driver::{Current, function::cuFuncGetAttribute};
 impl Launch {
     /// Gives the kernel a priority of its own, in place of its stream's. Lower is more urgent, and
     /// the driver clamps it to [`Gpu::stream_priorities`](crate::Gpu::stream_priorities).
+    /// Feature: `control`.
     ///
     /// ```no_run
     /// use cudakit::{DeviceTensor, Gpu, Launch, control::AccessWindow};
@@ -26,8 +27,9 @@ impl Launch {
         self
     }
 
-    /// Prefers to set `percent` of the most shared memory aside, and leave the rest to the L1 cache.
-    /// More than 100 counts as 100. The launch needs a driver for CUDA 12.5.
+    /// Prefers to set `percent` of the most shared memory aside, and leave the rest to the L1
+    /// cache. More than 100 counts as 100. The launch needs a driver for CUDA 12.5.
+    /// Feature: `control`.
     pub fn carve_out(mut self, percent: u8) -> Self {
         self.hints.carve_out = Some(percent.min(100));
         self
@@ -35,7 +37,7 @@ impl Launch {
 }
 
 impl Kernel {
-    /// Any of its attributes, such as its bytes of local memory.
+    /// Any of its attributes, such as its bytes of local memory. Feature: `control`.
     ///
     /// # Errors
     /// The driver is too old to know the attribute.

@@ -31,6 +31,7 @@ use crate::{
 /// unsafe { axpy.launch(&gpu, Launch::linear(2), (2.0_f32, &x, &mut y, 2)) }?;
 /// # Ok(()) }
 /// ```
+#[doc(alias("CUfunction", "cuModuleGetFunction"))]
 #[derive(Debug, Clone)]
 pub struct Kernel {
     module: Module,
@@ -71,6 +72,7 @@ impl Kernel {
     /// With these arguments and in this shape, the kernel must stay inside its buffers, write only
     /// through its mutable pointers, leave valid values there, and be free of data races. A struct,
     /// which is checked by size alone, must have the layout that the kernel expects.
+    #[doc(alias("cuLaunchKernel", "cudaLaunchKernel"))]
     pub unsafe fn launch<Q: Queue>(
         &self,
         queue: &Q,
@@ -116,6 +118,7 @@ impl Kernel {
     ///
     /// # Errors
     /// That much shared memory does not fit, or the driver refuses.
+    #[doc(alias = "cuOccupancyMaxPotentialBlockSize")]
     pub fn occupancy_block_size(&self, shared_memory: impl Count) -> Result<u32, KernelError> {
         let kernel = self.borrow();
         kernel.with_function(|current, function| {
@@ -129,6 +132,7 @@ impl Kernel {
     ///
     /// # Errors
     /// The block or the shared memory does not fit, or the driver refuses.
+    #[doc(alias = "cuOccupancyMaxActiveBlocksPerMultiprocessor")]
     pub fn resident_blocks(
         &self,
         block: impl Into<Dim3>,

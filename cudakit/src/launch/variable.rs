@@ -28,6 +28,7 @@ use crate::{
 /// assert_eq!(taps.read(&gpu)?[1], 0.5);
 /// # Ok(()) }
 /// ```
+#[doc(alias("cuModuleGetGlobal", "cudaMemcpyToSymbol", "cudaMemcpyFromSymbol"))]
 #[derive(Clone)]
 pub struct Variable<T> {
     module: Module,

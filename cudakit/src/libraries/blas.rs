@@ -35,6 +35,7 @@ impl Libraries {
     /// Those of [`Sgemm::lengths`]; [`Error::Length`] if a buffer is shorter than that says;
     /// [`Error::Library`] if cuBLAS cannot be loaded or refuses; or the queue or a buffer is of
     /// another context.
+    #[doc(alias("cublasSgemm", "matmul"))]
     #[inline]
     pub fn sgemm<Q: Queue>(
         &self,
@@ -223,6 +224,7 @@ unsafe fn multiply(
 }
 
 /// A cuBLAS handle on loan from [`Libraries::blas`], which has made its context current.
+/// Feature: `libraries`.
 ///
 /// The handle has the queue's stream, strict FP32, and scalars on the host. The borrower may change
 /// its stream, workspace, math mode, pointer mode, atomics mode and SM count: each is restored

@@ -23,6 +23,7 @@ use crate::{
 };
 
 /// cuBLAS, cuDNN and NVRTC for one [`Gpu`], each loaded on first use if the policy allows it.
+/// Feature: `libraries`.
 ///
 /// A [`Runtime`](crate::Runtime) has one. Any thread may use it, on any stream of the GPU's context.
 ///
@@ -171,7 +172,7 @@ impl<T> Lazy<T> {
     }
 }
 
-/// The version and the file of each library that is loaded.
+/// The version and the file of each library that is loaded. Feature: `libraries`.
 ///
 /// It prints as `cuBLAS 13.1.0, cuDNN 9.19.0`, or `none`.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -13,6 +13,7 @@ use crate::types::{ArgType, Type, Value};
 /// order the launch with its other users. The exception is a launch that a
 /// [`Recorder`](crate::Recorder) takes: its graph holds and orders each tensor that the arguments
 /// have an address in.
+#[doc(alias = "CUdeviceptr")]
 #[repr(transparent)]
 pub struct DeviceAddress<T> {
     address: u64,

@@ -64,7 +64,8 @@ impl Allocation {
         Ok(allocation)
     }
 
-    /// Lets a graph find the allocation by an address in its first `bytes`. Only the first call counts.
+    /// Lets a graph find the allocation by an address in its first `bytes`. Only the first call
+    /// counts.
     pub(crate) fn list(self: &Arc<Self>, bytes: usize) {
         if bytes != 0 {
             (self.registration).get_or_init(|| Registration::new(self, bytes as u64));

@@ -18,6 +18,7 @@ use crate::{
 };
 
 /// Device addresses that are set aside, with no memory behind them until some is mapped.
+/// Feature: `storage`.
 ///
 /// Clones share them, and each mapping holds them. For a buffer that only grows, a
 /// [`GrowableTensor`](crate::storage::GrowableTensor) does all this safely.
@@ -34,6 +35,7 @@ use crate::{
 /// head.zero(&gpu)?;
 /// # Ok::<(), cudakit::Error>(())
 /// ```
+#[doc(alias("cuMemAddressReserve", "cuMemMap"))]
 #[derive(Debug, Clone)]
 pub struct AddressRange(Arc<Reserved>);
 
@@ -46,9 +48,9 @@ struct Reserved {
     gpu: Gpu,
 }
 
-/// Memory at some addresses of a range. Dropping it unmaps them at once, so keep it until the
-/// work that uses its [`address`](Self::address) is done. A tensor [made of it](Self::into_tensor)
-/// sees to that.
+/// Memory at some addresses of a range. Dropping it unmaps them at once, so keep it until the work
+/// that uses its [`address`](Self::address) is done. A tensor [made of it](Self::into_tensor) sees
+/// to that. Feature: `storage`.
 #[derive(Debug)]
 #[must_use = "dropping it unmaps the memory"]
 pub struct Mapping {
@@ -189,6 +191,7 @@ impl Drop for Mapping {
 }
 
 /// What a device's kernels may do with some memory. One that does more fails, with its context.
+/// Feature: `storage`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Protection {

@@ -1,5 +1,5 @@
-//! Device memory: allocations, the order of their uses among streams, and the kinds of memory
-//! that an application manages itself.
+//! Device memory: allocations, the order of their uses among streams, and the kinds of memory that
+//! an application manages itself.
 
 mod address;
 mod allocation;

@@ -15,6 +15,7 @@ use crate::{
 };
 
 /// Devices of one process whose memory a single `multimem` instruction writes or reduces.
+/// Feature: `storage`.
 ///
 /// Add every device, then bind memory of each, then [map](super::AddressRange::map_multicast) the
 /// group. The driver would block for good on a step out of order, so here that is an error. A

@@ -14,8 +14,8 @@
 //! | 5. A goes on using `x` | record `a` after each of the next few uses, then nothing | A, the sole stream |
 //!
 //! The event of step 2 is recorded late, so B also waits for unrelated work that A was given after
-//! step 1. That is why the [`EAGER_EVENTS`] uses after a wait each record an event at once: a buffer
-//! that goes back and forth leaves the two streams free to overlap.
+//! step 1. That is why the [`EAGER_EVENTS`] uses after a wait each record an event at once: a
+//! buffer that goes back and forth leaves the two streams free to overlap.
 
 mod finish;
 
@@ -95,17 +95,18 @@ pub(crate) struct Order {
 #[derive(Debug, Default, Clone)]
 struct UseList {
     users: Vec<StreamUse>,
-    /// Streams with open-ended uses that a graph's replay took off the list. A replay borrows
-    /// nothing, so those uses may have gone on, and freeing the object waits for them too.
+    /// Streams with open-ended uses that left the list while a graph held the object. A replay
+    /// borrows nothing, so those uses may have gone on, and freeing the object waits for them too.
     displaced: Vec<Weak<CudaStream>>,
-    /// Whether a displaced stream has been destroyed, so that only the whole context can be waited for.
+    /// Whether a displaced stream has been destroyed, so that only the whole context can be waited
+    /// for.
     has_lost_displaced: bool,
     in_graph: bool,
     eager_events: u8,
     clock: u64,
 }
 
-/// A stream that has used the object. It has a `stream`, a `event`, or both.
+/// A stream that has used the object. It has a `stream`, an `event`, or both.
 #[derive(Debug, Clone)]
 struct StreamUse {
     handle: usize,
@@ -217,9 +218,8 @@ impl Order {
         self.update_sole_stream(&mut uses);
     }
 
-    /// Orders a use that cudarc enqueues, whose end we will not see. If this returns false, the
-    /// use could not be listed, and the host must
-    /// wait for `stream` afterwards.
+    /// Orders a use that cudarc enqueues, whose end we will not see. If this returns false, the use
+    /// could not be listed, and the host must wait for `stream` afterwards.
     pub(crate) fn begin_open_ended(
         &self,
         home: &Arc<CudaStream>,

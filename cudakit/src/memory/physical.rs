@@ -11,8 +11,10 @@ use crate::{
 };
 
 /// Device memory that has no address until an [`AddressRange`](super::AddressRange) maps it.
+/// Feature: `storage`.
 ///
 /// Clones share it, and each mapping holds it. Its content starts out unknown.
+#[doc(alias = "cuMemCreate")]
 #[derive(Debug, Clone)]
 pub struct PhysicalMemory {
     pub(crate) raw: Arc<Owned<u64>>,

@@ -10,7 +10,7 @@ use crate::{
     driver::{host::cuPointerGetAttributes, query::*},
 };
 
-/// The kind of memory at an address.
+/// The kind of memory at an address. Feature: `control`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum MemoryKind {
@@ -22,7 +22,7 @@ pub enum MemoryKind {
     Managed,
 }
 
-/// What the driver knows of an address.
+/// What the driver knows of an address. Feature: `control`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PointerInfo {
@@ -36,6 +36,7 @@ pub struct PointerInfo {
 
 impl Gpu {
     /// What the driver knows of `address`. It knows nothing of ordinary host memory.
+    /// Feature: `control`.
     ///
     /// ```no_run
     /// use cudakit::{DeviceTensor, Gpu, control::MemoryKind};
@@ -48,6 +49,7 @@ impl Gpu {
     ///
     /// # Errors
     /// The driver refuses.
+    #[doc(alias("cuPointerGetAttributes", "cudaPointerGetAttributes"))]
     pub fn pointer_info<T>(
         &self,
         address: DeviceAddress<T>,

@@ -14,6 +14,7 @@ use crate::{
 };
 
 /// A pool of device memory, apart from the [`Pools`](crate::Pools) that tensors usually come from.
+/// Feature: `storage`.
 ///
 /// Clones share it, and each of its tensors holds it.
 ///
@@ -27,13 +28,14 @@ use crate::{
 /// assert_eq!(pool.usage()?.used, 4 << 20);
 /// # Ok::<(), cudakit::Error>(())
 /// ```
+#[doc(alias("CUmemoryPool", "cudaMemPoolCreate"))]
 #[derive(Debug, Clone)]
 pub struct MemoryPool {
     pub(crate) raw: Arc<RawPool>,
     pub(crate) gpu: Gpu,
 }
 
-/// The bytes of a pool.
+/// The bytes of a pool. Feature: `storage`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PoolUsage {

@@ -86,7 +86,8 @@ impl Cache {
         Ok(module)
     }
 
-    /// A callback neither claims nor waits. The load would be waiting for it, and its own is refused.
+    /// A callback neither claims nor waits. The load would be waiting for it, and its own is
+    /// refused.
     fn get_or_claim(&self, key: Key) -> Result<Module, Option<Claim<'_>>> {
         let mut guard: MutexGuard<State> = lock(&self.state);
         loop {
@@ -148,6 +149,7 @@ impl Drop for Claim<'_> {
 /// What a [`Runtime`](crate::Runtime) had in its cache at one moment. It keeps nothing loaded.
 ///
 /// It prints a line for each module, such as `math: cubin sm_90 sha256:3f9a…, 4096 bytes`.
+#[doc(alias = "ModuleCacheReport")]
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LoadedKernels(Vec<LoadedArea>);
 

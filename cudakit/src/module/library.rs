@@ -12,7 +12,7 @@ use crate::{
     types::{Capability, LoadedArtifact},
 };
 
-/// An artifact that belongs to no context: a `CUlibrary`.
+/// An artifact that belongs to no context: a `CUlibrary`. Feature: `control`.
 ///
 /// The driver loads it into each context that asks, once. Unlike those of
 /// [`load_artifact`](crate::load_artifact), two modules of one library in one context therefore
@@ -29,6 +29,7 @@ use crate::{
 /// }
 /// # Ok(()) }
 /// ```
+#[doc(alias("CUlibrary", "cuLibraryLoadData"))]
 #[derive(Debug, Clone)]
 pub struct KernelLibrary {
     raw: Arc<RawLibrary>,

@@ -35,6 +35,7 @@ use crate::{
 ///
 /// # Errors
 /// No artifact fits, or the driver refuses the one that does. It is never given a second.
+#[doc(alias("cuModuleLoad", "cuModuleLoadData", "cuModuleLoadDataEx"))]
 pub fn load_artifact(gpu: &Gpu, what: impl Loadable) -> Result<Module, ArtifactLoadError> {
     Module::load(gpu, what.settle(gpu.attributes())?)
 }
@@ -43,6 +44,7 @@ pub fn load_artifact(gpu: &Gpu, what: impl Loadable) -> Result<Module, ArtifactL
 ///
 /// Clones share it. When the last one is dropped, with the last of its kernels and variables, it
 /// waits for the context's work and is unloaded.
+#[doc(alias = "CUmodule")]
 #[derive(Clone)]
 pub struct Module(Arc<Loaded>);
 

@@ -15,6 +15,7 @@ const REFUSALS: [u32; 3] = [209, 218, 222];
 const BEYOND: PtxIsa = PtxIsa::new(30, 0);
 
 /// The highest PTX that the driver compiles for a device, as [`Gpu::probe_ptx`] found it.
+/// Feature: `jit`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct PtxSupport {
     isa: PtxIsa,
@@ -35,7 +36,7 @@ impl PtxSupport {
 
 impl Gpu {
     /// Finds the highest PTX that the driver compiles for this device, by giving it a few empty
-    /// kernels. It is for code generators, and trusts no table, so keep the answer.
+    /// kernels. It is for code generators, and trusts no table, so keep the answer. Feature: `jit`.
     ///
     /// ```no_run
     /// let highest = cudakit::Gpu::open(0)?.probe_ptx()?;
@@ -111,7 +112,8 @@ fn first<T: Copy, E>(
 mod tests {
     use super::*;
 
-    /// What is found on `device`, where a driver that says it is 13.0 takes up to `isa` and `targets`.
+    /// What is found on `device`, where a driver that says it is 13.0 takes up to `isa` and
+    /// `targets`.
     fn found(device: (u32, u32), isa: &str, targets: &[&str]) -> String {
         let highest: PtxIsa = isa.parse().unwrap();
         let accepts = |isa: PtxIsa, target: Arch| {

@@ -103,6 +103,7 @@ pub(crate) extern "system" fn run_apart(number: usize) {
 }
 
 /// A closure that [`Gpu::callback`] has enqueued. Dropping this does not cancel it.
+/// Feature: `control`.
 pub struct Callback<R> {
     outcome: Arc<Mutex<Option<thread::Result<R>>>>,
     done: Event,
@@ -127,6 +128,7 @@ debug_fields!(Callback<R>);
 
 impl Gpu {
     /// Runs `call` on the host after the stream's earlier work, and before its later work.
+    /// Feature: `control`.
     ///
     /// It runs on a new thread, and a panic stops there. It may drop any of cudakit's objects, which
     /// is then freed just after it returns. It may call cudakit too, but a call that would wait for
@@ -144,6 +146,7 @@ impl Gpu {
     ///
     /// # Errors
     /// The driver refuses.
+    #[doc(alias("cuLaunchHostFunc", "cudaLaunchHostFunc"))]
     pub fn callback<R: Send + 'static>(
         &self,
         call: impl FnOnce() -> R + Send + 'static,

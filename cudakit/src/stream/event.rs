@@ -18,6 +18,7 @@ use crate::{
 
 impl Gpu {
     /// The priorities that a stream or a launch can have, from the most urgent to the least.
+    /// Feature: `control`.
     ///
     /// # Errors
     /// The driver refuses.
@@ -28,7 +29,7 @@ impl Gpu {
         Ok(greatest..=least)
     }
 
-    /// The priority of its stream.
+    /// The priority of its stream. Feature: `control`.
     ///
     /// # Errors
     /// The driver refuses.
@@ -53,6 +54,7 @@ pub(crate) fn stream_of<'a>(
 }
 
 /// An event that another library or process uses too, such as a `cudaEvent_t`. Clones share it.
+/// Feature: `control`.
 ///
 /// For an event of your own, use cudarc's.
 #[derive(Debug, Clone)]

@@ -18,6 +18,7 @@ use crate::{
     message = "a kernel cannot be launched on `{Self}`",
     note = "pass a reference to a `cudakit::Gpu`, or to a cudarc stream"
 )]
+#[doc(alias("stream", "cudaStream_t"))]
 pub trait Queue: Enqueue {}
 
 /// A [`Queue`] that runs its work once, as it is given, and so can take borrowed buffers.

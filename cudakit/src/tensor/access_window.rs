@@ -13,9 +13,11 @@ use crate::{
 };
 
 /// Memory that a kernel should keep in the L2 cache for later ones, for [`Launch::access_window`].
+/// Feature: `control`.
 ///
 /// It borrows nothing: a window over freed memory is only a useless hint. The context sets no cache
 /// aside for this until its limit `CU_LIMIT_PERSISTING_L2_CACHE_SIZE` is raised.
+#[doc(alias = "cudaAccessPolicyWindow")]
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct AccessWindow(Window);
 
@@ -43,7 +45,7 @@ impl AccessWindow {
 }
 
 impl Launch {
-    /// Keeps what the kernel touches in `window` in the L2 cache.
+    /// Keeps what the kernel touches in `window` in the L2 cache. Feature: `control`.
     pub fn access_window(mut self, window: AccessWindow) -> Self {
         self.hints.window = Some(window.0);
         self
@@ -51,7 +53,7 @@ impl Launch {
 }
 
 impl Gpu {
-    /// Lets the L2 cache evict all that access windows have made persist.
+    /// Lets the L2 cache evict all that access windows have made persist. Feature: `control`.
     ///
     /// # Errors
     /// The driver refuses.

@@ -13,7 +13,8 @@ use crate::{
 
 impl<T: Element> DeviceTensor<T> {
     /// A tensor over memory that another library owns. `owner` is dropped after the tensor's last
-    /// use, for which the host waits. Its first use follows the work that is on the stream of `gpu`.
+    /// use, for which the host waits. Its first use follows the work that is on the stream of
+    /// `gpu`. Feature: `control`.
     ///
     /// # Errors
     /// The shape is too large, or the address is not aligned for `T`.

@@ -17,6 +17,7 @@ use crate::{
 };
 
 /// A tensor of one axis that grows without moving, so that graphs and addresses stay valid.
+/// Feature: `storage`.
 ///
 /// It takes addresses for its capacity at once, and memory only as it grows. It dereferences to a
 /// [`DeviceTensor`] for reading, and [`view_mut`](Self::view_mut) is for writing.

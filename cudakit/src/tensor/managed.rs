@@ -24,7 +24,7 @@ use crate::{
     types::{Capability, Element},
 };
 
-/// The host, or a device.
+/// The host, or a device. Feature: `storage`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Processor {
@@ -54,6 +54,7 @@ impl Processor {
 }
 
 /// How memory is going to be used. It changes where pages live, and never what they hold.
+/// Feature: `storage`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Advice {
@@ -71,7 +72,7 @@ pub enum Advice {
     UnsetAccessedBy(Processor),
 }
 
-/// The hints that hold for all of a buffer.
+/// The hints that hold for all of a buffer. Feature: `storage`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Placement {
@@ -83,7 +84,7 @@ pub struct Placement {
     pub last_prefetch: Option<Processor>,
 }
 
-/// A tensor that the host can also read and write in place.
+/// A tensor that the host can also read and write in place. Feature: `storage`.
 ///
 /// It dereferences to a [`DeviceTensor`] for reading, and [`view_mut`](Self::view_mut) is for
 /// writing. Unlike cudarc's `UnifiedSlice`, which does so only while the context has several
@@ -99,6 +100,7 @@ pub struct Placement {
 /// gpu.prefetch(x.view(), Processor::Device(gpu.device()))?;
 /// # Ok::<(), cudakit::Error>(())
 /// ```
+#[doc(alias("cudaMallocManaged", "unified"))]
 #[derive(Debug)]
 pub struct ManagedTensor<T>(DeviceTensor<T>);
 
@@ -136,14 +138,16 @@ impl<T: Element> ManagedTensor<T> {
     /// Its elements, to get and set where they are, once the device's uses so far are done.
     ///
     /// # Errors
-    /// One of those uses failed, or a graph, a texture or a transfer holds it, and so could use it meanwhile.
+    /// One of those uses failed, or a graph, a texture or a transfer holds it, and so could use it
+    /// meanwhile.
     pub fn as_cells(&mut self) -> Result<&[Cell<T>], Error> {
         // SAFETY: a cell lends no reference to its value, and cudarc copies no cells.
         Ok(Cell::from_mut(unsafe { self.as_mut_slice() }?).as_slice_of_cells())
     }
 
-    /// Its elements as a slice, once the device's uses so far are done. It is unsafe because cudarc's safe copies take any slice for
-    /// ordinary memory, and return while the device is still at managed memory:
+    /// Its elements as a slice, once the device's uses so far are done. It is unsafe because
+    /// cudarc's safe copies take any slice for ordinary memory, and return while the device is
+    /// still at managed memory:
     ///
     /// ```compile_fail,E0133
     /// # fn f(gpu: cudakit::Gpu, x: cudakit::storage::ManagedTensor<f32>) {
@@ -199,10 +203,11 @@ impl<T> Deref for ManagedTensor<T> {
 }
 
 impl Gpu {
-    /// Enqueues moving the pages of `buffer`, a view of managed memory.
+    /// Enqueues moving the pages of `buffer`, a view of managed memory. Feature: `storage`.
     ///
     /// # Errors
     /// [`Error::Unsupported`], or the driver refuses, as it does memory that is not managed.
+    #[doc(alias = "cudaMemPrefetchAsync")]
     pub fn prefetch<T>(&self, buffer: impl Buffer<T>, to: Processor) -> Result<(), Error> {
         let stream = self.stream().cu_stream().addr();
         with_range(self, buffer, |address, bytes| {
@@ -213,9 +218,11 @@ impl Gpu {
     }
 
     /// Gives advice on the pages of `buffer`, a view of managed memory, at once.
+    /// Feature: `storage`.
     ///
     /// # Errors
     /// As for [`prefetch`](Self::prefetch).
+    #[doc(alias = "cudaMemAdvise")]
     pub fn advise<T>(&self, buffer: impl Buffer<T>, advice: Advice) -> Result<(), Error> {
         let (advice, whom) = match advice {
             Advice::SetReadMostly => (CU_MEM_ADVISE_SET_READ_MOSTLY, HOST),
@@ -232,7 +239,7 @@ impl Gpu {
         Ok(())
     }
 
-    /// The hints that hold for all of `buffer`, a view of managed memory.
+    /// The hints that hold for all of `buffer`, a view of managed memory. Feature: `storage`.
     ///
     /// # Errors
     /// It is empty, or as for [`prefetch`](Self::prefetch).
@@ -255,7 +262,8 @@ impl Gpu {
     }
 }
 
-/// Calls `work` with the address and size of `buffer`, ordered with its other uses, unless it is empty.
+/// Calls `work` with the address and size of `buffer`, ordered with its other uses, unless it is
+/// empty.
 fn with_range<T, R>(
     gpu: &Gpu,
     mut buffer: impl Buffer<T>,

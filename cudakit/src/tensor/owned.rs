@@ -31,6 +31,7 @@ use crate::{
 /// assert_eq!(y.to_vec(&gpu)?, [4.0, 5.0, 6.0]);
 /// # Ok::<(), cudakit::Error>(())
 /// ```
+#[doc(alias("cudaMalloc", "cudaMallocAsync", "cuMemAlloc"))]
 pub struct DeviceTensor<T> {
     pub(super) allocation: Arc<Allocation>,
     pub(super) shape: Shape,

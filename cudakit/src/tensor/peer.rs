@@ -35,12 +35,13 @@ fn copy(target: Target, to: Region, from: Region) -> Result<(), Error> {
 macro_rules! writable {
     ($($type:ty),*) => {$(
         impl<T: Element> $type {
-            /// Enqueues a copy from a tensor of any device or context, ordered with the other uses of
-            /// both. Without peer access, the driver goes through the host.
+            /// Enqueues a copy from a tensor of any device or context, ordered with the other uses
+            /// of both. Without peer access, the driver goes through the host. Feature: `control`.
             ///
             /// # Errors
             /// `source` has another length, `queue` is not of this tensor's context, or the driver
             /// refuses.
+            #[doc(alias = "cudaMemcpyPeerAsync")]
             pub fn copy_from_peer(
                 &mut self,
                 queue: &impl DirectQueue,

@@ -20,7 +20,7 @@ use crate::{
     types::{ArgType, Bf16, Element, F16, Pointee},
 };
 
-/// An image or a volume whose rows start [`pitch`](Self::pitch) bytes apart.
+/// An image or a volume whose rows start [`pitch`](Self::pitch) bytes apart. Feature: `storage`.
 ///
 /// A launcher takes `&buffer` or `&mut buffer` for a pointer to its first row, and the kernel needs
 /// the pitch too. Its uses are ordered, and graphs hold it, as with a tensor.
@@ -34,6 +34,7 @@ use crate::{
 /// assert_eq!(image.part_to_vec(&gpu, [1..2, 0..5])?, [0, 7, 7, 7, 0]);
 /// # Ok::<(), cudakit::Error>(())
 /// ```
+#[doc(alias = "cudaMallocPitch")]
 pub struct PitchedBuffer<T> {
     bytes: DeviceTensor<u8>,
     layout: Layout,
@@ -76,8 +77,9 @@ impl<T: Element> PitchedBuffer<T> {
         self.pitch
     }
 
-    /// The address of its first row. Launches through the address are not ordered with its other uses, unless a
-    /// [`Recorder`](crate::Recorder) takes them, whose graph then holds and orders it.
+    /// The address of its first row. Launches through the address are not ordered with its other
+    /// uses, unless a [`Recorder`](crate::Recorder) takes them, whose graph then holds and orders
+    /// it.
     pub fn address(&self) -> DeviceAddress<T> {
         DeviceAddress::new(self.bytes.address().get())
     }
@@ -128,7 +130,7 @@ impl<T: Element> PitchedBuffer<T> {
 }
 
 /// A number that the driver can fill memory with: one of up to 32 bits. Only cudakit implements
-/// this trait.
+/// this trait. Feature: `storage`.
 pub trait Fill: Element + Bits {}
 
 /// The private methods of [`Fill`], which also seal it.

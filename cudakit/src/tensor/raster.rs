@@ -19,9 +19,10 @@ use crate::{
 
 /// Elements on the device with one, two or three axes: a tensor or its view, a
 /// [`PitchedBuffer`](super::PitchedBuffer), or an array. Only cudakit implements this trait.
+/// Feature: `storage`.
 pub trait Raster<T>: Shaped<T> {}
 
-/// A [`Raster`] that can be written.
+/// A [`Raster`] that can be written. Feature: `storage`.
 pub trait RasterMut<T>: Raster<T> + Writable<T> {}
 
 impl<T, G: Raster<T> + Writable<T>> RasterMut<T> for G {}
@@ -117,6 +118,7 @@ impl RasterRef<'_> {
 }
 
 /// Enqueues a copy of the box `part` of `from`, to the box of that size at `origin` of `to`.
+/// Feature: `storage`.
 ///
 /// The two may have different numbers of axes: a plane goes into a volume.
 ///
@@ -133,6 +135,7 @@ impl RasterRef<'_> {
 /// # Errors
 /// A box does not lie within its raster, a tensor has more than three axes, either is of another
 /// context than `queue`, or the driver refuses.
+#[doc(alias("cudaMemcpy2D", "cudaMemcpy3D"))]
 pub fn copy_part<T: Element>(
     queue: &impl Queue,
     to: &mut impl RasterMut<T>,

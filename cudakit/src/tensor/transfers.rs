@@ -98,11 +98,11 @@ macro_rules! readable {
     ($($type:ty),*) => {$(
         impl<T: Element> $type {
             /// Fills each slice with the elements from its index on. Ranges that touch or overlap
-            /// are fetched once, and many small ones together.
+            /// are fetched once, and many small ones together. Feature: `transfers`.
             ///
             /// # Errors
-            /// [`Error::OutOfRange`], before anything is read; [`Error::OutOfPinnedMemory`]; or as for
-            /// [`download`](Self::download).
+            /// [`Error::OutOfRange`], before anything is read; [`Error::OutOfPinnedMemory`]; or as
+            /// for [`download`](Self::download).
             pub fn read_ranges(
                 &self,
                 queue: &impl DirectQueue,
@@ -116,6 +116,7 @@ macro_rules! readable {
             }
 
             /// As [`download`](Self::download), in place of the content of `buffer`.
+            /// Feature: `transfers`.
             ///
             /// # Errors
             /// It does not fit the buffer's capacity, which leaves the buffer as it was. Any other
@@ -133,10 +134,12 @@ macro_rules! readable {
             }
 
             /// Enqueues a copy of it that replaces the content of `buffer`, and does not wait.
+            /// Feature: `transfers`.
             ///
             /// # Errors
             /// It does not fit the buffer's capacity, `queue` is of another context, or the driver
             /// refuses. The buffer is dropped.
+            #[doc(alias = "cudaMemcpyAsync")]
             pub fn download_async(
                 &self,
                 queue: &impl DirectQueue,
@@ -157,6 +160,7 @@ macro_rules! writable {
         impl<T: Element> $type {
             /// Writes each slice to the elements from its index on, and to no others. Where two
             /// overlap, the later one wins. It returns once the slices have been read.
+            /// Feature: `transfers`.
             ///
             /// Ranges that touch or overlap are fused, and many small ones are placed by one kernel.
             ///
@@ -169,8 +173,9 @@ macro_rules! writable {
             /// ```
             ///
             /// # Errors
-            /// [`Error::OutOfRange`], before anything is written. After [`Error::OutOfPinnedMemory`], or
-            /// an error of [`upload`](Self::upload), some ranges may have been written.
+            /// [`Error::OutOfRange`], before anything is written. After
+            /// [`Error::OutOfPinnedMemory`], or an error of [`upload`](Self::upload), some ranges
+            /// may have been written.
             pub fn write_ranges(
                 &mut self,
                 queue: &impl DirectQueue,
@@ -183,6 +188,7 @@ macro_rules! writable {
             }
 
             /// As [`upload`](Self::upload), from `buffer`. It returns when the copy is done.
+            /// Feature: `transfers`.
             ///
             /// # Errors
             /// As for [`upload`](Self::upload).
@@ -198,11 +204,12 @@ macro_rules! writable {
                 self.region().copy_host(queue.target(), Host::Source(bytes), true)
             }
 
-            /// Enqueues filling it from `buffer`, and does not wait.
+            /// Enqueues filling it from `buffer`, and does not wait. Feature: `transfers`.
             ///
             /// # Errors
-            /// `buffer` has another length, `queue` is of another context, or the driver refuses. The
-            /// buffer is dropped.
+            /// `buffer` has another length, `queue` is of another context, or the driver refuses.
+            /// The buffer is dropped.
+            #[doc(alias = "cudaMemcpyAsync")]
             pub fn upload_async(
                 &mut self,
                 queue: &impl DirectQueue,

@@ -32,8 +32,9 @@ macro_rules! readable {
                 self.len() == 0
             }
 
-            /// The address of its first element. Launches through the address are not ordered with its other uses, unless a
-            /// [`Recorder`](crate::Recorder) takes them, whose graph then holds and orders it.
+            /// The address of its first element. Launches through the address are not ordered with
+            /// its other uses, unless a [`Recorder`](crate::Recorder) takes them, whose graph then
+            /// holds and orders it.
             pub fn address(&self) -> DeviceAddress<T> {
                 DeviceAddress::new(self.region().address)
             }
@@ -70,6 +71,7 @@ macro_rules! readable {
             /// # Errors
             /// `values` has another length, `queue` is of another context, or the copy or the work
             /// before it failed.
+            #[doc(alias("cudaMemcpy", "cuMemcpyDtoH"))]
             #[inline]
             pub fn download(&self, queue: &impl DirectQueue, values: &mut [T]) -> Result<(), Error> {
                 check_len("the host's slice", self.len(), values.len())?;
@@ -133,12 +135,13 @@ macro_rules! writable {
                 Ok(TensorViewMut::new(self.region(), self.shape.rows(range)?))
             }
 
-            /// Fills it from `values`, after the work on `queue` and its own earlier uses. It returns
-            /// once `values` has been read.
+            /// Fills it from `values`, after the work on `queue` and its own earlier uses. It
+            /// returns once `values` has been read.
             ///
             /// # Errors
             /// `values` has another length, `queue` is of another context, or the copy or the work
             /// before it failed.
+            #[doc(alias("cudaMemcpy", "cuMemcpyHtoD"))]
             #[inline]
             pub fn upload(&mut self, queue: &impl DirectQueue, values: &[T]) -> Result<(), Error> {
                 check_len("the host's slice", self.len(), values.len())?;
@@ -149,6 +152,7 @@ macro_rules! writable {
             ///
             /// # Errors
             /// `queue` is of another context, or the driver refuses.
+            #[doc(alias = "cudaMemsetAsync")]
             pub fn zero(&mut self, queue: &impl Queue) -> Result<(), Error> {
                 self.region().zero(queue.target())
             }
@@ -158,6 +162,7 @@ macro_rules! writable {
             /// # Errors
             /// `source` has another length, either is of another context than `queue`, or the
             /// driver refuses.
+            #[doc(alias = "cuMemcpyDtoD")]
             pub fn copy_from<Q: Queue>(
                 &mut self,
                 queue: &Q,
@@ -172,7 +177,7 @@ macro_rules! writable {
 }
 writable!(DeviceTensor<T>, TensorViewMut<'_, T>);
 
-/// Contiguous elements of a [`DeviceTensor`](crate::DeviceTensor), borrowed for reading.
+/// Contiguous elements of a [`DeviceTensor`], borrowed for reading.
 ///
 /// A view is a few numbers: making one calls neither the driver nor the allocator. Streams are
 /// ordered by whole tensors, so two views of one tensor count as the same buffer.
@@ -183,7 +188,7 @@ pub struct TensorView<'a, T> {
     element: PhantomData<&'a [T]>,
 }
 
-/// Contiguous elements of a [`DeviceTensor`](crate::DeviceTensor), borrowed for writing.
+/// Contiguous elements of a [`DeviceTensor`], borrowed for writing.
 ///
 /// ```no_run
 /// # let gpu = cudakit::Gpu::open(0)?;

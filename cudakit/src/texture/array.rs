@@ -20,9 +20,10 @@ use crate::{
 };
 
 /// Texels in a layout of the device's own, which kernels reach only through a
-/// [`Texture`](super::Texture) or a [`Surface`](super::Surface).
+/// [`Texture`](super::Texture) or a [`Surface`](super::Surface). Feature: `texture`.
 ///
 /// It has one, two or three axes. [`copy_part`] copies between it and other memory of the device.
+#[doc(alias("CUarray", "cudaMallocArray"))]
 pub struct Array<T> {
     /// It has no address, and is there to order the uses.
     memory: Arc<Allocation>,
@@ -146,7 +147,7 @@ impl<T> fmt::Debug for Array<T> {
 }
 
 /// An element of an array or a texture: one, two or four channels of an integer of up to 32 bits,
-/// of `f32`, or of a 16-bit float.
+/// of `f32`, or of a 16-bit float. Feature: `texture`.
 ///
 /// Four 16-bit floats are `[F16; 4]`. Only cudakit implements this trait.
 pub trait Texel: Element + Format {}

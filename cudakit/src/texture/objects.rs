@@ -15,6 +15,7 @@ use crate::{
 };
 
 /// A `cudaTextureObject_t`. Clones share it, and dropping the last waits for its memory's uses.
+/// Feature: `texture`.
 ///
 /// ```no_run
 /// # fn f(gpu: cudakit::Gpu, blur: cudakit::Kernel) -> Result<(), cudakit::Error> {
@@ -121,7 +122,7 @@ fn linear<T: Texel>(region: Region) -> ResourceDescription {
     }
 }
 
-/// A `cudaSurfaceObject_t`. Dropping it waits for its array's uses.
+/// A `cudaSurfaceObject_t`. Dropping it waits for its array's uses. Feature: `texture`.
 ///
 /// Pass `&mut surface` to a kernel that writes, and `&surface` to one that only reads. See
 /// [`Texture`] for an example.

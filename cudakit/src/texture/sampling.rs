@@ -2,7 +2,7 @@
 
 use crate::{driver::texture::*, error::Error};
 
-/// The address mode: what a read outside the texture returns.
+/// The address mode: what a read outside the texture returns. Feature: `texture`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Addressing {
@@ -17,7 +17,7 @@ pub enum Addressing {
     Mirror,
 }
 
-/// The filter mode: what a read between texels returns.
+/// The filter mode: what a read between texels returns. Feature: `texture`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Filter {
@@ -29,7 +29,7 @@ pub enum Filter {
 }
 
 /// How a [`Texture`](super::Texture) is read. By default coordinates count texels and are clamped,
-/// and a read gives the nearest texel as it is.
+/// and a read gives the nearest texel as it is. Feature: `texture`.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[must_use]
 pub struct Sampling {

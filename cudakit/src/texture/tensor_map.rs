@@ -13,6 +13,7 @@ use crate::{
 };
 
 /// A `CUtensorMap`, through which a kernel copies tiles between a tensor and shared memory.
+/// Feature: `texture`.
 ///
 /// Pass `&map` to a kernel that loads through it; one that stores takes a [`TensorMapMut`]. The
 /// kernel's coordinates start with the last axis.
@@ -28,10 +29,11 @@ use crate::{
 /// unsafe { sum_tiles.launch(&gpu, Launch::new((16, 16), 128), (&map,)) }?;
 /// # Ok(()) }
 /// ```
+#[doc(alias("TMA", "cuTensorMapEncodeTiled"))]
 #[derive(Debug, Clone)]
 pub struct TensorMap(Arc<Binding<TensorMapObject>>);
 
-/// A [`TensorMap`] that a kernel may store through: pass it as `&mut map`.
+/// A [`TensorMap`] that a kernel may store through: pass it as `&mut map`. Feature: `texture`.
 #[derive(Debug)]
 pub struct TensorMapMut(Arc<Binding<TensorMapObject>>);
 
@@ -99,6 +101,7 @@ impl TensorMap {
 }
 
 /// A number that a [`TensorMap`] can describe. Only cudakit implements this trait.
+/// Feature: `texture`.
 pub trait TileElement: Element + DataType {}
 
 /// The private methods of [`TileElement`], which also seal it.
@@ -134,6 +137,7 @@ elements! {
 }
 
 /// How the 16-byte pieces of a tile's rows are shuffled in shared memory, to avoid bank conflicts.
+/// Feature: `texture`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Swizzle {
@@ -148,7 +152,8 @@ pub enum Swizzle {
     Bytes128,
 }
 
-/// What one copy through a [`TensorMap`](super::TensorMap) moves. Outside the tensor it reads zeros.
+/// What one copy through a [`TensorMap`] moves. Outside the tensor it reads zeros.
+/// Feature: `texture`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Tiling {

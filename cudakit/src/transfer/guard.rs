@@ -15,6 +15,7 @@ use crate::{
 const HELD: &str = "a transfer holds its buffer until it ends";
 
 /// A copy between a tensor and a [`PinnedBuffer`] that the device may still be making.
+/// Feature: `transfers`.
 ///
 /// It owns the buffer, so the host cannot touch that before [`wait`](Self::wait) gives it back, and
 /// holds the tensor's memory, whose later uses are ordered after the copy. Dropping it waits.
@@ -53,8 +54,8 @@ impl<T> Transfer<T> {
     /// Enqueues the copy of `len` elements, after which the buffer has that length.
     ///
     /// # Safety
-    /// It must be called once, ordered with the allocation's other uses. The allocation must have `len` valid
-    /// elements at `device`, and the buffer as many or, for a download, room for them.
+    /// It must be called once, ordered with the allocation's other uses. The allocation must have
+    /// `len` valid elements at `device`, and the buffer as many or, for a download, room for them.
     pub(crate) unsafe fn start(
         &mut self,
         current: &Current,

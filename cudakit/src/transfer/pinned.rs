@@ -14,7 +14,7 @@ use crate::{
     util::{debug_fields, unwind_safe},
 };
 
-/// A vector of fixed capacity in pinned host memory.
+/// A vector of fixed capacity in pinned host memory. Feature: `transfers`.
 ///
 /// A tensor copies it directly: `upload_pinned` and `download_pinned` borrow it, and `upload_async`
 /// and `download_async` take it by value. Its memory is from the context's
@@ -39,6 +39,7 @@ use crate::{
 /// gpu.stream().memcpy_dtoh(&x, &mut batch[..4]);
 /// # }
 /// ```
+#[doc(alias("cudaMallocHost", "cuMemHostAlloc", "cudaHostRegister"))]
 pub struct PinnedBuffer<T> {
     backing: Backing,
     len: usize,

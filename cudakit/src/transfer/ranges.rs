@@ -199,8 +199,8 @@ impl Ranged<'_> {
         if let Some(kernel) = kernel {
             let table = Scatter::table(segments);
             room[..size_of_val(&*table)].copy_from_slice(bytes_of(&table));
-            // SAFETY: the block is kept while it is busy, runs do not overlap, and the caller vouches
-            // for the buffer. A block has fewer entries than bytes.
+            // SAFETY: the block is kept while it is busy, runs do not overlap, and the caller
+            // vouches for the buffer. A block has fewer entries than bytes.
             let enqueue =
                 || unsafe { kernel.enqueue(current, stream, host + size as u64, entries as u32) };
             block.use_on_stream(current, stream, enqueue)?;

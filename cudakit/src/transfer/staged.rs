@@ -107,7 +107,8 @@ struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// The driver's calls for one chunk take about 15 us when threads contend, so chunks must be few.
+    /// The driver's calls for one chunk take about 15 us when threads contend, so chunks must be
+    /// few.
     fn block_size(&self) -> usize {
         if self.is_huge { 2 << 20 } else { 1 << 20 }
     }

@@ -1,6 +1,6 @@
 //! What only some devices and drivers can do.
 
-/// Something that a device, its driver or its platform may lack.
+/// Something that a device, its driver or its platform may lack. Feature: `control`.
 ///
 /// [`Device::supports`](crate::control::Device::supports) asks about one. Using one that is lacking
 /// is an [`Error::Unsupported`](crate::Error::Unsupported).

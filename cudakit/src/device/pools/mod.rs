@@ -104,8 +104,8 @@ impl Pools {
 
     /// Waits for the context's work, and gives all idle memory of both pools back to the system.
     ///
-    /// While a capture is open on the device, it waits only for the default stream. Memory whose last
-    /// use on another stream has not been waited for then stays.
+    /// While a capture is open on the device, it waits only for the default stream. Memory whose
+    /// last use on another stream has not been waited for then stays.
     ///
     /// # Errors
     /// That work failed, or the driver refuses.

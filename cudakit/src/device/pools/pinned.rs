@@ -220,8 +220,8 @@ impl PinnedBlock {
         self.block.memory.as_ptr()
     }
 
-    /// Calls `enqueue`, and marks the block as busy until the work on `stream` is done. It must
-    /// not be busy on another stream.
+    /// Calls `enqueue`, and marks the block as busy until the work on `stream` is done. It must not
+    /// be busy on another stream.
     pub(crate) fn use_on_stream<E: From<DriverError>>(
         &mut self,
         current: &Current,

@@ -20,7 +20,8 @@ impl Drop for Pending {
     }
 }
 
-/// Runs `callback`, then `resume_stream`, and then the work of the destructors that the callback ran.
+/// Runs `callback`, then `resume_stream`, and then the work of the destructors that the callback
+/// ran.
 pub(crate) fn run(callback: impl FnOnce(), resume_stream: impl FnOnce()) {
     let pending = Pending::new();
     IS_RUNNING.set(true);

@@ -17,7 +17,7 @@ use crate::{
     util::debug_fields,
 };
 
-/// A kernel's launch on data that is all on the host.
+/// A kernel's launch on data that is all on the host. Feature: `transfers`.
 ///
 /// Give it an argument for each of the kernel's parameters, in order. It puts the buffers in pooled
 /// device memory, launches, and reads back what was asked for. The arguments are checked as for
@@ -43,7 +43,7 @@ pub struct HostCall<'a> {
 }
 
 impl Kernel {
-    /// Starts a [`HostCall`] of this kernel.
+    /// Starts a [`HostCall`] of this kernel. Feature: `transfers`.
     pub fn call(&self, launch: Launch) -> HostCall<'_> {
         HostCall {
             kernel: self,

@@ -215,7 +215,7 @@ impl Plan {
 }
 
 /// The graphs of [`HostCall::replay`](crate::HostCall::replay), each with its device memory and
-/// pinned memory.
+/// pinned memory. Feature: `transfers`.
 ///
 /// Threads can share it. Those that make the same call at once each get a graph of their own.
 ///

@@ -11,6 +11,7 @@ use crate::{
 
 impl GlResource {
     /// Registers the image called `name`, of a `target` such as `GL_TEXTURE_2D`.
+    /// Feature: `texture`.
     ///
     /// # Errors
     /// The driver refuses, as it does a format of three channels.
@@ -27,7 +28,7 @@ impl GlResource {
         unsafe { Self::register(gpu, register) }
     }
 
-    /// Maps one layer or cube face of one mipmap level of an image.
+    /// Maps one layer or cube face of one mipmap level of an image. Feature: `texture`.
     ///
     /// # Errors
     /// It is mapped already, is a buffer, has no such layer or level, or has another format.

@@ -24,11 +24,11 @@ use crate::{
     types::{ArgType, Names, Value},
 };
 
-/// Any argument of a kernel: a [`Value`](crate::Value), or anything that passes for a pointer.
+/// Any argument of a kernel: a [`Value`], or anything that passes for a pointer.
 ///
 /// A launcher asks for no more than this where it has no Rust type for a parameter, and checks the
-/// size at the launch. `Q` is the [`Queue`](crate::Queue) of the launch. Only cudakit implements this trait; a
-/// type of your own gets it through [`Value`](crate::Value).
+/// size at the launch. `Q` is the [`Queue`](crate::Queue) of the launch. Only cudakit implements
+/// this trait; a type of your own gets it through [`Value`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel",
     note = "pass a number, a reference to a device buffer, or a type that implements `cudakit::Value`"

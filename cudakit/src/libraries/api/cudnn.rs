@@ -101,8 +101,8 @@ api! {
         /// The status's name, and the detail that cuDNN keeps for this thread's last failure.
         fn describe(&self, code: u32) -> String {
             let mut detail = [0; 512];
-            // SAFETY: the first call writes within the capacity, which leaves a closing NUL. The second
-            // takes any status, and returns a static C string.
+            // SAFETY: the first call writes within the capacity, which leaves a closing NUL. The
+            // second takes any status, and returns a static C string.
             let (detail, name) = unsafe {
                 (self.cudnnGetLastErrorString)(detail.as_mut_ptr(), detail.len() - 1);
                 (

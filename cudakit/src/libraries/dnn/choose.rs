@@ -89,7 +89,7 @@ fn reason_declined(error: LibraryError) -> Result<String, LibraryError> {
     }
 }
 
-/// The limits within which a [`Plan`](super::Plan) chooses its algorithm.
+/// The limits within which a [`Plan`](super::Plan) chooses its algorithm. Feature: `libraries`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct PlanOptions {

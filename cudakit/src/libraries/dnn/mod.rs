@@ -1,4 +1,4 @@
-//! Convolutions with cuDNN: planned once, and then run or captured many times.
+//! Convolutions with cuDNN: planned once, and then run or captured many times. Feature: `libraries`.
 //!
 //! ```no_run
 //! use cudakit::{Conv2d, DeviceTensor, Gpu, Libraries, Null, Profile, dnn};

@@ -19,7 +19,7 @@ use crate::{
     util::lock,
 };
 
-/// A [`Conv2d`] with its algorithm chosen and its workspace allocated.
+/// A [`Conv2d`] with its algorithm chosen and its workspace allocated. Feature: `libraries`.
 ///
 /// Clones share the workspace, so their runs follow one another on the device, whatever their
 /// streams. For runs that overlap, make a plan for each stream.
@@ -55,8 +55,8 @@ struct Chosen {
 impl Plan {
     /// Chooses the algorithm that cuDNN ranks highest within `options`.
     ///
-    /// It runs the choice once on temporary tensors of the real sizes. That shows that it works, and loads
-    /// its kernels, so the first real run is not slow.
+    /// It runs the choice once on temporary tensors of the real sizes. That shows that it works,
+    /// and loads its kernels, so the first real run is not slow.
     ///
     /// # Errors
     /// Those of [`Conv2d::output_shape`]; [`Error::Library`] if cuDNN cannot be loaded, or has no
@@ -184,7 +184,8 @@ impl Planned {
 
 impl Chosen {
     /// # Safety
-    /// The buffers must have the lengths of the problem's tensors, and the handle the queue's stream.
+    /// The buffers must have the lengths of the problem's tensors, and the handle the queue's
+    /// stream.
     unsafe fn enqueue<Q: Queue>(
         &self,
         queue: &Q,

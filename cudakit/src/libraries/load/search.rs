@@ -131,8 +131,8 @@ pub(super) fn last_cuda_for(device: ComputeCapability) -> u32 {
     }
 }
 
-/// The major versions of `library` to try where CUDA `cuda` is the newest usable, best first, and then
-/// those that are tried only to say why they will not do.
+/// The major versions of `library` to try where CUDA `cuda` is the newest usable, best first, and
+/// then those that are tried only to say why they will not do.
 pub(super) fn majors(library: Library, cuda: u32) -> [Vec<u32>; 2] {
     let oldest = library.min_version().major();
     let newest = cuda.max(oldest);

@@ -27,6 +27,7 @@ impl Libraries {
     /// # Errors
     /// [`Error::Library`] if NVRTC cannot be loaded, or the source does not compile, with the
     /// compiler's log. [`Error::Invalid`] if a text has a NUL, or a flag sets the architecture.
+    #[doc(alias = "nvrtcCompileProgram")]
     pub fn compile(&self, source: &CudaSource) -> Result<AreaSource, Error> {
         let (loaded, api) = self.nvrtc()?;
         let device = self.gpu().attributes().compute_capability();

@@ -4,7 +4,7 @@ use std::{fmt::Display, path::PathBuf};
 
 use cudakit_core::{hash::ArtifactHash, target::Arch};
 
-/// CUDA C++ to compile at run time, and how.
+/// CUDA C++ to compile at run time, and how. Feature: `libraries`.
 ///
 /// NVRTC has no host compiler, so the standard headers are missing. CUDA's own, such as
 /// `cuda_fp16.h`, are found where they are installed beside it.

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::error::ArtifactLoadError;
 
-/// A bundle on disk, as `cargo cudakit build` writes it.
+/// A bundle on disk, as `cargo cudakit build` writes it. Feature: `bundle`.
 ///
 /// With one, an application can ship kernels for a new GPU without being rebuilt. An artifact is
 /// read when it is loaded, and checked against its hash then. The hashes find damage, not forgery:

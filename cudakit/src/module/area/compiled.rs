@@ -29,7 +29,7 @@ pub(crate) struct Cubin {
 }
 
 impl AreaSource {
-    /// An area called `name` whose one artifact is `ptx`.
+    /// An area called `name` whose one artifact is `ptx`. Feature: `jit`.
     ///
     /// Its kernels are found by their PTX names. PTX tells little of a parameter, so a launch checks
     /// the number of arguments, the size of each, and that a float is given a float.

@@ -22,6 +22,7 @@ use crate::util::debug_fields;
 ///     }
 /// }
 /// ```
+#[doc(alias = "translation_unit")]
 pub trait KernelArea: Copy + Eq + Hash + fmt::Debug + Send + Sync + 'static {
     /// Every area, in the order of their names.
     const ALL: &'static [Self];
@@ -36,6 +37,7 @@ pub trait KernelArea: Copy + Eq + Hash + fmt::Debug + Send + Sync + 'static {
 }
 
 /// All that one area embeds: its PTX tiers, and the cubins assembled from them.
+#[doc(alias("EmbeddedArea", "fatbin"))]
 pub struct AreaPtx {
     name: &'static str,
     pub(super) tiers: &'static [PtxTier],
@@ -50,8 +52,8 @@ impl AreaPtx {
     ///
     /// # Safety
     /// The driver is given no length, so each image that unpacks must be a whole cubin or PTX text,
-    /// as its list says, and an uncompressed cubin must be aligned to 16 bytes.
-    /// Launches are checked against the tables, which must describe that code.
+    /// as its list says, and an uncompressed cubin must be aligned to 16 bytes. Launches are
+    /// checked against the tables, which must describe that code.
     #[doc(hidden)]
     pub const unsafe fn new(
         name: &'static str,
@@ -196,7 +198,8 @@ macro_rules! artifact_methods {
                 self.image.size()
             }
 
-            /// Its uncompressed bytes, for another loader or a tool. `None` if the binary is damaged.
+            /// Its uncompressed bytes, for another loader or a tool. `None` if the binary is
+            /// damaged.
             pub fn bytes(&self) -> Option<Cow<'static, [u8]>> {
                 self.image.bytes()
             }

@@ -37,8 +37,8 @@ pub(crate) trait Store: Send + Sync {
 
     fn candidates(&self) -> Vec<Candidate>;
 
-    /// The bytes of the `index`th candidate: a whole cubin, or PTX with a closing NUL. `None` if they
-    /// are damaged.
+    /// The bytes of the `index`th candidate: a whole cubin, or PTX with a closing NUL. `None` if
+    /// they are damaged.
     fn image(&self, index: usize) -> Result<Option<Cow<'_, [u8]>>, ArtifactLoadError>;
 
     fn kernel_count(&self) -> usize;
