@@ -4,6 +4,7 @@
 
 mod line;
 mod package;
+mod reexports;
 
 use std::{collections::BTreeSet, process::ExitCode};
 
