@@ -16,7 +16,7 @@ cudakit_environment() {
     micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" >&2
   else
     [ -d "$cudakit_tools/rattler" ] || python3 -m pip install --quiet --target "$cudakit_tools/rattler" 'py-rattler~=0.28.0'
-    PYTHONPATH=$cudakit_tools/rattler python3 tests/conda_create.py "$folder" "$@"
+    PYTHONPATH=$cudakit_tools/rattler python3 tests/tools/conda_create.py "$folder" "$@"
   fi
   echo "$*" >"$folder/.packages"
 }

@@ -53,7 +53,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     );
     fs::write(out.join("Cargo.toml"), manifest)?;
 
-    let ready = Area::new("ready").source("../rust/ptx/fill.sm_75.ptx");
+    let ready = Area::new("ready").source("../front-ends/ptx/fill.sm_75.ptx");
     let vectors = Area::new("vectors").rust_crate(out);
     build.area(ready).area(vectors).run()?;
     // The second build of a script that has several.

@@ -383,7 +383,7 @@ fn the_example_and_the_gpu_tests_build_under_cargo_with_one_job() {
         );
         said
     };
-    let said = cargo("rust-kernels-example", &["run"]);
+    let said = cargo("examples/rust-kernels-example", &["run"]);
     assert_says(
         &said,
         &[
@@ -391,7 +391,10 @@ fn the_example_and_the_gpu_tests_build_under_cargo_with_one_job() {
             "needs a GPU",
         ],
     );
-    assert_says(&cargo("tests/rust", &["test", "--jobs=1"]), &["0 failed"]);
+    assert_says(
+        &cargo("tests/front-ends", &["test", "--jobs=1"]),
+        &["0 failed"],
+    );
 }
 
 /// Copies a package of the repository, whose dependencies on the others stay where they are.

@@ -152,5 +152,5 @@ fn owner(item: &PublicItem) -> Vec<&Token> {
 }
 
 fn root() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../..")
 }

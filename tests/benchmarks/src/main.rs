@@ -1,6 +1,6 @@
 //! The build benchmarks of `docs/performance-build.md`. Linux only.
 //!
-//! `tests/bench/run [corpus] [dependencies] [scale]` runs the parts named, or all of them.
+//! `tests/benchmarks/run [corpus] [dependencies] [scale]` runs the parts named, or all of them.
 
 mod consumer;
 mod corpus;

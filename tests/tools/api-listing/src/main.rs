@@ -1,6 +1,6 @@
 //! Prints the public API of each crate, under the feature that first gives each item.
 //!
-//! `.ci/run` compares the result with `listing.txt`, beside this package's manifest.
+//! `.ci/run` compares the result with `tests/api/listing.txt`.
 
 mod line;
 mod package;

@@ -207,6 +207,6 @@ impl Consumer {
 /// The toolkit that every tool is given.
 pub fn toolkit() -> PathBuf {
     env::var_os("CUDAKIT_TOOLKIT")
-        .expect("CUDAKIT_TOOLKIT is set by tests/bench/run")
+        .expect("CUDAKIT_TOOLKIT is set by tests/benchmarks/run")
         .into()
 }
