@@ -170,7 +170,7 @@ impl<'de> serde::Deserialize<'de> for Identity {
 #[cfg(all(test, feature = "test-support"))]
 mod tests {
     use super::*;
-    use crate::DeviceAttributesBuilder;
+    use crate::device::DeviceAttributesBuilder;
 
     fn identity(name: &str, release: Option<&str>, hashes: &[u8]) -> Identity {
         let device = DeviceAttributesBuilder::new(ComputeCapability::new(9, 0));

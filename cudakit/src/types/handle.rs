@@ -19,7 +19,7 @@ pub struct TensorMapObject(pub [u64; 16]);
 
 macro_rules! handles {
     ($($name:ident),*) => {
-        crate::__cudakit_value!(unsafe $($name),*);
+        __cudakit_value!(unsafe $($name),*);
         $(impl Names<Self> for $name {})*
         pub(super) const NAMED: &[NamedType] = &[$(NamedType::one::<$name>(stringify!($name))),*];
     };
