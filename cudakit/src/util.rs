@@ -21,7 +21,7 @@ pub(crate) use unwind_safe;
 
 /// Implements `Debug` as `Type { name: value, .. }`, for a type whose own fields would say little.
 macro_rules! debug_fields {
-    ($type:ident $(<$generic:tt>)? $(, |$this:ident| $($name:ident: $value:expr),*)?) => {
+    ($type:ident $(<$generic:ident>)? $(, |$this:ident| $($name:ident: $value:expr),*)?) => {
         impl$(<$generic>)? std::fmt::Debug for $type$(<$generic>)? {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 $(let $this = self;)?

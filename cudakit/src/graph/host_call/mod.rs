@@ -3,6 +3,8 @@
 mod operand;
 mod recording;
 
+use std::fmt;
+
 use operand::{HostBuffer, Operand, Start};
 pub use recording::CallCache;
 
@@ -14,7 +16,6 @@ use crate::{
     stream::Enqueue,
     transfer::{bytes_of, bytes_of_mut, ranges::byte_range},
     types::{ArgType, Element, Type, Value},
-    util::debug_fields,
 };
 
 /// A kernel's launch on data that is all on the host. Feature: `transfers`.
@@ -173,4 +174,11 @@ impl<'a> HostCall<'a> {
     }
 }
 
-debug_fields!(HostCall<'a>, |it| kernel: it.kernel.name(), launch: it.launch);
+impl fmt::Debug for HostCall<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HostCall")
+            .field("kernel", &self.kernel.name())
+            .field("launch", &self.launch)
+            .finish_non_exhaustive()
+    }
+}
