@@ -20,8 +20,8 @@ pub(super) struct Inputs<'a> {
     /// The `packages` that a manifest names by an absolute path, so that they stay where they are
     /// when the project moves.
     fixed: Vec<PathBuf>,
-    /// The one of `fixed` that holds `cudakit-device`. Like a toolkit, it is no part of the project.
-    device: Option<PathBuf>,
+    /// The workspaces of `cudakit-device` and its macros. Like a toolkit, they are no part of the project.
+    device: Vec<PathBuf>,
     /// The packages whose build script names no input, so that Cargo takes every file for one.
     wholly_read: Vec<PathBuf>,
     /// Whether a package comes from a registry or from git.
@@ -53,13 +53,14 @@ impl<'a> Inputs<'a> {
         let quoted = texts.split(['"', '\'']).map(Path::new);
         let fixed = quoted.filter(|it| it.is_absolute() && it.join("Cargo.toml").is_file());
         let workspace = |it: &Path| package::workspace_of(it).with_file_name("");
-        let is_device = |line: &&str| field(line, "name").is_some_and(|it| it == "cudakit_device");
-        let device = messages.lines().find(is_device);
-        let device = device.and_then(|line| field(line, "manifest_path"));
+        let is_device = |name: &str| matches!(name, "cudakit_device" | "cudakit_device_macros");
+        let device = (messages.lines())
+            .filter(|line| field(line, "name").is_some_and(|it| is_device(&it)))
+            .filter_map(|line| field(line, "manifest_path"));
         Self {
             path_map,
             fixed: fixed.map(|it| workspace(&it.join("Cargo.toml"))).collect(),
-            device: device.map(|it| workspace(it.as_ref())),
+            device: device.map(|it| workspace(it.as_ref())).collect(),
             packages: manifests
                 .iter()
                 .filter_map(|it| it.parent())
@@ -108,7 +109,7 @@ impl<'a> Inputs<'a> {
 
     /// How a bundle records that it cannot compare the file at `path`, if that is so.
     fn unnamed(&self, path: &Path) -> Option<String> {
-        let is_ours = self.device.as_ref().is_some_and(|it| path.starts_with(it));
+        let is_ours = self.device.iter().any(|it| path.starts_with(it));
         let name = path.file_name()?.display();
         let is_unnamed = !is_ours && is_of_machine(&self.portable(path)) && path.is_file();
         is_unnamed.then(|| format!("{OUTSIDE}{name}"))
