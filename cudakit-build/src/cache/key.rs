@@ -23,11 +23,19 @@ impl<T> Key<T> {
         Self::for_any_revision(kind, (REVISION, Digest::of_value(inputs)))
     }
 
-    /// The key of an entry that no code of ours shapes, and that so outlives an upgrade.
+    /// The key of an entry that does not depend on this crate's revision, and so survives an upgrade.
     pub fn for_any_revision(kind: &str, inputs: impl Hash) -> Self {
         Self {
             digest: Digest::of_value((kind, inputs)),
             entry: PhantomData,
         }
     }
+}
+
+#[test]
+fn a_key_covers_the_revisions_of_both_crates() {
+    assert!(REVISION.contains(&env!("CUDAKIT_BUILD_REVISION")));
+    assert!(REVISION.contains(&cudakit_core::REVISION));
+    let by_hand = Key::<()>::for_any_revision("kind", (REVISION, Digest::of_value(1)));
+    assert_eq!(Key::<()>::new("kind", 1).digest, by_hand.digest);
 }

@@ -133,7 +133,7 @@ enum Form {
 enum Right {
     /// The name was made up for it.
     Derived,
-    /// The source calls it that, as it may call overloads too.
+    /// It is the name in the source, which overloads may share.
     Spelled,
     /// Nothing else can be called that: it is the key.
     Sole,

@@ -29,7 +29,7 @@ pub(crate) struct Context<'a> {
     pub report: &'a Report,
     /// Where compilers may write.
     pub scratch: &'a Path,
-    /// The snapshots that were recalled so far. Most units share that of the system's headers.
+    /// The snapshots recalled so far. Most units share one snapshot of the system's headers.
     pub snapshots: Memo<Digest, Option<Arc<InputSnapshot>>>,
 }
 
@@ -39,7 +39,7 @@ pub(crate) struct Unit<'a> {
     pub context: &'a Context<'a>,
     pub area: &'a Area,
     pub arch: Arch,
-    /// The area's, with a label for the toolkit.
+    /// The area's path map, with a label for the toolkit.
     pub path_map: PathMap,
     /// The defines and flags for `arch`.
     pub options: Options,

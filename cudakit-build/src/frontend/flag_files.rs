@@ -12,7 +12,7 @@ use super::{
 use crate::{
     cache::Digest,
     config::flag_values,
-    project::{OUTSIDE, is_of_machine},
+    project::{OUTSIDE, is_machine_path},
 };
 
 /// Options whose value is text, an output, or an input that is followed in another way.
@@ -20,7 +20,7 @@ const OTHER_OPTIONS: &str = "D define-macro include pre-include imacros ccbin co
                              o MF MD MMD time fdevice-time-trace";
 
 /// Options of the preprocessor, which runs in the package's folder and so takes relative paths.
-const OF_THE_HOST: &str = "B prefix fplugin fpass-plugin wrapper";
+const HOST_OPTIONS: &str = "B prefix fplugin fpass-plugin wrapper";
 
 /// Options that name a folder, and the files in it that then replace parts of a compiler.
 const FOLDER_OPTIONS: [(&str, &[&str]); 2] = [
@@ -51,10 +51,10 @@ pub(crate) fn flag_files(unit: &Unit) -> Option<Arc<InputSnapshot>> {
             .map(|it| format!("{value}/{it}"));
         for file in inside.chain((!is_in(OTHER_OPTIONS)).then(|| value.clone())) {
             let path = unit.path_map.root().join(&file);
-            if path.is_file() && (Path::new(&file).is_absolute() || is_in(OF_THE_HOST)) {
+            if path.is_file() && (Path::new(&file).is_absolute() || is_in(HOST_OPTIONS)) {
                 let portable = unit.path_map.portable(&file);
                 let name = path.file_name().unwrap_or_default().display();
-                paths.extend(is_of_machine(&portable).then(|| format!("{OUTSIDE}{name}")));
+                paths.extend(is_machine_path(&portable).then(|| format!("{OUTSIDE}{name}")));
                 paths.insert(portable);
             }
         }
@@ -63,6 +63,8 @@ pub(crate) fn flag_files(unit: &Unit) -> Option<Arc<InputSnapshot>> {
 }
 
 /// Makes the files that the unit's flags name part of what `scan` describes.
+///
+/// [`Scan::exact`] stays as it is: a front end finds the scanned text by it.
 pub(crate) fn add_flag_files(unit: &Unit, mut scan: Scan) -> Scan {
     if let Some(files) = flag_files(unit) {
         scan.code = Digest::of_value((scan.code, files.state));

@@ -1,7 +1,6 @@
 //! The front ends, which each turn one kind of source into PTX. All that follows them is shared.
 //!
-//! To add one, give [`SourceKind`] a variant, implement [`FrontEnd`] in a module of its own here,
-//! and return it from [`FrontEnds::of`].
+//! Each implements [`FrontEnd`] in a module of its own. `docs/architecture.md` says how to add one.
 
 mod command;
 mod context;
@@ -43,7 +42,7 @@ pub(crate) trait FrontEnd: Sync {
     /// The fast path: the cached scan, if none of its inputs has changed. It starts no process.
     fn recall(&self, unit: &Unit) -> Option<Scan>;
 
-    /// Compiles the very code that `scan` describes, even if its files have been edited since.
+    /// Compiles the very code that `scan` describes, or fails with [`ErrorKind::SourceChanged`].
     fn translate(&self, unit: &Unit, scan: &Scan) -> Result<Translation>;
 
     /// Gives the `warnings` of a translation, which is cached by [`Scan::code`], the files and

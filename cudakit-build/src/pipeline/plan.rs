@@ -126,7 +126,7 @@ pub(super) fn plan<'a>(context: &'a Context, front_ends: &'a FrontEnds) -> Resul
     let scanned = Shared::<Vec<_>>::default();
     let failures = jobs::run(missing, &|Reverse(ScanJob { area, archs })| {
         for arch in archs {
-            // A command that is not told the architecture runs for the first, and the rest recall that.
+            // A command without `{arch}` runs once, and the other architectures hit the cache.
             let scan = plans[area]
                 .scan(arch)
                 .map_err(|error| Failure { area, arch, error })?;

@@ -15,7 +15,7 @@ use std::{
 
 use cudakit_core::target::Arch;
 pub(crate) use error::ProjectError;
-pub(crate) use path_map::{OUTSIDE, PathMap, is_of_machine, is_of_project};
+pub(crate) use path_map::{OUTSIDE, PathMap, is_machine_path, is_of_project};
 pub(crate) use ptx_file::{assembles_for, ptx_text, read_ptx, unreadable};
 pub(crate) use source_kind::{Crate, PtxCommand, SourceKind};
 use sources::Glob;

@@ -59,10 +59,10 @@ pub(crate) fn record_variable(name: &str, env: &Env) -> Option<(String, Artifact
     const OF_CARGO: [&str; 3] = ["CARGO", "NUM_JOBS", "RUST_RECURSION_COUNT"];
     const PREFIXES: [&str; 4] = ["CARGO_", "RUSTUP_", "LD_LIBRARY_PATH", "DYLD_"];
 
-    let is_of_machine = OF_CARGO.contains(&name)
+    let is_machine_path = OF_CARGO.contains(&name)
         || PREFIXES.iter().any(|it| name.starts_with(it))
         || !env.folders(name).is_empty();
-    (!is_of_machine).then(|| (name.into(), hash_variable(name, env)))
+    (!is_machine_path).then(|| (name.into(), hash_variable(name, env)))
 }
 
 /// The paths from `folder` to the files below it, less the hidden ones, which editors and file
@@ -92,7 +92,7 @@ pub(crate) fn locate(recorded: &str, path_map: &PathMap, env: &Env) -> PathBuf {
 }
 
 /// How to record the header at the absolute `path`, which no setting leads to.
-pub(crate) fn name_outsider(path: &Path, path_map: &PathMap, env: &Env) -> String {
+pub(crate) fn name_external_header(path: &Path, path_map: &PathMap, env: &Env) -> String {
     let name_in = |folder| {
         Some(format!(
             "{ON_CPATH}{}",

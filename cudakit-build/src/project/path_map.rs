@@ -132,7 +132,7 @@ impl PathMap {
     /// and a link that is no longer named would not be watched.
     pub fn portable_as_searched(&self, spelled: &str) -> String {
         let portable = self.portable(spelled);
-        let below = self.searched.iter().filter(|_| is_of_machine(&portable));
+        let below = self.searched.iter().filter(|_| is_machine_path(&portable));
         let below =
             below.filter_map(|(resolved, folder)| Some((folder, spelled.strip_prefix(resolved)?)));
         match below.min_by_key(|(_, name)| name.len()) {
@@ -177,11 +177,11 @@ impl PathMap {
 
 /// Whether a portable path belongs to the project, and not to the toolkit or the host compiler.
 pub(crate) fn is_of_project(portable: &str) -> bool {
-    !portable.starts_with(TOOLKIT) && !is_of_machine(portable)
+    !portable.starts_with(TOOLKIT) && !is_machine_path(portable)
 }
 
 /// Whether a portable path is still absolute, so that it means nothing on another machine.
-pub(crate) fn is_of_machine(portable: &str) -> bool {
+pub(crate) fn is_machine_path(portable: &str) -> bool {
     portable.starts_with('/') || (cfg!(windows) && portable.get(1..2) == Some(":"))
 }
 

@@ -287,7 +287,7 @@ impl Toolkit {
 
     /// Fails if a wrapper leads `command`, which has just run, to another toolkit than this one.
     /// It may choose by the folder or the arguments, or have been switched during the build.
-    pub fn confirm(&self, command: &Command) -> Result<(), ToolkitError> {
+    pub fn check_wrapper(&self, command: &Command) -> Result<(), ToolkitError> {
         let Some(found) = &self.wrapped_bin else {
             return Ok(());
         };

@@ -66,7 +66,7 @@ pub(super) struct Candidate<'a> {
 }
 
 /// What really runs when nvcc is started.
-pub(super) struct Route {
+pub(super) struct ResolvedNvcc {
     dry_run: DryRun,
     bin: String,
     pub host: Host,
@@ -79,7 +79,7 @@ pub(super) struct Route {
     pub added_flags: Vec<String>,
 }
 
-impl Route {
+impl ResolvedNvcc {
     /// Covers where the tools are.
     pub fn location(&self) -> Digest {
         let tools =
@@ -110,7 +110,11 @@ fn hash_tools(tools: &[PathBuf], finder: &Finder) -> Digest {
 
 impl Candidate<'_> {
     /// Asks nvcc what it would run. It is asked in the package's folder, which a shim may go by.
-    pub fn route(&self, finder: &Finder, expected: Option<&Host>) -> Result<Route, Unusable> {
+    pub fn route(
+        &self,
+        finder: &Finder,
+        expected: Option<&Host>,
+    ) -> Result<ResolvedNvcc, Unusable> {
         // Given a single source, sccache takes the question for a compile, and swallows the answer.
         let sources = ["probe.cu", "second.cup"].map(|it| self.scratch.path().join(it));
         sources.iter().try_for_each(|it| fs::write(it, ""))?;
@@ -161,7 +165,7 @@ impl Candidate<'_> {
             }
             None => expected.cloned(),
         };
-        Ok(Route {
+        Ok(ResolvedNvcc {
             host: host.ok_or_else(|| Unusable::HostCompiler("it names none".into()))?,
             is_indirect: is_wrapped || surprise.is_some(),
             arguments: Digest::of_value(arguments),
@@ -172,7 +176,7 @@ impl Candidate<'_> {
     }
 
     /// Asks nvcc all else, and tries its parts.
-    pub fn probe(&self, finder: &Finder, route: &Route) -> Result<Probe, Unusable> {
+    pub fn probe(&self, finder: &Finder, route: &ResolvedNvcc) -> Result<Probe, Unusable> {
         let about_itself = |question| self.about_itself(question, finder.root);
         let said = about_itself("--version")?;
         let version =
@@ -244,7 +248,7 @@ impl Candidate<'_> {
         command
     }
 
-    /// Not the scratch folder itself: a wrapper's server that starts now would outlive that.
+    /// Not the scratch folder itself: a wrapper's server that starts now would outlive it.
     fn temporary_folder(&self) -> Option<(&str, &Path)> {
         Some(("TMPDIR", self.scratch.path().parent()?))
     }

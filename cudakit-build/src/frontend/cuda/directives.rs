@@ -151,7 +151,7 @@ impl Directives {
 }
 
 /// Whether the files of one unit may probe for a header that is not among their `probes`.
-pub(super) fn hide_a_probe(files: &[Arc<Directives>]) -> bool {
+pub(super) fn has_hidden_probe(files: &[Arc<Directives>]) -> bool {
     // Macros are expanded between `<` and `>` once the operand has passed through another macro.
     let is_macro = |word| files.iter().any(|it| it.macros.contains(word));
     let probes = files.iter().flat_map(|it| &it.probes);
@@ -209,7 +209,7 @@ mod tests {
 
     fn hides(files: &[&str]) -> bool {
         let files = files.iter().map(|it| Arc::new(Directives::all_in(it)));
-        hide_a_probe(&Vec::from_iter(files))
+        has_hidden_probe(&Vec::from_iter(files))
     }
 
     #[test]

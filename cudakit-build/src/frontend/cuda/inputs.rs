@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use super::{
     CudaCaches, Run,
-    directives::{Directives, Header, hide_a_probe},
+    directives::{Directives, Header, has_hidden_probe},
     nvcc,
     search::IncludeSearch,
     text::Marker,
@@ -18,7 +18,7 @@ use crate::{
         flag_files::all_flags,
         snapshot::{InputSnapshot, Paths},
     },
-    project::{OUTSIDE, is_of_machine, is_of_project, origin},
+    project::{OUTSIDE, is_machine_path, is_of_project, origin},
     support::env::Env,
 };
 
@@ -26,7 +26,7 @@ pub(super) struct Inputs {
     pub project: Arc<InputSnapshot>,
     pub system: Arc<InputSnapshot>,
     /// Whether the text is sure to be the same for as long as those footprints are.
-    pub are_known: bool,
+    pub is_cacheable: bool,
 }
 
 impl Inputs {
@@ -54,16 +54,16 @@ impl Inputs {
 
         let mut paths = search.of_project(&own);
         let command_line = Arc::new(command_line(unit, &flags));
-        paths.extend(search.asked_by("", &command_line));
+        paths.extend(search.paths_tried("", &command_line));
         paths.extend(computed_includes(unit, run, &search, &own)?);
 
         let mut directives = vec![command_line];
         directives.extend(own.iter().map(|it| search.directives_of(it)));
-        if hide_a_probe(&directives) {
+        if has_hidden_probe(&directives) {
             paths.extend(search.all_in_reach(&own, &directives));
         }
         directives.extend(others.iter().map(|it| search.directives_of(it)));
-        let hides_probe = hide_a_probe(&directives);
+        let hides_probe = has_hidden_probe(&directives);
         if hides_probe {
             // A bundle does not depend on a probe in a system header, but this machine's build does.
             let mut reach = search.all_in_reach(&own, &directives);
@@ -75,7 +75,7 @@ impl Inputs {
         let found = paths.iter().chain(&others);
         let found = found.filter(|it| is_below(it, &given) && search.is_file(it));
         let outsiders = Paths::from_iter(found.chain(&text.outside).cloned());
-        let name = |path: &String| origin::name_outsider(path.as_ref(), path_map, env);
+        let name = |path: &String| origin::name_external_header(path.as_ref(), path_map, env);
         paths.extend(outsiders.iter().map(name));
 
         // The compiler opened these, and their names do not lead back to them.
@@ -99,7 +99,7 @@ impl Inputs {
         Ok(Self {
             project: InputSnapshot::record(unit, paths),
             system,
-            are_known: !hides_probe
+            is_cacheable: !hides_probe
                 && !text.sees_clock
                 && own.iter().chain(&others).all(is_settled),
         })
@@ -117,28 +117,30 @@ fn computed_includes(
     own: &Paths,
 ) -> Result<Vec<String>> {
     let users = own.iter().chain(search.foreign);
-    let askers = Vec::from_iter(users.filter(|it| search.directives_of(it).computes_include));
+    let includers = Vec::from_iter(users.filter(|it| search.directives_of(it).computes_include));
     // MSVC has no such flag, and tells headers apart by their paths.
-    if askers.is_empty() || unit.context.toolkit.host.is_msvc() {
+    if includers.is_empty() || unit.context.toolkit.host.is_msvc() {
         return Ok(Vec::new());
     }
     let mut unit = unit.clone();
     unit.options.flags.push("-Xcompiler=-dI".into());
     let output = nvcc::preprocess(&unit)?;
 
-    let (mut asked, mut is_asker) = (Directives::default(), false);
+    let (mut asked, mut is_includer) = (Directives::default(), false);
     let text = String::from_utf8_lossy(&output.text);
     for line in text.lines().filter(|line| line.starts_with('#')) {
         if let Some(marker) = Marker::parse(line) {
             // After a `#line`, the name is not that of a file that was read.
             let file = marker.path(&run.path_map);
             let was_read = own.contains(&file) || run.text.files.contains(&file);
-            is_asker = askers.contains(&&file) || !was_read;
-        } else if is_asker {
+            is_includer = includers.contains(&&file) || !was_read;
+        } else if is_includer {
             asked.add(&line[1..]);
         }
     }
-    let paths = askers.iter().flat_map(|it| search.asked_by(it, &asked));
+    let paths = includers
+        .iter()
+        .flat_map(|it| search.paths_tried(it, &asked));
     Ok(paths.collect())
 }
 
@@ -159,7 +161,7 @@ fn given_folders(flags: &[String], env: &Env) -> Vec<String> {
     let named = named.map(|(_, folder)| folder.trim_end_matches('/').to_owned());
     // The compiler ignores an attempt to add its own folder again.
     let all = named.chain(folders_in("CPATH", env));
-    Vec::from_iter(all.filter(|it| is_of_machine(it) && it != "/usr/include"))
+    Vec::from_iter(all.filter(|it| is_machine_path(it) && it != "/usr/include"))
 }
 
 fn folders_in(variable: &str, env: &Env) -> impl Iterator<Item = String> {

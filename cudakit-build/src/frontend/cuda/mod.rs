@@ -104,7 +104,7 @@ struct Run {
     text: Text,
     /// The portable folders of the include search, in order.
     search: Vec<String>,
-    /// The unit's, which also knows those folders.
+    /// The unit's path map, with the folders of the include search.
     path_map: PathMap,
     warnings: String,
 }
@@ -122,7 +122,7 @@ impl FrontEnd for Cuda<'_> {
         let Inputs {
             project,
             system,
-            are_known,
+            is_cacheable,
         } = Inputs::of(unit, &run, self.caches)?;
         let Run { text, warnings, .. } = run;
         let summary = Summary {
@@ -133,7 +133,7 @@ impl FrontEnd for Cuda<'_> {
             warnings,
         };
         let mut settings = settings(unit);
-        if are_known {
+        if is_cacheable {
             ScanCache::new(unit, &settings).put(&summary, [&project, &system]);
         }
         settings.insert("the system's headers", system.state);

@@ -32,7 +32,7 @@ impl IncludeSearch<'_> {
         let mut first = BTreeSet::from(["."]);
         for file in read {
             let directives = self.directives_of(file);
-            paths.extend(self.asked_by(file, &directives));
+            paths.extend(self.paths_tried(file, &directives));
             first.extend(directives.computes_include.then(|| folder_of(file)));
         }
         for file in read {
@@ -69,7 +69,7 @@ impl IncludeSearch<'_> {
         let mut rivals = Paths::from(["cuda_runtime.h".into()]);
         for file in read {
             rivals.extend(self.rivals(file, &[]));
-            rivals.extend(self.asked_by(file, &self.directives_of(file)));
+            rivals.extend(self.paths_tried(file, &self.directives_of(file)));
         }
         rivals
             .iter()
@@ -92,7 +92,7 @@ impl IncludeSearch<'_> {
     }
 
     /// The paths that the searches for the includes and the probes of `file` try.
-    pub fn asked_by(&self, file: &str, directives: &Directives) -> Vec<String> {
+    pub fn paths_tried(&self, file: &str, directives: &Directives) -> Vec<String> {
         let headers = directives.includes.iter().chain(&directives.probes);
         Vec::from_iter(headers.flat_map(|header| self.lookups(folder_of(file), header)))
     }

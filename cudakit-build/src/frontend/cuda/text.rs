@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{lines::raw_string, observers};
 use crate::{
     cache::Digest,
-    project::{PathMap, is_of_machine, is_of_project},
+    project::{PathMap, is_machine_path, is_of_project},
 };
 
 /// One unit's preprocessed text, with portable paths in its line markers.
@@ -103,8 +103,9 @@ impl Text {
                 }
                 if marker.opens && !path.starts_with('<') {
                     files.insert(path.clone());
-                    outside
-                        .extend((is_of_machine(&path) && !marker.is_system).then(|| path.clone()));
+                    outside.extend(
+                        (is_machine_path(&path) && !marker.is_system).then(|| path.clone()),
+                    );
                 }
                 if path != file {
                     let at = start + line.find('"').unwrap_or_default() + 1;

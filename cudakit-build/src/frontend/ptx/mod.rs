@@ -32,7 +32,7 @@ impl FrontEnd for ReadyPtx<'_> {
             exact: code,
             weight: text.len(),
             warnings: String::new(),
-            // Every shard has them all, so that shards have one origin.
+            // Every tier's file counts, so that all shards list the same inputs and can merge.
             inputs: InputSnapshot::take(unit, Paths::from_iter(self.files.values().cloned())),
         })
     }

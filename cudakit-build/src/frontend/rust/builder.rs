@@ -35,7 +35,7 @@ const CAPABILITIES: [u32; 20] = [
 pub(super) struct CrateBuilder {
     pub toolchain: Arc<Toolchain>,
     pub folder: TempDir,
-    /// What lets crates for any architecture use the one `core`, where rustc asks for that.
+    /// The flag, if rustc needs one, that lets one `core` serve every architecture.
     mixing_flag: Option<&'static str>,
 }
 

@@ -9,7 +9,7 @@ use std::{
 use super::{builder::TARGET, package};
 use crate::{
     error::{IoContext, Result},
-    project::{OUTSIDE, PathMap, is_of_machine},
+    project::{OUTSIDE, PathMap, is_machine_path},
     support::folders::{walk, with_slashes},
 };
 
@@ -111,7 +111,7 @@ impl<'a> Inputs<'a> {
     fn unnamed(&self, path: &Path) -> Option<String> {
         let is_ours = self.device.iter().any(|it| path.starts_with(it));
         let name = path.file_name()?.display();
-        let is_unnamed = !is_ours && is_of_machine(&self.portable(path)) && path.is_file();
+        let is_unnamed = !is_ours && is_machine_path(&self.portable(path)) && path.is_file();
         is_unnamed.then(|| format!("{OUTSIDE}{name}"))
     }
 

@@ -256,7 +256,7 @@ fn scalar(name: &str) -> Option<(u64, Class)> {
 
 /// The brackets after a name.
 struct Dimensions {
-    /// The product of those that hold a number.
+    /// The product of the lengths that are given.
     count: u64,
     /// Whether one is empty, and so takes its length from the initialiser.
     open: bool,

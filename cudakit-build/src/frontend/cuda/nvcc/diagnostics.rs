@@ -44,7 +44,7 @@ pub(crate) fn split(output: &str, source: &str) -> Vec<String> {
     messages
 }
 
-/// Where the user's `source` is the PTX itself, makes the lines that ptxas names lines of that.
+/// Points the locations in ptxas's messages at the user's `source`, if that is a `.ptx` file.
 pub(super) fn with_ptx_file(output: &str, source: &str) -> String {
     let locate = |line: &str| match at_ptx_line(line).filter(|_| is_ptx(source)) {
         Some((number, message)) => format!("{source}({number}): {message}"),

@@ -97,7 +97,7 @@ pub(crate) fn preprocess(unit: &Unit) -> Result<Preprocessed> {
     if !output.status.success() {
         return Err(failure(unit, "the host compiler", &messages, output.status));
     }
-    unit.context.toolkit.confirm(&command)?;
+    unit.context.toolkit.check_wrapper(&command)?;
     if search.is_empty() {
         search = folders;
     }
@@ -211,7 +211,7 @@ fn nvcc(unit: &Unit, mode: &str, code: &str, folder: &TempDir) -> Command {
 /// and keys any other by its absolute path, so no two checkouts would share a result.
 fn run(unit: &Unit, mut command: Command, worker: &'static str) -> Result<String> {
     let messages = run_unconfirmed(unit, &mut command, worker)?;
-    unit.context.toolkit.confirm(&command)?;
+    unit.context.toolkit.check_wrapper(&command)?;
     Ok(messages)
 }
 
