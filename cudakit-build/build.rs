@@ -26,12 +26,18 @@ fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
     hash(Path::new("src"), &mut hasher)?;
     println!("cargo::rerun-if-changed=src");
+    println!("cargo::rustc-env=CUDAKIT_BUILD_TRIPLE={}", triple());
     println!("cargo::rustc-check-cfg=cfg(cudakit_fuzz)");
     println!(
         "cargo::rustc-env=CUDAKIT_BUILD_REVISION={:016x}",
         hasher.finish()
     );
     Ok(())
+}
+
+#[expect(clippy::disallowed_methods, reason = "Cargo tracks its own variables")]
+fn triple() -> String {
+    std::env::var("TARGET").unwrap_or_default()
 }
 
 fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {

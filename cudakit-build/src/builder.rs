@@ -101,6 +101,14 @@ macro_rules! common_settings {
             })
         }
 
+        /// Sets whether the host code in C++ sources is compiled and linked into the crate, so that
+        /// their own launchers can be called. By default it is not. It takes the feature `host-code`
+        /// of `cudakit`.
+        pub fn host_code(mut self, compile: bool) -> Self {
+            self.config.common.host_code = Some(compile);
+            self
+        }
+
         /// Sets whether PTX declares the oldest ISA version that ptxas accepts for it, so that
         /// older drivers can compile it. It does by default.
         pub fn lower_isa(mut self, lower: bool) -> Self {

@@ -9,7 +9,7 @@
 //! cudakit_build::build();
 //! ```
 //!
-//! The build needs a CUDA toolkit, which it can fetch, and no GPU. It links nothing from CUDA, and
+//! The build needs a CUDA toolkit, which it can fetch, and no GPU. It links no library of CUDA, and
 //! writes only to `OUT_DIR` and to a cache that all builds on the machine share.
 //!
 //! Settings go in `cudakit.toml` beside `Cargo.toml`, or in code through [`Build`]:

@@ -6,7 +6,7 @@ use std::{
 };
 
 use cudakit_core::{
-    bundle::{Area, Artifact, Folder, Manifest, Origin},
+    bundle::{Archive, Area, Artifact, Folder, Manifest, Origin},
     target::ArtifactKind,
 };
 
@@ -20,11 +20,11 @@ use crate::{
 pub(crate) fn merge(shards: &[Folder]) -> Result<Bundle> {
     for (at, second) in shards.iter().enumerate() {
         for first in &shards[..at] {
-            if let Some((area, difference)) = conflict(first.manifest(), second.manifest()) {
+            if let Some(difference) = conflict(first.manifest(), second.manifest()) {
                 let (first, second) = (first.path().display(), second.path().display());
                 let message = format!(
-                    "{first} and {second} are not shards of one build: in the area `{area}`, \
-                     {difference}.\nBuild every shard from one commit, with one toolkit."
+                    "{first} and {second} are not shards of one build: {difference}.\n\
+                     Build every shard from one commit, with one toolkit."
                 );
                 return Err(Error::new(ErrorKind::Bundle, message));
             }
@@ -32,10 +32,18 @@ pub(crate) fn merge(shards: &[Folder]) -> Result<Bundle> {
     }
 
     let (mut areas, mut files) = (BTreeMap::<&str, Area>::new(), BTreeMap::new());
+    let mut archives = BTreeMap::new();
     for shard in shards {
-        for artifact in shard.manifest().artifacts() {
-            files.insert(artifact.file.clone(), shard.read_stored(artifact)?);
+        for file in shard.manifest().files() {
+            files.insert(file.name.into(), shard.read_stored(file)?);
         }
+        archives.extend(
+            shard
+                .manifest()
+                .archives
+                .iter()
+                .map(|it| (&it.target, it.clone())),
+        );
         for area in &shard.manifest().areas {
             match areas.get_mut(area.name.as_str()) {
                 Some(whole) => add(whole, area.clone())?,
@@ -49,7 +57,9 @@ pub(crate) fn merge(shards: &[Folder]) -> Result<Bundle> {
             .retain_tiers(&area.artifacts.iter().map(Artifact::tier).collect());
     }
     Ok(Bundle {
-        manifest: Manifest::new(areas.into_values().collect()),
+        manifest: Manifest::new(areas.into_values().collect())
+            .with_archives(archives.into_values().collect()),
+        archive: None,
         files,
     })
 }
@@ -78,19 +88,33 @@ fn add(whole: &mut Area, mut part: Area) -> Result<()> {
     merged.map_err(|it| Error::new(ErrorKind::Bundle, it))
 }
 
-/// The first area in which two shards disagree, and how.
-fn conflict(a: &Manifest, b: &Manifest) -> Option<(String, String)> {
+/// The first thing in which two shards disagree.
+fn conflict(a: &Manifest, b: &Manifest) -> Option<String> {
     let names = BTreeSet::from_iter(a.areas.iter().chain(&b.areas).map(|it| &it.name));
-    names.into_iter().find_map(|name| {
+    let in_area = names.into_iter().find_map(|name| {
         let difference = match (a.area(name), b.area(name)) {
-            (Some(a), Some(b)) => {
-                origin_conflict(&a.origin, &b.origin).or_else(|| artifact_conflict(a, b))?
-            }
+            (Some(a), Some(b)) => origin_conflict(&a.origin, &b.origin)
+                .or_else(|| host_conflict(a, b))
+                .or_else(|| artifact_conflict(a, b))?,
             (Some(_), None) => "only the first has it".into(),
             (None, _) => "only the second has it".into(),
         };
-        Some((name.clone(), difference))
+        Some(format!("in the area `{name}`, {difference}"))
+    });
+    in_area.or_else(|| {
+        let differs = |x: &&Archive| b.archives.iter().any(|y| y.target == x.target && y != *x);
+        let target = a.archives.iter().find(differs)?.target.escape_debug();
+        Some(format!(
+            "the host code for {target} differs, as it does with another host compiler"
+        ))
     })
+}
+
+fn host_conflict(a: &Area, b: &Area) -> Option<String> {
+    if a.host.is_some() && !a.origin.tiers.keys().eq(b.origin.tiers.keys()) {
+        return Some("host code needs one list of `archs` in cudakit.toml for all shards".into());
+    }
+    (a.host != b.host).then(|| "the host functions differ".into())
 }
 
 fn origin_conflict(a: &Origin, b: &Origin) -> Option<String> {

@@ -11,7 +11,10 @@ pub(crate) mod replace;
 use std::collections::BTreeMap;
 
 pub(crate) use artifact_id::ArtifactId;
-use cudakit_core::bundle::{BundleError, Manifest};
+use cudakit_core::{
+    bundle::{BundleError, Manifest},
+    hash::ArtifactHash,
+};
 pub(crate) use prebuilt::{Prebuilt, PrebuiltError};
 
 use crate::{
@@ -27,12 +30,16 @@ pub(crate) struct Bundle {
     pub manifest: Manifest,
     /// The stored bytes of each artifact, by file name.
     pub files: BTreeMap<String, Vec<u8>>,
+    /// The archive of host code to link: its hash, and its unpacked bytes.
+    pub archive: Option<(ArtifactHash, Vec<u8>)>,
 }
 
 /// All that a build gives out, ready to be written.
 pub(crate) struct BuildOutput {
     pub manifest: String,
     pub files: BTreeMap<String, Vec<u8>>,
+    /// As in [`Bundle`].
+    pub archive: Option<(ArtifactHash, Vec<u8>)>,
     pub rust: String,
     pub warnings: Vec<String>,
 }
@@ -49,6 +56,7 @@ impl Bundle {
         Ok(BuildOutput {
             manifest,
             files: self.files,
+            archive: self.archive,
             rust,
             warnings,
         })

@@ -8,7 +8,7 @@ use std::{
 
 use cudakit_core::{
     bundle,
-    bundle::{Artifact, Folder, MANIFEST_FILE, Manifest, Origin},
+    bundle::{Folder, MANIFEST_FILE, Manifest, Origin, StoredFile},
     target::ArtifactKind,
 };
 
@@ -83,13 +83,18 @@ impl Prebuilt {
             Err(differences) => return Ok(Self::Stale(differences)),
         };
         let mut files = BTreeMap::new();
-        for artifact in manifest.artifacts() {
-            files.insert(
-                artifact.file.clone(),
-                read_checked(&folder, artifact, cache)?,
-            );
+        for file in manifest.files() {
+            files.insert(file.name.into(), read_checked(&folder, file, cache)?);
         }
-        Ok(Self::Matches(Bundle { manifest, files }))
+        let archive = manifest
+            .archives
+            .first()
+            .map(|it| folder.read(it).map(|bytes| (it.sha256, bytes)));
+        Ok(Self::Matches(Bundle {
+            archive: archive.transpose()?,
+            manifest,
+            files,
+        }))
     }
 }
 
@@ -111,24 +116,35 @@ pub(crate) fn wanted_part(
             Err(lines) => differences.extend(lines.iter().map(|it| format!("area `{name}`: {it}"))),
         }
     }
+    let mut archives = manifest.archives.clone();
+    archives.retain(|it| project.has_host_code() && it.target == project.triple);
+    if project.has_host_code() && archives.is_empty() && !manifest.archives.is_empty() {
+        let targets = words::list(manifest.archives.iter().map(|it| it.target.escape_debug()));
+        differences.push(format!(
+            "the bundle has host code for {targets}, and none for {}; build that with `--target`, and merge the two",
+            project.triple
+        ));
+    } else if differences.is_empty() && project.has_host_code() && archives.is_empty() {
+        differences.push("the bundle has no archive of host code".into());
+    }
     match differences.is_empty() {
-        true => Ok(Manifest::new(areas)),
+        true => Ok(Manifest::new(areas).with_archives(archives)),
         false => Err(differences),
     }
 }
 
-/// The stored bytes of `artifact`. Unpacking and SHA-256 are slow in an unoptimised build script,
+/// The stored bytes of `file`. Unpacking and SHA-256 are slow in an unoptimised build script,
 /// so bytes that passed once are known again by a fast hash.
-fn read_checked(folder: &Folder, artifact: &Artifact, cache: &Cache) -> Result<Vec<u8>> {
+fn read_checked(folder: &Folder, file: StoredFile, cache: &Cache) -> Result<Vec<u8>> {
     let passed = |bytes: &[u8]| {
-        let claim = (artifact.sha256, artifact.size, artifact.is_compressed());
+        let claim = (file.sha256, file.size, file.is_compressed());
         Key::new("checked", (claim, Digest::of(bytes)))
     };
-    let bytes = folder.read_unchecked(artifact)?;
+    let bytes = folder.read_unchecked(file)?;
     if cache.get(&passed(&bytes)) == Some(true) {
         return Ok(bytes);
     }
-    let bytes = folder.read_stored(artifact)?;
+    let bytes = folder.read_stored(file)?;
     cache.put(&passed(&bytes), &true);
     Ok(bytes)
 }

@@ -79,7 +79,7 @@ impl<'a> Destination<'a> {
 fn is_ours(name: &str) -> bool {
     let is_artifact = |(hash, extension): (&str, &str)| {
         hash.parse::<ArtifactHash>().is_ok()
-            && ["cubin", "ptx"].contains(&extension.trim_end_matches(".zst"))
+            && ["cubin", "ptx", "host.a"].contains(&extension.trim_end_matches(".zst"))
     };
     name.starts_with(temporary::PREFIX) || name.split_once('.').is_some_and(is_artifact)
 }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use cudakit_core::{
-    bundle::Usage,
+    bundle::{HostCode, Usage},
     hash::ArtifactHash,
     interface::Interface,
     target::{Arch, PtxIsa},
@@ -66,7 +66,7 @@ stored_as! {
     Digest => Bytes: |it| Bytes(it.0.into()), |it| it.0.try_into().ok().map(Digest);
     BTreeSet<Arch> => Vec<Arch>: |it| it.iter().copied().collect(), |it| Some(it.into_iter().collect());
     PathBuf => String: |it| it.to_string_lossy().into(), |it| Some(it.into());
-    Interface => String: |it| toml::to_string(it).expect("an interface is a TOML table"), |it| toml::from_str(&it).ok();
+    HostCode, Interface => String: |it| toml::to_string(it).expect("it is a TOML table"), |it| toml::from_str(&it).ok();
     bool, u32, Arch, ArtifactHash, PtxIsa, Usage => String: |it| it.to_string(), |it| it.parse().ok();
 }
 

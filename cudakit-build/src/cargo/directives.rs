@@ -4,7 +4,7 @@ use std::{
     collections::BTreeSet,
     ffi::OsString,
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use super::OutDir;
@@ -15,6 +15,7 @@ use crate::{
 
 pub(super) fn print(
     warnings: &[String],
+    libraries: Option<PathBuf>,
     mut inputs: Inputs,
     root: &Path,
     out: &OutDir,
@@ -43,6 +44,14 @@ pub(super) fn print(
         .flat_map(|warning| warning.split(['\n', '\r']))
     {
         text.extend(["cargo:warning=", line, "\n"]);
+    }
+    // The generated Rust names the library, so that it is linked into whichever crate includes that.
+    if let Some(folder) = &libraries {
+        text.extend([
+            "cargo:rustc-link-search=native=",
+            printable(folder, Path::new("")),
+            "\n",
+        ]);
     }
     for name in &inputs.variables {
         text.extend(["cargo:rerun-if-env-changed=", name, "\n"]);

@@ -67,7 +67,11 @@ pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Resu
         if is_docs_rs {
             config.toolkit.fetch = Some(false);
         }
-        Project::resolve(&root, config, &env, &has_feature)
+        let mut project = Project::resolve(&root, config, &env, &has_feature)?;
+        if let Some(triple) = Env::untracked("TARGET") {
+            project.triple = triple.to_string_lossy().into();
+        }
+        Ok::<_, Error>(project)
     })?;
     let cache = Cache::open(&root, &out.sibling("cache"))?;
     let (project, env, cache, report) = (&project, &env, &cache, &report);
@@ -89,7 +93,8 @@ pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Resu
             let mut inputs = env.take_inputs();
             let always_runs = links::watch(&mut inputs, &root, &out_dir);
             let warnings = [output.warnings, always_runs].concat();
-            directives::print(&warnings, inputs, &root, &out)
+            let libraries = output.archive.is_some().then(|| out.libraries());
+            directives::print(&warnings, libraries, inputs, &root, &out)
         })
     });
     let timings = out.sibling("timings.txt");

@@ -11,6 +11,7 @@ use cudakit_core::bundle::MANIFEST_FILE;
 
 use crate::{
     bundle::BuildOutput,
+    codegen::library_name,
     error::{IoContext, Result},
     support::env::Env,
 };
@@ -37,6 +38,11 @@ impl OutDir {
         self.folder.join(&self.stem)
     }
 
+    /// The folder in which the linker finds the archive of host code.
+    pub fn libraries(&self) -> PathBuf {
+        self.sibling("lib")
+    }
+
     /// A path beside the bundle. No build's name has a dot, so no two builds share one.
     pub fn sibling(&self, extension: &str) -> PathBuf {
         self.folder.join(format!("{}.{extension}", self.stem))
@@ -46,12 +52,14 @@ impl OutDir {
     /// that one that gets damaged is written again.
     pub fn write(&self, output: &BuildOutput, env: &Env) -> Result<()> {
         let bundle = self.bundle();
-        fs::create_dir_all(&bundle).cannot("create", &bundle)?;
-        for entry in fs::read_dir(&bundle).cannot("read", &bundle)?.flatten() {
-            let is_wanted = |name: &str| name == MANIFEST_FILE || output.files.contains_key(name);
-            if !entry.file_name().to_str().is_some_and(is_wanted) {
-                fs::remove_file(entry.path()).cannot("remove", entry.path())?;
-            }
+        clear_except(&bundle, &|name| {
+            name == MANIFEST_FILE || output.files.contains_key(name)
+        })?;
+        let mut library = None;
+        if let Some((hash, bytes)) = &output.archive {
+            let file = format!("lib{}.a", library_name(*hash));
+            clear_except(&self.libraries(), &|name| name == file)?;
+            library = Some((self.libraries().join(file), bytes.as_slice()));
         }
         let artifacts = output
             .files
@@ -61,12 +69,26 @@ impl OutDir {
             (bundle.join(MANIFEST_FILE), &output.manifest),
             (self.sibling("rs"), &output.rust),
         ];
-        for (path, bytes) in artifacts.chain(texts.map(|(path, text)| (path, text.as_bytes()))) {
+        for (path, bytes) in artifacts
+            .chain(library)
+            .chain(texts.map(|(path, text)| (path, text.as_bytes())))
+        {
             write_if_changed(&path, bytes).cannot("write", &path)?;
             env.watch(&path);
         }
         Ok(())
     }
+}
+
+/// Creates `folder`, and removes the files in it that are not wanted.
+fn clear_except(folder: &Path, is_wanted: &dyn Fn(&str) -> bool) -> Result<()> {
+    fs::create_dir_all(folder).cannot("create", folder)?;
+    for entry in fs::read_dir(folder).cannot("read", folder)?.flatten() {
+        if !entry.file_name().to_str().is_some_and(is_wanted) {
+            fs::remove_file(entry.path()).cannot("remove", entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 fn write_if_changed(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -22,6 +22,9 @@ pub(super) struct Arguments {
     /// The bundle's folder: a new or empty one, or a bundle to replace
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    /// The target triple to compile host code for, if not this machine's
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
     /// Show where the time went, and why each compiler ran
     #[arg(long)]
     timings: bool,
@@ -39,7 +42,8 @@ struct Written {
 impl Arguments {
     pub fn run(self, context: &Context, shell: &Shell) -> Result<()> {
         let started = Instant::now();
-        let project = context.project()?;
+        let mut project = context.project()?;
+        project.triple = self.target.unwrap_or(project.triple);
         let destination = Destination::claim(&self.out)?;
         let areas = project.areas.len();
         shell.status(

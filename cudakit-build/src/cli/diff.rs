@@ -30,10 +30,16 @@ pub(super) struct Arguments {
     after: PathBuf,
 }
 
+/// Stands in place of an area's name for an archive, which holds code of them all.
+const HOST_CODE: &str = "host code";
+
 /// What is compared of one bundle. Keys are an area's name, then a kernel's entry or an artifact.
 #[derive(Default)]
 struct Side {
     kernels: BTreeMap<(String, String), Kernel>,
+    /// The declaration of each host function.
+    functions: BTreeMap<(String, String), String>,
+    /// The archives of host code are among them, under [`HOST_CODE`].
     artifacts: BTreeMap<(String, String), Artifact>,
 }
 
@@ -82,6 +88,8 @@ enum Kind {
 #[derive(Serialize)]
 struct Changes {
     kernels: Vec<Change<Kernel>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    functions: Vec<Change<String>>,
     artifacts: Vec<Change<Artifact>>,
 }
 
@@ -90,6 +98,7 @@ impl Arguments {
         let (before, after) = (Side::read(&self.before)?, Side::read(&self.after)?);
         shell.report(&Changes {
             kernels: compare(&before.kernels, &after.kernels, Kernel::is_like),
+            functions: compare(&before.functions, &after.functions, PartialEq::eq),
             artifacts: compare(&before.artifacts, &after.artifacts, PartialEq::eq),
         })
     }
@@ -111,6 +120,10 @@ impl Side {
                         cubins: BTreeMap::new(),
                     },
                 );
+            }
+            for function in area.host.iter().flat_map(|it| &it.functions) {
+                side.functions
+                    .insert(key(&function.name), function.to_string());
             }
             for artifact in &area.artifacts {
                 side.artifacts.insert(
@@ -144,6 +157,14 @@ impl Side {
                     );
                 }
             }
+        }
+        for archive in &folder.manifest().archives {
+            let (size, sha256) = (archive.size, archive.sha256);
+            let key = (
+                HOST_CODE.into(),
+                format!("archive {}", shell::plain(&archive.target)),
+            );
+            side.artifacts.insert(key, Artifact { size, sha256 });
         }
         Ok(side)
     }
@@ -254,6 +275,10 @@ impl fmt::Display for Changes {
                 )?;
             }
         }
+        for it in &self.functions {
+            let declaration = transition([it.before.as_ref(), it.after.as_ref()], String::clone);
+            writeln!(f, "{} {}: {declaration}", it.change, it.area)?;
+        }
         for Change {
             change,
             area,
@@ -269,7 +294,7 @@ impl fmt::Display for Changes {
             )?;
         }
         match (self.kernels.len(), self.artifacts.len()) {
-            (0, 0) => writeln!(f, "no differences"),
+            (0, 0) if self.functions.is_empty() => writeln!(f, "no differences"),
             (kernels, artifacts) => writeln!(
                 f,
                 "{} and {} differ",

@@ -16,6 +16,9 @@ pub(super) struct Arguments {
     /// The bundle's folder
     #[arg(value_name = "DIR")]
     bundle: PathBuf,
+    /// The target triple that the bundle must have host code for, if any will not do
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
     /// Check the hashes alone, even in a package
     #[arg(long)]
     hashes_only: bool,
@@ -73,15 +76,21 @@ impl Arguments {
         intact: &mut usize,
     ) -> Result<()> {
         let folder = Folder::open(&self.bundle)?;
-        for artifact in folder.manifest().artifacts() {
-            folder.read(artifact)?;
+        for file in folder.manifest().files() {
+            folder.read(file)?;
             *intact += 1;
         }
         if !with_sources {
             return Ok(());
         }
         super::build::warn_of_outsiders(shell, folder.manifest());
-        let project = context.project()?;
+        let mut project = context.project()?;
+        let any = folder
+            .manifest()
+            .archives
+            .first()
+            .map(|it| it.target.clone());
+        project.triple = self.target.clone().or(any).unwrap_or(project.triple);
         let mut differences = match prebuilt::wanted_part(folder.manifest(), &project, &context.env)
         {
             Ok(manifest) => {

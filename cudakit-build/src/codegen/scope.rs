@@ -41,12 +41,13 @@ pub(super) enum Place {
 }
 
 impl<'a> Scope<'a> {
-    pub(super) fn new(area: &'a Area) -> Self {
+    /// Its module gets none of the `reserved` names.
+    pub(super) fn new(area: &'a Area, reserved: &[&str]) -> Self {
         let camel = names::camel_case(&area.name);
         let launchers = names::identifier(&camel, &["Area"]);
         // A module must not have the name of any area's struct, and those start with no small letter.
         let module = match area.name.starts_with(|it: char| it.is_ascii_lowercase()) {
-            true => names::identifier(&area.name, &[]),
+            true => names::identifier(&area.name, reserved),
             false => names::identifier(&format!("{}_types", area.name), &[]),
         };
         Self {
@@ -66,9 +67,7 @@ impl<'a> Scope<'a> {
     /// The Rust type of a value. That of an unmapped one is an array of the same layout.
     pub(super) fn spell(&self, ty: &Type, place: Place) -> String {
         match ty {
-            Type::Scalar(scalar) if scalar.is_primitive() => scalar.name().into(),
-            Type::Scalar(scalar) => format!("__cudakit::types::{scalar:?}"),
-            Type::Vector(lane, lanes) => format!("__cudakit::types::{lane:?}x{lanes}"),
+            Type::Scalar(_) | Type::Vector(..) => Self::spell_builtin(ty).unwrap_or_default(),
             Type::Pointer { to, .. } | Type::Slice { of: to, .. } => {
                 format!("__cudakit::DeviceAddress<{}>", self.pointee(to, place))
             }
@@ -91,6 +90,16 @@ impl<'a> Scope<'a> {
                 )
             }
             Type::Opaque { layout: None, .. } | Type::Void => VOID.into(),
+        }
+    }
+
+    /// The Rust type of a scalar or a vector.
+    pub(super) fn spell_builtin(ty: &Type) -> Option<String> {
+        match ty {
+            Type::Scalar(scalar) if scalar.is_primitive() => Some(scalar.name().into()),
+            Type::Scalar(scalar) => Some(format!("__cudakit::types::{scalar:?}")),
+            Type::Vector(lane, lanes) => Some(format!("__cudakit::types::{lane:?}x{lanes}")),
+            _ => None,
         }
     }
 

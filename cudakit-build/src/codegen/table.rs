@@ -138,11 +138,11 @@ fn row(ty: &str, row: &Row) -> String {
     }
 }
 
-fn tier(tier: PtxTier) -> String {
+pub(super) fn tier(tier: PtxTier) -> String {
     format!("PtxTier::new({})", arch(tier.arch()))
 }
 
-fn arch(arch: Arch) -> String {
+pub(super) fn arch(arch: Arch) -> String {
     let (major, minor) = (arch.capability().major(), arch.capability().minor());
     match arch.variant() {
         ArchVariant::Base => format!("Arch::new({major}, {minor})"),

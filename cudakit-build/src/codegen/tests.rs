@@ -8,6 +8,7 @@ use super::*;
 
 fn area(name: &str, interface: &str) -> Area {
     Area {
+        host: None,
         name: name.into(),
         origin: Origin {
             source: format!("kernels/{name}.cu"),

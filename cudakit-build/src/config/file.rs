@@ -45,6 +45,7 @@ const COMMON_KEYS: &[&str] = &[
     "defines",
     "flags",
     "arch",
+    "host-code",
     "lower-isa",
     "check-shared-addresses",
     "budget",
@@ -193,6 +194,7 @@ fn common(value: &Value, common: &mut Common, own: &'static [&'static str]) -> R
         "include" => common.include = locations(value)?,
         "defines" => defines(value, &mut common.options)?,
         "flags" => flags(value, &mut common.options)?,
+        "host-code" => common.host_code = Some(value.boolean()?),
         "lower-isa" => common.lower_isa = Some(value.boolean()?),
         "check-shared-addresses" => common.check_shared_addresses = Some(value.boolean()?),
         "arch" if value.is_table() => {

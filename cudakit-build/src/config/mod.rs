@@ -147,6 +147,7 @@ pub(crate) struct Common {
     pub include: Vec<Location>,
     pub options: Options,
     pub per_arch: BTreeMap<Arch, Options>,
+    pub host_code: Option<bool>,
     pub lower_isa: Option<bool>,
     pub check_shared_addresses: Option<bool>,
     pub budget: BTreeMap<Resource, u32>,
@@ -284,6 +285,7 @@ impl Common {
         for (arch, options) in &over.per_arch {
             self.per_arch.entry(*arch).or_default().overlay(options);
         }
+        replace(&mut self.host_code, over.host_code);
         replace(&mut self.lower_isa, over.lower_isa);
         replace(
             &mut self.check_shared_addresses,

@@ -1,15 +1,15 @@
 //! What front ends and stages are given to work with.
 
-use std::{fs, path::Path, sync::Arc};
+use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
 
 use cudakit_core::target::Arch;
 
 use super::InputSnapshot;
 use crate::{
     cache::{Cache, Digest, FileHashes},
-    config::Options,
+    config::{Options, Outputs},
     error::{IoContext, Result},
-    project::{Area, PathMap, Project},
+    project::{Area, HostPart, PathMap, Project, Targets},
     support::{
         env::Env,
         report::Report,
@@ -23,6 +23,8 @@ use crate::{
 pub(crate) struct Context<'a> {
     pub project: &'a Project,
     pub toolkit: &'a Toolkit,
+    /// The toolkit with the host compiler for the project's target triple.
+    pub host_toolkit: &'a Toolkit,
     pub env: &'a Env,
     pub cache: &'a Cache,
     pub files: &'a FileHashes,
@@ -33,13 +35,24 @@ pub(crate) struct Context<'a> {
     pub snapshots: Memo<Digest, Option<Arc<InputSnapshot>>>,
 }
 
-/// One area, for one architecture.
+/// Which side of a source is compiled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Pass {
+    Device,
+    Host,
+}
+
+/// One area, for one architecture. Host code is compiled with the settings of one too.
 #[derive(Clone)]
 pub(crate) struct Unit<'a> {
     pub context: &'a Context<'a>,
     pub area: &'a Area,
     pub arch: Arch,
-    /// The area's path map, with a label for the toolkit.
+    pub pass: Pass,
+    /// For an area with host code, the value of `__CUDA_ARCH_LIST__` in every pass, such as `800,900`.
+    /// CUB and Thrust put the list into their kernels' names, so all passes must agree on it.
+    pub arch_list: Option<String>,
+    /// The area's, with a label for the toolkit.
     pub path_map: PathMap,
     /// The defines and flags for `arch`.
     pub options: Options,
@@ -47,12 +60,40 @@ pub(crate) struct Unit<'a> {
 
 impl<'a> Context<'a> {
     pub fn unit(&'a self, area: &'a Area, arch: Arch) -> Unit<'a> {
+        let arch_list = (area.host != HostPart::None).then(|| {
+            let planned = self.targets(area).planned;
+            let capabilities = BTreeSet::from_iter(planned.archs().map(Arch::capability));
+            let numbers = capabilities
+                .iter()
+                .map(|it| format!("{}{}0", it.major(), it.minor()));
+            Vec::from_iter(numbers).join(",")
+        });
         Unit {
+            pass: Pass::Device,
+            arch_list,
             context: self,
             area,
             arch,
             path_map: self.path_map(area),
             options: area.options(arch),
+        }
+    }
+
+    /// The architectures of `area`. Those that are planned are ones that the toolkit has.
+    pub fn targets(&self, area: &Area) -> Targets {
+        let supported = self.toolkit.archs();
+        let Targets { mut planned, built } =
+            self.project
+                .targets(area, &area.default_archs(supported), supported);
+        if planned.is_empty() {
+            planned.extend(
+                area.lowest_arch(supported)
+                    .map(|arch| (arch, Outputs::BOTH)),
+            );
+        }
+        Targets {
+            planned: planned.filtered(|arch| supported.contains(&arch)),
+            built,
         }
     }
 
@@ -70,6 +111,21 @@ impl<'a> Context<'a> {
 }
 
 impl Unit<'_> {
+    pub fn toolkit(&self) -> &Toolkit {
+        match self.pass {
+            Pass::Device => self.context.toolkit,
+            Pass::Host => self.context.host_toolkit,
+        }
+    }
+
+    /// What the unit is compiled for, for messages: an architecture, or a target triple.
+    pub fn target(&self) -> String {
+        match self.pass {
+            Pass::Device => self.arch.to_string(),
+            Pass::Host => self.context.project.triple.clone(),
+        }
+    }
+
     /// The portable path of the file to blame for the unit's code.
     pub fn source(&self) -> &str {
         self.area.source_for(self.arch)

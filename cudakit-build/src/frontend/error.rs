@@ -4,7 +4,7 @@ use std::{fmt, process::ExitStatus};
 
 use cudakit_core::target::{Arch, PtxIsa};
 
-use super::Unit;
+use super::{Pass, Unit};
 use crate::{
     error::{Error, ErrorKind},
     toolkit::Clash,
@@ -26,7 +26,13 @@ const CAUSES: [Signs; 2] = [
 ];
 
 /// Code that no architecture and no flag would make work. The first that matches counts.
-const MISTAKES: [Signs; 4] = [
+const MISTAKES: [Signs; 5] = [
+    (
+        &["unit.cudafe1.stub.c"],
+        "the device code has a kernel or a variable that the host code does not see, as under \
+         `#if __CUDA_ARCH__ >= 800`. Put the condition inside the kernel's body, or add \
+         `|| !defined(__CUDA_ARCH__)` to it",
+    ),
     (
         &[
             "kernel launch from __device__ or __global__ functions",
@@ -58,7 +64,9 @@ const MISTAKES: [Signs; 4] = [
 #[derive(Debug)]
 pub(crate) struct CompileError {
     pub area: String,
-    pub arch: Arch,
+    /// An architecture, or the target triple of host code.
+    target: String,
+    pub pass: Pass,
     /// The lowest architecture for which the area does compile, where one is known.
     pub compiles_from: Option<Arch>,
     /// Whether ptxas found fault with the PTX, as opposed to failing in some other way.
@@ -89,7 +97,8 @@ impl CompileError {
     ) -> Self {
         Self {
             area: unit.area.name.clone(),
-            arch: unit.arch,
+            target: unit.target(),
+            pass: unit.pass,
             compiles_from: None,
             blames_ptx: false,
             working_release: None,
@@ -214,7 +223,7 @@ impl fmt::Display for CompileError {
         write!(
             f,
             "error: could not compile {} for {}",
-            self.source, self.arch
+            self.source, self.target
         )?;
         if self.messages.is_empty() {
             write!(f, " ({})", self.status)?;

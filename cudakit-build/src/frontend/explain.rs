@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::Unit;
+use super::{Context, Unit};
 use crate::{
     cache::{Digest, Key},
     support::{
@@ -28,8 +28,28 @@ impl NamedInputs {
 
     /// Reports a run that missed the cache, with the inputs that differ from the unit's last run.
     pub fn report(&self, stage: Stage, unit: &Unit, took: Duration) {
-        let (context, area, arch) = (unit.context, unit.area.name.clone(), unit.arch);
-        let key = Key::new("last run", (&context.project.package, &area, stage, arch));
+        self.report_for(
+            stage,
+            unit.context,
+            unit.area.name.clone(),
+            unit.target(),
+            took,
+        );
+    }
+
+    /// Reports a run that is of no one unit, under the name `area`.
+    pub fn report_for(
+        &self,
+        stage: Stage,
+        context: &Context,
+        area: String,
+        target: String,
+        took: Duration,
+    ) {
+        let key = Key::new(
+            "last run",
+            (&context.project.package, &area, stage, &target),
+        );
         let reason = match context.cache.get(&key) {
             Some(before) => difference(&before, &self.0),
             None => "not built before".into(),
@@ -38,7 +58,7 @@ impl NamedInputs {
         context.report.job(Job {
             stage,
             area,
-            arch,
+            target,
             took,
             reason,
         });

@@ -15,7 +15,7 @@ mod snapshot;
 
 use std::{sync::Arc, time::Duration};
 
-pub(crate) use context::{Context, Unit};
+pub(crate) use context::{Context, Pass, Unit};
 use cudakit_core::{
     interface::Interface,
     ptx::Module,
@@ -70,11 +70,16 @@ pub(crate) struct FrontEnds {
 }
 
 impl FrontEnds {
+    /// The front end for C++, which also compiles host code.
+    pub fn cuda(&self) -> cuda::Cuda<'_> {
+        cuda::Cuda { caches: &self.cuda }
+    }
+
     /// The front end for `area`.
     pub fn of<'a>(&'a self, area: &'a Area) -> Box<dyn FrontEnd + 'a> {
         let runs = ProgramCache::default();
         match &area.kind {
-            SourceKind::Cuda => Box::new(cuda::Cuda { caches: &self.cuda }),
+            SourceKind::Cuda => Box::new(self.cuda()),
             SourceKind::Ptx(files) => Box::new(ptx::ReadyPtx { files }),
             SourceKind::Crate(settings) => Box::new(rust::Rust {
                 settings,
@@ -118,6 +123,8 @@ pub(crate) struct Translation {
     pub newest_isa: PtxIsa,
     pub interface: Interface,
     pub warnings: String,
+    /// For an area with host code, the stub that registers and launches the tier's kernels.
+    pub host_stub: String,
     /// How long a compiler ran for it, unless the scan had already made the PTX.
     pub took: Option<Duration>,
 }
@@ -132,6 +139,7 @@ impl Translation {
             interface: ptx::interface(file, &module)?,
             module,
             warnings: String::new(),
+            host_stub: String::new(),
             took: None,
         })
     }

@@ -211,6 +211,7 @@ fn assert_borne_out(interface: Interface, module: &Module) {
         name: "a".into(),
         origin: Default::default(),
         artifacts: Vec::new(),
+        host: None,
         interface,
     }]));
 }

@@ -1,6 +1,8 @@
 //! An artifact's bytes: hashed, compressed and cached, once each.
 
-use cudakit_core::{hash::ArtifactHash, target::ArtifactKind};
+use std::fmt::Display;
+
+use cudakit_core::hash::ArtifactHash;
 
 use crate::{
     cache::{Bytes, Cache, Key, Reader, Record},
@@ -59,9 +61,9 @@ impl Compressed {
     }
 
     /// The name of its file in a bundle.
-    pub fn file_name(&self, kind: ArtifactKind, compress: bool) -> String {
+    pub fn file_name(&self, extension: impl Display, compress: bool) -> String {
         format!(
-            "{:x}.{kind}{}",
+            "{:x}.{extension}{}",
             self.hash,
             if compress { ".zst" } else { "" }
         )

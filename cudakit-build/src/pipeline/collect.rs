@@ -12,13 +12,13 @@ use cudakit_core::{
     target::ArtifactKind,
 };
 
-use super::{artifact::Compressed, plan::Plan, schedule::Compiled, translate::Tier};
+use super::{artifact::Compressed, host, plan::Plan, schedule::Compiled, translate::Tier};
 use crate::{
     bundle::{ArtifactId, BuildOutput, render},
     cache::{Digest, FileState, Key, record},
     error::{Error, ErrorKind, IoContext, Result},
     frontend::{Context, cuda::nvcc::split_diagnostics},
-    project::{OUTSIDE, is_of_project, origin},
+    project::{OUTSIDE, Project, is_of_project, origin},
     support::limits::MAX_INPUT,
 };
 
@@ -28,11 +28,13 @@ pub(super) struct Collected {
     rust: String,
     /// The artifacts, by their file names.
     files: BTreeMap<String, Compressed>,
+    /// The name among `files` of the archive of host code, or nothing.
+    archive: String,
     /// What the compilers said of each area, with portable paths.
     warnings: Vec<String>,
 }
 
-record!(Collected: manifest, rust, files, warnings);
+record!(Collected: manifest, rust, files, archive, warnings);
 
 impl Collected {
     /// Gives the files their stored form, and shows each warning once, with this machine's paths.
@@ -47,12 +49,17 @@ impl Collected {
         }
         let mut seen = HashSet::new();
         warnings.retain(|warning| seen.insert(warning.lines().next().map(String::from)));
+        let archive = self
+            .files
+            .get(&self.archive)
+            .map(|it| (it.hash, it.unpack()));
         let files = self.files.into_iter();
         let files = files.map(|(name, it)| (name, it.into_file(context.project.compress)));
         BuildOutput {
             manifest: self.manifest,
             rust: self.rust,
             files: files.collect(),
+            archive,
             warnings,
         }
     }
@@ -61,7 +68,7 @@ impl Collected {
 /// The key of the whole build, for a bundle that will lie in a folder called `folder`.
 pub(super) fn key(context: &Context, plans: &[Plan], folder: &str) -> Key<Collected> {
     let areas = plans.iter().map(|plan| {
-        let (area, scans) = (plan.area, plan.scans.iter());
+        let (area, scans) = (plan.area, plan.all_scans());
         let scans = scans.map(|(arch, it)| (arch, it.exact, it.inputs.state, &it.warnings));
         let settings = (
             area.settings(),
@@ -78,7 +85,19 @@ pub(super) fn key(context: &Context, plans: &[Plan], folder: &str) -> Key<Collec
         ))
     });
     let project = (folder, context.project.compress, Vec::from_iter(areas));
-    Key::new("build", (context.toolkit.identity, project))
+    let Project {
+        package,
+        version,
+        triple,
+        ..
+    } = context.project;
+    let host = context.project.has_host_code().then_some((
+        context.host_toolkit.identity,
+        package,
+        version,
+        triple,
+    ));
+    Key::new("build", (context.toolkit.identity, project, host))
 }
 
 /// Makes the manifest and the Rust, and caches them under `key` unless a source changed meanwhile.
@@ -90,10 +109,13 @@ pub(super) fn collect(
     folder: &str,
 ) -> Result<BuildOutput> {
     let (mut areas, mut files, mut warnings) = (Vec::new(), BTreeMap::new(), Vec::new());
-    let mut source_hashes = HashMap::new();
-    for (plan, compiled) in plans.iter().zip(compiled) {
+    let (mut source_hashes, mut objects) = (HashMap::new(), BTreeMap::new());
+    for (plan, mut compiled) in plans.iter().zip(compiled) {
         warnings.push(warnings_of(plan, &compiled));
+        let host = host::describe(plan, &compiled)?;
+        objects.extend(compiled.host.take().map(|it| (areas.len(), it)));
         areas.push(bundle::Area {
+            host,
             name: plan.area.name.clone(),
             origin: origin_of(plan, &mut source_hashes)?,
             interface: interface_of(plan, &compiled)?,
@@ -102,11 +124,20 @@ pub(super) fn collect(
     }
     let mut hashes = areas.iter().flat_map(|it| it.origin.inputs.values());
     let is_settled = hashes.all(|it| *it != origin::UNKNOWN_SOURCE);
-    let (manifest, rust) = render(&Manifest::new(areas), context.project, folder)?;
+    let (mut archives, mut archive) = (Vec::new(), String::new());
+    if !objects.is_empty() {
+        let (entry, image) = host::archive(context, folder, &areas, &objects)?;
+        archive.clone_from(&entry.file);
+        files.insert(entry.file.clone(), image);
+        archives.push(entry);
+    }
+    let manifest = Manifest::new(areas).with_archives(archives);
+    let (manifest, rust) = render(&manifest, context.project, folder)?;
     let collected = Collected {
         manifest,
         rust,
         files,
+        archive,
         warnings,
     };
     if is_settled {
@@ -121,7 +152,7 @@ fn origin_of(
     source_hashes: &mut HashMap<Digest, Option<ArtifactHash>>,
 ) -> Result<Origin> {
     let (area, Context { env, files, .. }) = (plan.area, plan.context);
-    let footprints = || plan.scans.values().map(|scan| &scan.inputs.footprint);
+    let footprints = || plan.all_scans().map(|it| &it.1.inputs.footprint);
     let variables = footprints().flat_map(|it| &it.variables);
     let mut origin = Origin {
         source: area.source.clone(),
@@ -248,6 +279,10 @@ fn warnings_of(plan: &Plan, compiled: &Compiled) -> String {
         .area
         .warning_if_empty()
         .filter(|_| plan.built.is_empty());
-    let all = scans.chain(tiers).chain(cubins).chain(&empty);
+    let host_scan = plan.host_scan().map(|it| &it.1.warnings);
+    let host = host_scan
+        .into_iter()
+        .chain(compiled.host.as_ref().map(|it| &it.warnings));
+    let all = scans.chain(tiers).chain(cubins).chain(host).chain(&empty);
     all.map(|it| it.replace('\0', "")).collect()
 }

@@ -6,7 +6,7 @@ use super::{plan::Plan, translate};
 use crate::{
     config::ArchList,
     error::{Error, Result},
-    frontend::CompileError,
+    frontend::{CompileError, Pass},
 };
 
 /// A job that failed.
@@ -24,6 +24,7 @@ pub(super) fn first_failure(plans: &[Plan], failures: Vec<Failure>) -> Result<()
         return Ok(());
     };
     if let Some(refusal) = first.error.downcast_mut::<CompileError>()
+        && refusal.pass == Pass::Device
         && refusal.outside_cause().is_none()
     {
         refusal.compiles_from = lowest_that_compiles(&plans[first.area], first.arch);
@@ -35,8 +36,15 @@ pub(super) fn first_failure(plans: &[Plan], failures: Vec<Failure>) -> Result<()
 /// first, so that a plain mistake in the code costs one more compile.
 fn lowest_that_compiles(plan: &Plan, failed: Arch) -> Option<Arch> {
     let compiles = |&arch: &Arch| {
-        let translate = |scan| translate::tier(&*plan.front_end, &plan.unit(arch), &scan, arch);
-        plan.scan(arch).and_then(translate).is_ok()
+        let translate = |scan| {
+            translate::tier(
+                &*plan.front_end,
+                &plan.unit(Pass::Device, arch),
+                &scan,
+                arch,
+            )
+        };
+        plan.scan(Pass::Device, arch).and_then(translate).is_ok()
     };
     let supported = plan.context.toolkit.archs();
     let is_higher = |it: &Arch| supported.contains(it) && it.capability() > failed.capability();

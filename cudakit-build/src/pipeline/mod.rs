@@ -5,16 +5,18 @@
 //! | [`plan`] | each area's source | a scan for each architecture, and the tiers that they share |
 //! | [`translate`] | a tier's scan | PTX, and the interface of its kernels |
 //! | [`assemble`] | a tier's PTX | one architecture's cubin |
+//! | [`host`] | an area's host code, and its lowest tier's stub | an object, and with the others an archive |
 //! | [`collect`] | all of those | the manifest and the generated Rust |
 //!
 //! Each is a function of content, and its result is cached under the hash of all that it reads.
-//! [`schedule`] runs the middle two as parallel jobs.
+//! [`schedule`] runs the compilers after the scan as parallel jobs.
 
 pub(crate) mod addresses;
 mod artifact;
 mod assemble;
 mod collect;
 mod failure;
+mod host;
 mod plan;
 mod runner;
 mod schedule;

@@ -13,10 +13,12 @@ use super::{
 };
 use crate::{
     bundle::ArtifactId,
-    config::{ArchList, Outputs},
+    config::ArchList,
     error::Result,
-    frontend::{Context, FrontEnd, FrontEnds, Scan, TierRule, Unit, add_flag_files},
-    project::{Area, Targets},
+    frontend::{
+        Context, FrontEnd, FrontEnds, Pass, Scan, TierRule, Unit, add_flag_files, cuda::Cuda,
+    },
+    project::{Area, HostPart, Targets},
     support::{jobs, sync::Shared},
 };
 
@@ -25,9 +27,13 @@ pub(super) struct Plan<'a> {
     pub context: &'a Context<'a>,
     pub area: &'a Area,
     pub front_end: Box<dyn FrontEnd + 'a>,
+    /// Compiles the host code, if there is any.
+    pub cuda: Cuda<'a>,
     /// The architectures that get artifacts. Tiers are planned over those of `scans`, which may be more.
     pub built: ArchList,
     pub scans: BTreeMap<Arch, Scan>,
+    /// The host code, with the settings of each architecture that has its own.
+    pub host_scans: BTreeMap<Arch, Scan>,
     pub tiers: BTreeMap<Arch, PtxTier>,
 }
 
@@ -36,22 +42,40 @@ pub(super) struct Plan<'a> {
 struct ScanJob {
     /// The index of the area's plan.
     area: usize,
-    archs: Vec<Arch>,
+    units: Vec<(Pass, Arch)>,
 }
 
 impl Plan<'_> {
-    pub fn unit(&self, arch: Arch) -> Unit<'_> {
-        self.context.unit(self.area, arch)
+    pub fn unit(&self, pass: Pass, arch: Arch) -> Unit<'_> {
+        Unit {
+            pass,
+            ..self.context.unit(self.area, arch)
+        }
     }
 
-    /// The scan for `arch`, from the cache or from the front end.
-    pub fn scan(&self, arch: Arch) -> Result<Scan> {
-        let unit = self.unit(arch);
-        let scan = self
-            .front_end
-            .recall(&unit)
-            .map_or_else(|| self.front_end.scan(&unit), Ok)?;
-        Ok(add_flag_files(&unit, scan))
+    /// The scan of one pass for `arch`, if the cache has it.
+    fn recall(&self, pass: Pass, arch: Arch) -> Option<Scan> {
+        let unit = self.unit(pass, arch);
+        Some(add_flag_files(&unit, self.front_end.recall(&unit)?))
+    }
+
+    /// The scan of one pass for `arch`, from the cache or from the front end.
+    pub fn scan(&self, pass: Pass, arch: Arch) -> Result<Scan> {
+        let unit = self.unit(pass, arch);
+        let run = || Ok(add_flag_files(&unit, self.front_end.scan(&unit)?));
+        self.recall(pass, arch).map_or_else(run, Ok)
+    }
+
+    fn insert(&mut self, pass: Pass, arch: Arch, scan: Scan) {
+        match pass {
+            Pass::Device => self.scans.insert(arch, scan),
+            Pass::Host => self.host_scans.insert(arch, scan),
+        };
+    }
+
+    /// The scans of both passes.
+    pub fn all_scans(&self) -> impl Iterator<Item = (&Arch, &Scan)> {
+        self.scans.iter().chain(&self.host_scans)
     }
 
     /// The artifacts that go into the bundle.
@@ -89,56 +113,69 @@ impl Plan<'_> {
 pub(super) fn plan<'a>(context: &'a Context, front_ends: &'a FrontEnds) -> Result<Vec<Plan<'a>>> {
     let (mut plans, mut missing, mut jobs_at_most) = (Vec::new(), Vec::new(), 0);
     for (index, area) in context.project.areas.iter().enumerate() {
-        let Targets { planned, built } = targets(context, area)?;
-        let (front_end, mut scans, mut archs) = (front_ends.of(area), BTreeMap::new(), Vec::new());
-        for arch in planned.archs() {
-            let unit = context.unit(area, arch);
-            match front_end.recall(&unit) {
-                Some(scan) => _ = scans.insert(arch, add_flag_files(&unit, scan)),
-                None => archs.push(arch),
+        let Targets { planned, built } = context.targets(area);
+        built
+            .archs()
+            .try_for_each(|arch| context.toolkit.require(arch))?;
+        let mut plan = Plan {
+            context,
+            area,
+            front_end: front_ends.of(area),
+            cuda: front_ends.cuda(),
+            built,
+            scans: BTreeMap::new(),
+            host_scans: BTreeMap::new(),
+            tiers: BTreeMap::new(),
+        };
+        let of_host = plan
+            .host_archs(planned.archs())
+            .into_iter()
+            .map(|it| (Pass::Host, it));
+        let mut units = Vec::new();
+        for (pass, arch) in planned.archs().map(|it| (Pass::Device, it)).chain(of_host) {
+            match plan.recall(pass, arch) {
+                Some(scan) => plan.insert(pass, arch, scan),
+                None => units.push((pass, arch)),
             }
         }
         // Until the tiers are known, each architecture may need one as well as a cubin.
-        jobs_at_most += archs.len() + (2 * built.archs().count()).max(1);
-        let per_job = if front_end.scans_in_parallel() {
+        jobs_at_most += units.len()
+            + (2 * plan.built.archs().count()).max(1)
+            + usize::from(area.host != HostPart::None);
+        let per_job = if plan.front_end.scans_in_parallel() {
             1
         } else {
             usize::MAX
         };
-        let job = |archs: &[Arch]| {
+        let job = |units: &[_]| {
             Reverse(ScanJob {
                 area: index,
-                archs: archs.into(),
+                units: units.into(),
             })
         };
-        missing.extend(archs.chunks(per_job).map(job));
-        plans.push(Plan {
-            context,
-            area,
-            front_end,
-            built,
-            scans,
-            tiers: BTreeMap::new(),
-        });
+        missing.extend(units.chunks(per_job).map(job));
+        plans.push(plan);
     }
 
     context.report.expect(jobs_at_most);
     let scanned = Shared::<Vec<_>>::default();
-    let failures = jobs::run(missing, &|Reverse(ScanJob { area, archs })| {
-        for arch in archs {
-            // A command without `{arch}` runs once, and the other architectures hit the cache.
-            let scan = plans[area]
-                .scan(arch)
-                .map_err(|error| Failure { area, arch, error })?;
-            scanned.lock().push((area, arch, scan));
+    let failures = jobs::run(missing, &|Reverse(ScanJob { area, units })| {
+        for (pass, arch) in units {
+            // A command that is not told the architecture runs for the first, and the rest recall that.
+            let scan =
+                plans[area]
+                    .scan(pass, arch)
+                    .map_err(|error| Failure { area, arch, error })?;
+            scanned.lock().push((area, pass, arch, scan));
             context.report.advance(&plans[area].area.name);
         }
         Ok(Vec::new())
     });
     first_failure(&plans, failures)?;
-    for (area, arch, scan) in scanned.lock().drain(..) {
-        plans[area].scans.insert(arch, scan);
+    for (area, pass, arch, scan) in scanned.lock().drain(..) {
+        plans[area].insert(pass, arch, scan);
     }
+    plans.iter().try_for_each(Plan::check_host_scans)?;
 
     for Plan {
         area, scans, tiers, ..
@@ -153,26 +190,4 @@ pub(super) fn plan<'a>(context: &'a Context, front_ends: &'a FrontEnds) -> Resul
         }
     }
     Ok(plans)
-}
-
-/// The architectures of `area`, as far as the toolkit has them.
-fn targets(context: &Context, area: &Area) -> Result<Targets> {
-    let supported = context.toolkit.archs();
-    let Targets { mut planned, built } =
-        context
-            .project
-            .targets(area, &area.default_archs(supported), supported);
-    built
-        .archs()
-        .try_for_each(|arch| context.toolkit.require(arch))?;
-    if planned.is_empty() {
-        planned.extend(
-            area.lowest_arch(supported)
-                .map(|arch| (arch, Outputs::BOTH)),
-        );
-    }
-    Ok(Targets {
-        planned: planned.filtered(|arch| supported.contains(&arch)),
-        built,
-    })
 }

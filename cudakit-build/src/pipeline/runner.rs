@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cudakit_core::bundle::{self, Folder, Manifest};
+use cudakit_core::bundle::{self, Folder, HostCode, Manifest};
 
 use crate::{
     bundle::{BuildOutput, Bundle, Prebuilt, PrebuiltError},
@@ -13,7 +13,7 @@ use crate::{
     config::Options,
     error::{ErrorKind, Result},
     frontend::{CompileError, Context},
-    project::Project,
+    project::{HostPart, Project},
     support::{env::Env, report::Report, temporary, words},
     toolkit::Finder,
 };
@@ -91,7 +91,10 @@ impl BuildRunner<'_> {
             files,
         };
         let toolkit = self.report.phase("find the toolkit", || finder.find())?;
+        let cross = || finder.for_triple(&toolkit, &self.project.triple);
+        let host_toolkit = self.project.has_host_code().then(cross).transpose()?;
         let context = Context {
+            host_toolkit: host_toolkit.as_ref().unwrap_or(&toolkit),
             project: self.project,
             toolkit: &toolkit,
             env: self.env,
@@ -119,7 +122,8 @@ impl BuildRunner<'_> {
             .prebuilt
             .as_ref()
             .and_then(|path| Folder::open(path).ok());
-        let interface = |name: &str| Some(stale.as_ref()?.manifest().area(name)?.interface.clone());
+        let recorded = |name: &str| stale.as_ref()?.manifest().area(name);
+        let interface = |name: &str| Some(recorded(name)?.interface.clone());
         let bare = self.project.areas.iter().map(|it| &it.name);
         let bare = words::list(bare.filter(|name| interface(name).is_none()));
         let warning = (!bare.is_empty()).then(|| {
@@ -137,10 +141,17 @@ impl BuildRunner<'_> {
             },
             artifacts: Vec::new(),
             interface: interface(&area.name).unwrap_or_default(),
+            host: (area.host != HostPart::None).then(|| HostCode {
+                host_only: area.host == HostPart::Whole,
+                ..recorded(&area.name)
+                    .and_then(|it| it.host.clone())
+                    .unwrap_or_default()
+            }),
         });
         let bundle = Bundle {
             manifest: Manifest::new(areas.collect()),
             files: Default::default(),
+            archive: None,
         };
         bundle.into_output(self.project, self.folder, Vec::from_iter(warning))
     }

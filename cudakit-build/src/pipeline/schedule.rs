@@ -1,4 +1,4 @@
-//! Runs the PTX and cubin jobs of every area, longest first.
+//! Runs the PTX, cubin and host jobs of every area, longest first.
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
@@ -7,12 +7,13 @@ use cudakit_core::target::{Arch, PtxTier};
 use super::{
     assemble::{self, Cubin},
     failure::{Failure, first_failure},
+    host,
     plan::Plan,
     translate::{self, Tier},
 };
 use crate::{
     error::Result,
-    frontend::Context,
+    frontend::{Context, Pass, cuda::host::HostObject},
     support::{jobs, sync::Shared},
 };
 
@@ -21,6 +22,7 @@ use crate::{
 pub(super) struct Compiled {
     pub tiers: BTreeMap<PtxTier, Arc<Tier>>,
     pub cubins: BTreeMap<Arch, Cubin>,
+    pub host: Option<HostObject>,
 }
 
 /// The greatest job runs first. So a tier comes before any cubin, since it takes longer and more
@@ -31,6 +33,8 @@ enum Job {
         ptx_size: u64,
         unit: Reverse<(usize, Arch)>,
     },
+    /// It needs the stub of the lowest tier, which is that of the unit.
+    CompileHost { unit: Reverse<(usize, Arch)> },
     Translate {
         weight: usize,
         unit: Reverse<(usize, Arch)>,
@@ -47,14 +51,23 @@ pub(super) fn compile(context: &Context, plans: &[Plan]) -> Result<Vec<Compiled>
             first.push(Job::Translate { weight, unit });
             count += 1 + archs.len();
         }
+        if let Some((arch, _)) = plan.host_scan() {
+            let waits = plan.work().contains_key(&PtxTier::new(arch));
+            first.extend((!waits).then_some(Job::CompileHost {
+                unit: Reverse((area, arch)),
+            }));
+            count += 1;
+        }
     }
     context.report.expect(count);
     let failures = jobs::run(first, &|job| {
-        let (Job::Assemble { unit, .. } | Job::Translate { unit, .. }) = job;
+        let (Job::Assemble { unit, .. } | Job::CompileHost { unit } | Job::Translate { unit, .. }) =
+            job;
         let Reverse((area, arch)) = unit;
         let (plan, result) = (&plans[area], &results[area]);
         let more = match job {
             Job::Translate { .. } => run_translate(area, plan, PtxTier::new(arch), result),
+            Job::CompileHost { .. } => run_host(plan, arch, result).map(|()| Vec::new()),
             Job::Assemble { .. } => run_assemble(plan, arch, result).map(|()| Vec::new()),
         };
         context.report.advance(&plan.area.name);
@@ -67,7 +80,7 @@ pub(super) fn compile(context: &Context, plans: &[Plan]) -> Result<Vec<Compiled>
         .collect())
 }
 
-/// Compiles `tier`, and returns the jobs for the cubins that are still to be assembled from it.
+/// Compiles `tier`, and returns the jobs that need it.
 fn run_translate(
     area: usize,
     plan: &Plan,
@@ -77,7 +90,12 @@ fn run_translate(
     let mut archs = plan.work()[&tier].clone();
     let (lead, scan) = plan.lead(tier);
     let first = archs.first().copied().unwrap_or(lead);
-    let (compiled, cubin) = translate::tier(&*plan.front_end, &plan.unit(lead), scan, first)?;
+    let (compiled, cubin) = translate::tier(
+        &*plan.front_end,
+        &plan.unit(Pass::Device, lead),
+        scan,
+        first,
+    )?;
 
     let ptx_size = compiled.ptx.size;
     let mut result = result.lock();
@@ -90,12 +108,23 @@ fn run_translate(
         ptx_size,
         unit: Reverse((area, arch)),
     };
-    Ok(archs.into_iter().map(job).collect())
+    let host = plan.host_scan().filter(|it| it.0 == lead);
+    let host = host.map(|_| Job::CompileHost {
+        unit: Reverse((area, lead)),
+    });
+    Ok(archs.into_iter().map(job).chain(host).collect())
+}
+
+fn run_host(plan: &Plan, arch: Arch, result: &Shared<Compiled>) -> Result<()> {
+    let tier = result.lock().tiers.get(&PtxTier::new(arch)).cloned();
+    let object = host::object(plan, tier.as_ref().map(|it| it.host_stub.as_str()))?;
+    result.lock().host = Some(object);
+    Ok(())
 }
 
 fn run_assemble(plan: &Plan, arch: Arch, result: &Shared<Compiled>) -> Result<()> {
     let tier = Arc::clone(&result.lock().tiers[&plan.tiers[&arch]]);
-    let cubin = assemble::cubin(&plan.unit(arch), &tier.ptx)?;
+    let cubin = assemble::cubin(&plan.unit(Pass::Device, arch), &tier.ptx)?;
     result.lock().cubins.insert(arch, cubin);
     Ok(())
 }

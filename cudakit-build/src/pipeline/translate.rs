@@ -29,9 +29,10 @@ pub(super) struct Tier {
     pub isa: PtxIsa,
     pub interface: Interface,
     pub warnings: String,
+    pub host_stub: String,
 }
 
-record!(Tier: ptx, isa, interface, warnings);
+record!(Tier: ptx, isa, interface, warnings, host_stub);
 
 /// The tier of the unit's `scan`, from the cache or from the front end.
 ///
@@ -45,6 +46,7 @@ pub(super) fn tier(
     let (area, cache) = (unit.area, unit.context.cache);
     let flags = (
         &unit.options.flags,
+        area.host,
         area.lower_isa,
         area.check_shared_addresses,
     );
@@ -94,6 +96,7 @@ fn check(unit: &Unit, translation: Translation, first: Arch) -> Result<(Tier, Cu
         newest_isa,
         interface,
         warnings,
+        host_stub,
         ..
     } = translation;
     if unit.area.check_shared_addresses {
@@ -122,6 +125,7 @@ fn check(unit: &Unit, translation: Translation, first: Arch) -> Result<(Tier, Cu
             isa,
             interface,
             warnings,
+            host_stub,
         },
         cubin,
     ))

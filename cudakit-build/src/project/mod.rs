@@ -17,7 +17,8 @@ use cudakit_core::target::Arch;
 pub(crate) use error::ProjectError;
 pub(crate) use path_map::{OUTSIDE, PathMap, is_machine_path, is_of_project};
 pub(crate) use ptx_file::{assembles_for, ptx_text, read_ptx, unreadable};
-pub(crate) use source_kind::{Crate, PtxCommand, SourceKind};
+use source_kind::is_plain_cpp;
+pub(crate) use source_kind::{Crate, HostPart, PtxCommand, SourceKind};
 use sources::Glob;
 pub(crate) use targets::{Archs, Targets};
 
@@ -30,7 +31,11 @@ use crate::{
     support::{env::Env, limits::MAX_AREAS, words},
 };
 
-const DEFAULT_SOURCES: &str = "kernels/**/*.cu";
+/// The second applies where the whole build has `host-code`.
+const DEFAULT_SOURCES: [&str; 2] = ["kernels/**/*.cu", "kernels/**/*.cpp"];
+
+/// The target triple of the machine that runs the build.
+pub(crate) const NATIVE_TRIPLE: &str = env!("CUDAKIT_BUILD_TRIPLE");
 
 /// What to build.
 #[derive(Debug)]
@@ -39,6 +44,10 @@ pub(crate) struct Project {
     /// The name in `Cargo.toml`. It keeps apart the cache's records of packages whose files have
     /// the same names.
     pub package: String,
+    /// The version in `Cargo.toml`, unless that comes from the workspace.
+    pub version: String,
+    /// The target triple that host code is compiled for.
+    pub triple: String,
     pub archs: Archs,
     /// Sorted by name.
     pub areas: Vec<Area>,
@@ -57,6 +66,7 @@ pub(crate) struct Area {
     /// The file that stands for it: its source, its lowest tier, its manifest or its first input.
     pub source: String,
     pub kind: SourceKind,
+    pub host: HostPart,
     pub path_map: PathMap,
     pub include: Vec<String>,
     pub lower_isa: bool,
@@ -107,7 +117,9 @@ impl Project {
         archs.check_kept()?;
         Ok(Self {
             root: root.into(),
-            package: package_name(root).unwrap_or_default(),
+            package: package_key(root, "name").unwrap_or_default(),
+            version: package_key(root, "version").unwrap_or_default(),
+            triple: NATIVE_TRIPLE.into(),
             archs,
             areas,
             compress: config.compress.unwrap_or(true),
@@ -130,6 +142,11 @@ impl Project {
         area.targets(&archs, defaults)
     }
 
+    /// Whether any area's host code is compiled.
+    pub fn has_host_code(&self) -> bool {
+        self.areas.iter().any(|area| area.host != HostPart::None)
+    }
+
     /// What a prebuilt bundle must hold of `area`. It has every launcher without `keep-archs`.
     pub fn wanted_of_bundle(&self, area: &Area) -> ArchList {
         let archs = Archs {
@@ -143,8 +160,10 @@ impl Project {
 impl Area {
     fn targets(&self, archs: &Archs, defaults: &ArchList) -> Targets {
         let all = archs.targets(self.own_archs.as_ref(), self.min_arch, defaults);
-        let is_served =
-            |arch| !matches!(self.kind, SourceKind::Ptx(_)) || self.file_for(arch).is_some();
+        let is_served = |arch| match self.kind {
+            SourceKind::Ptx(_) => self.file_for(arch).is_some(),
+            _ => self.host != HostPart::Whole,
+        };
         Targets {
             planned: all.planned.filtered(is_served),
             built: all.built.filtered(is_served),
@@ -188,7 +207,13 @@ impl Area {
                 .iter_mut()
                 .for_each(|flag| adopt_flag(flag, &mut path_map));
         }
+        let host = match is_cuda && common.host_code == Some(true) {
+            true if is_plain_cpp(&source) => HostPart::Whole,
+            true => HostPart::Half,
+            false => HostPart::None,
+        };
         Ok(Self {
+            host,
             name,
             source,
             kind,
@@ -236,7 +261,7 @@ impl Area {
                 .iter()
                 .copied()
                 .find(|&it| self.file_for(it).is_some()),
-            _ => self.min_arch,
+            _ => self.min_arch.filter(|_| self.host != HostPart::Whole),
         }
     }
 
@@ -294,6 +319,9 @@ impl Area {
         for (key, values) in self.kind.settings(&self.source) {
             record(key.into(), values);
         }
+        if self.host != HostPart::None {
+            record("host-code".into(), vec!["true".into()]);
+        }
         if !self.lower_isa {
             record("lower-isa".into(), vec!["false".into()]);
         }
@@ -316,14 +344,14 @@ fn adopt_flag(flag: &mut String, path_map: &mut PathMap) {
 }
 
 /// Read from the file and not from Cargo's variable, so that the command finds the same one.
-fn package_name(root: &Path) -> Option<String> {
+fn package_key(root: &Path, key: &str) -> Option<String> {
     let text = std::fs::read_to_string(root.join("Cargo.toml")).ok()?;
     let manifest = toml::de::DeTable::parse(&text).ok()?.into_inner();
     Some(
         manifest
             .get("package")?
             .get_ref()
-            .get("name")?
+            .get(key)?
             .get_ref()
             .as_str()?
             .into(),
@@ -354,18 +382,24 @@ fn base(root: &Path, location: &Location, env: &Env) -> Result<PathBuf> {
 fn find_areas(root: &Path, config: &Config, env: &Env) -> Result<BTreeMap<String, AreaConfig>> {
     let glob = |location: &Location| Glob::new(&base(root, location, env)?, &location.path);
     let exclude: Vec<_> = config.exclude.iter().map(glob).collect::<Result<_>>()?;
-    let defaults = [Location::literal(DEFAULT_SOURCES)];
+    let has_host_code = config.common.host_code == Some(true);
+    let defaults = DEFAULT_SOURCES.map(Location::literal);
+    let defaults = &defaults[..1 + usize::from(has_host_code)];
 
     let mut found = BTreeMap::<String, Location>::new();
-    for location in config.sources.as_deref().unwrap_or(&defaults) {
+    for location in config.sources.as_deref().unwrap_or(defaults) {
         let files = glob(location)?.find(env)?;
         if files.is_empty() && config.sources.is_some() && config.areas.is_empty() {
             return Err(ProjectError::NoMatch(location.path.clone()).into());
         }
         let base = base(root, location, env)?;
-        for (name, file) in files {
+        for (mut name, file) in files {
             if exclude.iter().any(|glob| glob.covers(&file)) {
                 continue;
+            }
+            // `sums.cpp` often lies beside `sums.cu`.
+            if has_host_code && is_plain_cpp(&file) && file.with_extension("cu").is_file() {
+                name += "_cpp";
             }
             if !cudakit_core::bundle::is_area_name(&name) {
                 return Err(ProjectError::Unnamed(file).into());

@@ -74,7 +74,7 @@ pub(crate) fn shown_below(folder: &Path) -> Vec<String> {
 
 /// The names of [`shown_below`] that could be headers. A bundle's files cannot, or it would be its own input.
 pub(crate) fn headers_below(folder: &Path) -> Vec<String> {
-    const OF_BUNDLES: [&str; 4] = [MANIFEST_FILE, ".cubin", ".ptx", ".zst"];
+    const OF_BUNDLES: [&str; 5] = [MANIFEST_FILE, ".cubin", ".ptx", ".host.a", ".zst"];
 
     let mut names = shown_below(folder);
     names.retain(|name| !OF_BUNDLES.iter().any(|it| name.ends_with(it)));

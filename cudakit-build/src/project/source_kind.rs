@@ -25,6 +25,22 @@ pub(crate) enum SourceKind {
     Command(PtxCommand),
 }
 
+/// How much of a C++ source is compiled for the host.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum HostPart {
+    None,
+    /// The host half of CUDA C++.
+    Half,
+    /// All of a plain C++ file.
+    Whole,
+}
+
+/// Whether `path` is a plain C++ file, where host code is compiled. Elsewhere it counts as CUDA C++.
+pub(super) fn is_plain_cpp(path: impl AsRef<Path>) -> bool {
+    let extension = path.as_ref().extension();
+    extension.is_some_and(|it| ["cpp", "cc", "cxx"].iter().any(|known| it == *known))
+}
+
 /// A library of Rust kernels.
 #[derive(Debug, Hash)]
 pub(crate) struct Crate {
@@ -262,6 +278,7 @@ fn check_keys(area: &AreaConfig, source: &Source) -> std::result::Result<(), Sou
         ("output", area.output.is_none() || is_command, COMMAND),
         ("directory", area.directory.is_none() || is_command, COMMAND),
         ("defines", common.options.defines.is_empty() || is_cuda, CPP),
+        ("host-code", common.host_code != Some(true) || is_cuda, CPP),
         ("include", common.include.is_empty() || is_cuda, CPP),
     ];
     match keys.into_iter().find(|(_, is_fine, _)| !is_fine) {

@@ -5,8 +5,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cudakit_core::target::Arch;
-
 use crate::support::sync::Shared;
 
 /// Hears of progress: the jobs done, the most that there can be in all, and the area of the last one.
@@ -25,13 +23,16 @@ pub(crate) enum Stage {
     Preprocess,
     Ptx,
     Cubin,
+    Host,
+    Link,
 }
 
 /// One run of a compiler.
 pub(crate) struct Job {
     pub stage: Stage,
     pub area: String,
-    pub arch: Arch,
+    /// An architecture, or the target triple of host code.
+    pub target: String,
     pub took: Duration,
     pub reason: String,
 }
@@ -81,6 +82,8 @@ impl fmt::Display for Stage {
             Self::Preprocess => "preprocess",
             Self::Ptx => "ptx",
             Self::Cubin => "cubin",
+            Self::Host => "host",
+            Self::Link => "link",
         })
     }
 }
@@ -95,7 +98,12 @@ impl fmt::Display for Report {
 
         let mut jobs = self.jobs.lock();
         writeln!(f, "\nCompiler runs, with their times added up:")?;
-        for stage in [Stage::Preprocess, Stage::Ptx, Stage::Cubin] {
+        let of_host = [Stage::Host, Stage::Link].into_iter();
+        let of_host = of_host.filter(|&stage| jobs.iter().any(|job| job.stage == stage));
+        for stage in [Stage::Preprocess, Stage::Ptx, Stage::Cubin]
+            .into_iter()
+            .chain(of_host)
+        {
             let runs = || jobs.iter().filter(|job| job.stage == stage);
             let took = seconds(runs().map(|job| job.took).sum());
             writeln!(f, "{took}  {stage:10} {}", runs().count())?;
@@ -110,11 +118,11 @@ impl fmt::Display for Report {
             .max()
             .unwrap_or_default();
         jobs.iter().try_for_each(|job| {
-            let (took, stage, area, arch) = (seconds(job.took), job.stage, &job.area, job.arch);
+            let (took, stage, area) = (seconds(job.took), job.stage, &job.area);
             writeln!(
                 f,
-                "{took}  {stage:10} {area:width$} {arch:7}  {}",
-                job.reason
+                "{took}  {stage:10} {area:width$} {:7}  {}",
+                job.target, job.reason
             )
         })
     }

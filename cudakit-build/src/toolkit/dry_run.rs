@@ -93,6 +93,21 @@ impl DryRun {
         self.commands.iter().find(runs).map(|words| &words[1..])
     }
 
+    /// Each command's words, in order.
+    pub fn steps(&self) -> &[Vec<String>] {
+        &self.commands
+    }
+
+    /// The command for `words`, with the variables that nvcc would give it.
+    pub fn command(&self, words: &[String]) -> Command {
+        let mut command = Command::new(&words[0]);
+        command
+            .args(&words[1..])
+            .envs(self.variables.iter().cloned());
+        command.env("LC_ALL", "C").stdin(Stdio::null());
+        command
+    }
+
     /// Splits a line as the shell would, with nvcc's own variables.
     pub fn words(&self, line: &str) -> Vec<String> {
         let mut words = Vec::new();

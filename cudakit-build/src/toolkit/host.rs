@@ -8,6 +8,7 @@ use crate::cache::{Digest, Key};
 #[derive(Debug, Clone)]
 pub(crate) struct Host {
     pub path: PathBuf,
+    pub is_gcc: bool,
     /// Covers the compiler's content and, behind a wrapper, what the wrapper makes it do.
     pub(super) identity: Digest,
 }
@@ -50,9 +51,11 @@ impl Host {
                 None => env.watch(worker),
             }
         }
+        let is_gcc = worker.as_ref().is_some_and(|it| it.ends_with("cc1plus"));
         let worker = worker.map(|it| files.tool_state(&it, cache));
         Self {
             path: path.into(),
+            is_gcc,
             identity: Digest::of_value((program, behind_wrapper, worker)),
         }
     }

@@ -68,6 +68,22 @@ impl HostChoice {
         }
     }
 
+    /// The compiler called `name`, whatever nvcc's variables say. `None` if there is none.
+    pub fn forced(finder: &Finder, name: &Path) -> Option<Self> {
+        let others = |variable: &'static str| {
+            let flags = take_compiler(&finder.env.var(variable)?).1;
+            Some((variable.into(), flags.into()))
+        };
+        Some(Self {
+            host: Some(locate(finder, Some(name), None)?),
+            is_ours: true,
+            variables: [PREPENDED, APPENDED]
+                .into_iter()
+                .filter_map(others)
+                .collect(),
+        })
+    }
+
     /// `nvcc`, with its host compiler chosen.
     pub fn nvcc_command(&self, nvcc: &Path) -> Command {
         let mut command = self.command(nvcc);

@@ -46,6 +46,7 @@ impl Finder<'_> {
             nvcc: nvcc.clone(),
             variables: variables.clone(),
             wrapper_flags: Vec::new(),
+            cross_flag: None,
             identity: Digest::of_value((host.identity, &variables, arguments, probe.tools_digest)),
             wrapped_bin: arguments.map(|_| fs::canonicalize(&probe.bin).unwrap_or_default()),
             host,

@@ -1,5 +1,6 @@
 //! Finds a CUDA toolkit and its host compiler, and tells when either changes.
 
+mod cross;
 mod dry_run;
 mod fetch;
 mod fit;
@@ -79,6 +80,19 @@ pub(crate) enum ToolkitError {
         found: String,
         ran: String,
     },
+    #[error(
+        "`host-code` works on Linux and for Linux, and this build is for {0}; launch the kernels from Rust there"
+    )]
+    HostCodeTarget(String),
+    #[error(
+        "host code for {triple} needs a C++ compiler for that target, and `{}` was not found; install \
+         it, or name one program in {variable}", name.display()
+    )]
+    NoCrossCompiler {
+        triple: String,
+        name: PathBuf,
+        variable: String,
+    },
     #[error("{0}")]
     NoTempDir(#[from] NoTempDir),
     #[error("{0}")]
@@ -111,7 +125,7 @@ impl fmt::Display for Tried {
 }
 
 /// A toolkit that is known to work.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Toolkit {
     pub nvcc: PathBuf,
     pub host: Host,
@@ -121,6 +135,8 @@ pub(crate) struct Toolkit {
     pub identity: Digest,
     /// What a wrapper in front of nvcc adds to the arguments of the compilers behind nvcc.
     wrapper_flags: Vec<String>,
+    /// What nvcc needs in order to compile host code for another kind of machine.
+    cross_flag: Option<String>,
     probe: Probe,
     host_choice: HostChoice,
     /// Where `nvcc` led, with all links resolved, if it could lead elsewhere next time.
@@ -277,12 +293,14 @@ impl Toolkit {
 
     /// nvcc, with its host compiler chosen.
     pub fn command(&self) -> Command {
-        match &self.wrapped_bin {
+        let mut command = match &self.wrapped_bin {
             Some(bin) if wrapper::is_sccache(&self.nvcc) => {
                 self.host_choice.nvcc_command(&program(bin, "nvcc"))
             }
             _ => self.host_choice.nvcc_command(&self.nvcc),
-        }
+        };
+        command.args(&self.cross_flag);
+        command
     }
 
     /// Fails if a wrapper leads `command`, which has just run, to another toolkit than this one.

@@ -44,7 +44,7 @@ pub(crate) enum Unusable {
 }
 
 /// What does not change until one of `tools` does.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Probe {
     pub version: String,
     pub archs: BTreeSet<Arch>,

@@ -26,6 +26,8 @@ use crate::{
 #[derive(Serialize)]
 pub(super) struct Contents<'a> {
     areas: Vec<Area<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    archives: &'a [bundle::Archive],
 }
 
 #[derive(Serialize)]
@@ -36,6 +38,8 @@ struct Area<'a> {
     tiers: BTreeSet<PtxTier>,
     artifacts: Vec<Artifact>,
     kernels: Vec<Kernel<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<&'a bundle::HostCode>,
 }
 
 #[derive(Serialize)]
@@ -71,8 +75,9 @@ struct Resources {
 }
 
 impl<'a> Contents<'a> {
-    pub fn new(folder: &Folder, areas: &'a [bundle::Area]) -> Result<Self> {
+    pub fn new(folder: &'a Folder, areas: &'a [bundle::Area]) -> Result<Self> {
         Ok(Self {
+            archives: &folder.manifest().archives,
             areas: areas
                 .iter()
                 .map(|area| Area::new(folder, area))
@@ -136,6 +141,7 @@ impl<'a> Area<'a> {
             }
         };
         Ok(Self {
+            host: area.host.as_ref(),
             name: &area.name,
             source: &area.origin.source,
             toolkit: &area.origin.toolkit,
@@ -209,13 +215,32 @@ impl fmt::Display for Area<'_> {
                 ["kernel", "registers", "shared", "stack", "spills", "tiers"],
                 kernels
             )
-        )
+        )?;
+        let functions = self.host.iter().flat_map(|it| &it.functions);
+        let functions = Vec::from_iter(functions.map(|it| [it.to_string()]));
+        if !functions.is_empty() {
+            writeln!(f, "{}", Table::new(["host function"], functions))?;
+        }
+        Ok(())
     }
 }
 
 impl fmt::Display for Contents<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.areas.iter().try_for_each(|area| area.fmt(f))?;
+        for bundle::Archive {
+            target,
+            size,
+            sha256,
+            ..
+        } in self.archives
+        {
+            let (target, size) = (shell::plain(target), shell::size(*size));
+            writeln!(
+                f,
+                "{GOOD}host code{GOOD:#} for {target}: {size}, {sha256:.12x}\n"
+            )?;
+        }
         let artifacts = || self.areas.iter().flat_map(|area| &area.artifacts);
         writeln!(
             f,

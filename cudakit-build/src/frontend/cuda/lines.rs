@@ -52,7 +52,7 @@ fn comment_length(text: &str) -> usize {
 }
 
 /// The length of the literal whose quote is at `start`. One that is not closed ends with its line.
-fn literal_length(text: &str, start: usize) -> usize {
+pub(super) fn literal_length(text: &str, start: usize) -> usize {
     let (before, literal) = text.split_at(start);
     let bytes = literal.as_bytes();
     if bytes[0] == b'\'' && before.ends_with(|it: char| it.is_ascii_hexdigit()) {

@@ -1,6 +1,7 @@
 //! The front end for CUDA C++. A scan preprocesses a source, and a translation compiles that very text.
 
 mod directives;
+pub(crate) mod host;
 mod inputs;
 mod lines;
 pub(crate) mod nvcc;
@@ -27,7 +28,7 @@ use super::{
 use crate::{
     cache::{Digest, record},
     error::{Result, error_kind},
-    project::{PathMap, is_of_project},
+    project::{HostPart, PathMap, is_of_project},
     support::{
         limits::MAX_ARGUMENTS,
         report::Stage,
@@ -83,8 +84,9 @@ pub(super) struct CudaCaches {
     texts: Shared<PreprocessedCache>,
 }
 
-pub(super) struct Cuda<'a> {
-    pub caches: &'a CudaCaches,
+#[derive(Clone, Copy)]
+pub(crate) struct Cuda<'a> {
+    pub(super) caches: &'a CudaCaches,
 }
 
 /// The cached part of a [`Scan`].
@@ -168,6 +170,9 @@ impl FrontEnd for Cuda<'_> {
         if !output.warnings.is_empty() {
             translation.warnings = Positions::of(&text).detach(&output.warnings);
         }
+        if unit.area.host != HostPart::None {
+            translation.host_stub = output.stub;
+        }
         translation.took = Some(started.elapsed());
         Ok(translation)
     }
@@ -217,14 +222,15 @@ fn preprocess(unit: &Unit) -> Result<Run> {
             false => error,
         })?;
     let own = unit.options.flags.iter().map(String::as_str);
-    let mut flags = own.chain(unit.context.toolkit.implied_flags());
+    let mut flags = own.chain(unit.toolkit().implied_flags());
     let keep_positions = flags.any(|flag| POSITION_FLAGS.iter().any(|it| flag.contains(it)));
     let search = output.search.iter();
     let search = search.map(|it| unit.path_map.portable(it.trim_end_matches('/')));
     let path_map = unit.path_map.with_search(&output.search);
     let text = Text::new(output.text, &path_map, keep_positions);
-    // nvcc has every source include `cuda_runtime.h`.
-    if text.files.is_empty() {
+    // nvcc has every CUDA source include `cuda_runtime.h`.
+    if text.files.is_empty() && (unit.area.host != HostPart::Whole || !text.bytes.starts_with(b"#"))
+    {
         return Err(SourceError::NoMarkers(path_map.spelled(unit.source())).into());
     }
     Ok(Run {
@@ -240,14 +246,14 @@ fn settings(unit: &Unit) -> NamedInputs {
     let variables = VARIABLES.map(|name| unit.context.env.var(name));
     let files = flag_files(unit).map(|it| it.state);
     let settings = (
-        unit.arch,
+        (unit.arch, unit.pass, unit.area.host, &unit.arch_list),
         &unit.area.include,
         &unit.options,
         variables,
         files,
     );
     NamedInputs::from([
-        ("the toolkit", unit.context.toolkit.identity),
+        ("the toolkit", unit.toolkit().identity),
         ("the settings", Digest::of_value(settings)),
     ])
 }

@@ -50,6 +50,13 @@ impl<'a> Marker<'a> {
         })
     }
 
+    /// Whether the marker, whose path is portable, leads into a header of the toolkit or the system.
+    ///
+    /// GCC also flags the expansion of a system header's macro, within a line of the user's file.
+    pub fn is_of_toolchain(&self) -> bool {
+        !is_of_project(self.file) && (self.is_system || !is_machine_path(self.file))
+    }
+
     /// The portable path of its file.
     pub fn path(&self, path_map: &PathMap) -> String {
         match self.is_system {

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Artifact, Manifest};
+use super::{Manifest, StoredFile};
 use crate::{
     bundle::{BundleError, BundleErrorKind},
     hash::ArtifactHash,
@@ -49,16 +49,18 @@ impl Folder {
         &self.manifest
     }
 
-    /// The unpacked bytes of `artifact`, checked against its hash.
-    pub fn read(&self, artifact: &Artifact) -> Result<Vec<u8>, BundleError> {
-        self.read_with(artifact, |stored| unpack(artifact, &stored))
+    /// The unpacked bytes of `file`, checked against its hash.
+    pub fn read<'a>(&self, file: impl Into<StoredFile<'a>>) -> Result<Vec<u8>, BundleError> {
+        let file = file.into();
+        self.read_with(file, |stored| unpack(file, &stored))
     }
 
-    /// The bytes of `artifact` as they are stored, checked against its hash.
-    pub fn read_stored(&self, artifact: &Artifact) -> Result<Vec<u8>, BundleError> {
-        self.read_with(artifact, |stored| {
-            let unpacked = unpack(artifact, &stored)?;
-            Ok(if artifact.is_compressed() {
+    /// The bytes of `file` as they are stored, checked against its hash.
+    pub fn read_stored<'a>(&self, file: impl Into<StoredFile<'a>>) -> Result<Vec<u8>, BundleError> {
+        let file = file.into();
+        self.read_with(file, |stored| {
+            let unpacked = unpack(file, &stored)?;
+            Ok(if file.is_compressed() {
                 stored
             } else {
                 unpacked
@@ -75,19 +77,23 @@ impl Folder {
         BundleError { path, kind }
     }
 
-    /// The bytes of `artifact` as they are stored, for a caller that checks them in its own way.
-    pub fn read_unchecked(&self, artifact: &Artifact) -> Result<Vec<u8>, BundleError> {
-        self.read_with(artifact, Ok)
+    /// The bytes of `file` as they are stored, for a caller that checks them in its own way.
+    pub fn read_unchecked<'a>(
+        &self,
+        file: impl Into<StoredFile<'a>>,
+    ) -> Result<Vec<u8>, BundleError> {
+        let file = file.into();
+        self.read_with(file, Ok)
     }
 
     fn read_with(
         &self,
-        artifact: &Artifact,
+        file: StoredFile,
         check: impl FnOnce(Vec<u8>) -> Result<Vec<u8>, BundleErrorKind>,
     ) -> Result<Vec<u8>, BundleError> {
-        let path = self.path.join(&artifact.file);
+        let path = self.path.join(file.name);
         // Room for a frame that did not shrink, and for PTX checked out with CRLF.
-        let limit = Size(artifact.size.min(MAX_ARTIFACT.0) * 2 + 1024);
+        let limit = Size(file.size.min(MAX_ARTIFACT.0) * 2 + 1024);
         read_file(&path, limit, |_| {
             damaged("the file is larger than it can be")
         })
@@ -118,23 +124,23 @@ fn read_file(
     })
 }
 
-fn unpack(artifact: &Artifact, stored: &[u8]) -> Result<Vec<u8>, BundleErrorKind> {
+fn unpack(file: StoredFile, stored: &[u8]) -> Result<Vec<u8>, BundleErrorKind> {
     let mut bytes = Vec::new();
     bytes
-        .try_reserve_exact(artifact.size as usize)
+        .try_reserve_exact(file.size as usize)
         .map_err(|error| BundleErrorKind::Io(error.into()))?;
-    if artifact.is_compressed() {
+    if file.is_compressed() {
         // zstd writes no further than the capacity, whatever the frame claims.
         zstd_safe::decompress(&mut bytes, stored)
             .map_err(|_| damaged("the file does not unpack to its recorded size"))?;
     } else {
         bytes.extend_from_slice(stored);
-        if artifact.kind == crate::target::ArtifactKind::Ptx && bytes.len() as u64 > artifact.size {
+        if file.is_text && bytes.len() as u64 > file.size {
             // Git may have turned its line ends into CRLF; PTX is always stored with LF.
             bytes.retain(|&byte| byte != b'\r');
         }
     }
-    if bytes.len() as u64 != artifact.size || ArtifactHash::of(&bytes) != artifact.sha256 {
+    if bytes.len() as u64 != file.size || ArtifactHash::of(&bytes) != file.sha256 {
         return Err(damaged("the file does not match its recorded hash"));
     }
     Ok(bytes)

@@ -7,17 +7,17 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Language, Usage, parse_toml};
+use super::{Archive, HostCode, Language, StoredFile, Usage, parse_toml};
 use crate::{
     bundle::BundleErrorKind,
     hash::ArtifactHash,
     interface::Interface,
-    limits::{MAX_AREAS, MAX_ARTIFACT, MAX_BUNDLE, MAX_MANIFEST, MAX_NAME_BYTES, MAX_TIERS},
+    limits::{MAX_AREAS, MAX_BUNDLE, MAX_MANIFEST, MAX_NAME_BYTES, MAX_TIERS},
     target::{Arch, ArtifactKind, CudaVersion, PtxIsa, PtxTier},
 };
 
-/// The format that this version writes, and the newest that it reads.
-pub const FORMAT: u32 = 1;
+/// The newest format that this version reads. Only a bundle with host code is written in it.
+pub const FORMAT: u32 = 2;
 
 /// A manifest that the reader would refuse.
 #[derive(Debug, thiserror::Error)]
@@ -31,6 +31,9 @@ pub struct Manifest {
     /// Sorted by name.
     #[serde(rename = "area", default, skip_serializing_if = "Vec::is_empty")]
     pub areas: Vec<Area>,
+    /// Sorted by target.
+    #[serde(rename = "archive", default, skip_serializing_if = "Vec::is_empty")]
+    pub archives: Vec<Archive>,
 }
 
 /// All that was built from one source.
@@ -46,6 +49,9 @@ pub struct Area {
     /// What the artifacts offer to host code.
     #[serde(default)]
     pub interface: Interface,
+    /// Its host code, if that is compiled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<HostCode>,
 }
 
 /// The sources, settings and toolkit of an area. Shards of one build have equal ones.
@@ -115,17 +121,11 @@ impl Artifact {
 
     /// Whether the file is a zstd frame.
     pub fn is_compressed(&self) -> bool {
-        self.file.ends_with(".zst")
+        StoredFile::from(self).is_compressed()
     }
 
     fn validate(&self) -> Result<(), String> {
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-        if self.file.is_empty() || self.file.starts_with('.') || !self.file.bytes().all(is_plain) {
-            return Err(format!("{:?} is not a plain file name", self.file));
-        }
-        if self.size > MAX_ARTIFACT.0 {
-            return Err(format!("its {self} is over the limit of {MAX_ARTIFACT}"));
-        }
+        StoredFile::from(self).validate()?;
         match self.kind {
             ArtifactKind::Ptx if self.isa.is_none() => Err(format!("its {self} has no `isa`")),
             ArtifactKind::Cubin if self.parent_tier.is_none() => {
@@ -157,10 +157,19 @@ impl Manifest {
             area.artifacts
                 .sort_by_key(|artifact| (artifact.kind, artifact.arch));
         }
+        let has_host_code = areas.iter().any(|area| area.host.is_some());
         Self {
-            format: FORMAT,
+            format: if has_host_code { FORMAT } else { 1 },
             areas,
+            archives: Vec::new(),
         }
+    }
+
+    /// Gives the manifest the `archives` with its areas' host code.
+    #[must_use]
+    pub fn with_archives(self, mut archives: Vec<Archive>) -> Self {
+        archives.sort_by(|a, b| a.target.cmp(&b.target));
+        Self { archives, ..self }
     }
 
     /// Reads and checks an untrusted manifest.
@@ -183,14 +192,14 @@ impl Manifest {
             });
         }
         let mut parsed = Self::deserialize(toml::Deserializer::from(table)).map_err(malformed)?;
-        if parsed.format != FORMAT {
+        if !(1..=FORMAT).contains(&parsed.format) {
             let reason = format!("there is no format {}", parsed.format);
             return Err(BundleErrorKind::invalid(reason));
         }
         for Area { origin, .. } in &mut parsed.areas {
             origin.language = Language::in_format_1(&origin.settings);
         }
-        let manifest = Self::new(parsed.areas);
+        let manifest = Self::new(parsed.areas).with_archives(parsed.archives);
         manifest.validate().map_err(BundleErrorKind::invalid)?;
         Ok(manifest)
     }
@@ -225,7 +234,21 @@ impl Manifest {
         self.areas.iter().flat_map(|area| &area.artifacts)
     }
 
+    /// The file of every artifact and archive.
+    pub fn files(&self) -> impl Iterator<Item = StoredFile<'_>> {
+        let archives = self.archives.iter().map(StoredFile::from);
+        self.artifacts().map(StoredFile::from).chain(archives)
+    }
+
     fn validate(&self) -> Result<(), String> {
+        if let Some(pair) = self
+            .archives
+            .windows(2)
+            .find(|it| it[0].target == it[1].target)
+        {
+            return Err(format!("it has two archives for {:?}", pair[0].target));
+        }
+        self.archives.iter().try_for_each(Archive::validate)?;
         if self.areas.len() > MAX_AREAS {
             return Err(format!("it is over the limit of {MAX_AREAS} areas"));
         }
@@ -236,7 +259,7 @@ impl Manifest {
             area.validate()
                 .map_err(|reason| format!("in the area {:?}, {reason}", area.name))
         })?;
-        match self.artifacts().map(|it| it.size).sum::<u64>() <= MAX_BUNDLE.0 {
+        match self.files().map(|it| it.size).sum::<u64>() <= MAX_BUNDLE.0 {
             true => Ok(()),
             false => Err(format!("unpacked, it is over the limit of {MAX_BUNDLE}")),
         }
@@ -271,6 +294,7 @@ impl Area {
             return Err(format!("there are more than {MAX_TIERS} tiers"));
         }
         self.artifacts.iter().try_for_each(Artifact::validate)?;
+        self.host.iter().try_for_each(HostCode::validate)?;
         self.interface.validate()
     }
 }
@@ -303,10 +327,10 @@ mod tests {
         let text = manifest("", "").replace("'ptx'", "'tile'");
         let error = Manifest::parse(&text).unwrap_err().to_string();
         assert!(error.contains("line 9: unknown variant `tile`"), "{error}");
-        let newer = Manifest::parse(&text.replace("format = 1", "format = 2"));
+        let newer = Manifest::parse(&text.replace("format = 1", "format = 3"));
         assert!(matches!(
             newer,
-            Err(BundleErrorKind::NewerFormat { found: 2, .. })
+            Err(BundleErrorKind::NewerFormat { found: 3, .. })
         ));
     }
 

@@ -4,18 +4,22 @@
 
 mod error;
 mod folder;
+mod host;
 mod language;
 mod manifest;
 mod nesting;
 mod selection;
+mod stored_file;
 mod tables;
 mod usage;
 
 pub use error::{BundleError, BundleErrorKind};
 pub use folder::{Folder, MANIFEST_FILE};
+pub use host::{Archive, HostCode, function_symbol, runtime_symbol};
 pub use language::Language;
 pub use manifest::{Area, Artifact, FORMAT, Manifest, Origin, Unstorable, is_area_name};
 pub use nesting::parse_toml;
+pub use stored_file::StoredFile;
 pub use usage::Usage;
 
 crate::parse::stored_as_text!(Usage);

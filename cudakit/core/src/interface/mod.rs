@@ -16,6 +16,7 @@ pub use bounds::Bounds;
 pub use merge::Mismatch;
 use serde::{Deserialize, Serialize};
 pub use ty::{Field, Handle, Layout, Param, Scalar, Shape, Type};
+pub(crate) use validate::is_symbol;
 
 use crate::target::PtxTier;
 
@@ -55,6 +56,21 @@ pub struct Kernel {
     /// The launch bounds in each tier that has any.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub bounds: BTreeMap<PtxTier, Bounds>,
+}
+
+/// One `extern "C"` function of an area's host code.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Function {
+    /// Its name in the source.
+    pub name: String,
+    /// What it returns, which may be [`Type::Void`].
+    pub result: Type,
+    /// Its parameters.
+    #[serde(with = "stored::params")]
+    pub params: Vec<Param>,
+    /// Why Rust cannot declare it. `result` and `params` then say nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unmapped: Option<String>,
 }
 
 /// One `__constant__` or `__device__` variable.

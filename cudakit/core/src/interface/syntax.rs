@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use super::{Field, Handle, Layout, Param, Scalar, Shape, Space, Type};
+use super::{Field, Function, Handle, Layout, Param, Scalar, Shape, Space, Type};
 use crate::{parse, parse::ParseError};
 
 /// Parts the items of a list. No name or reason holds it.
@@ -145,6 +145,18 @@ impl FromStr for Param {
             name: name.to_owned(),
             ty,
         })
+    }
+}
+
+/// `launch(x: *mut f32; n: i32) -> i32`, for reports.
+impl fmt::Display for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(reason) = &self.unmapped {
+            return write!(f, "{}, which has no declaration: {reason}", self.name);
+        }
+        write!(f, "{}(", self.name)?;
+        write_list(f, &self.params)?;
+        write!(f, ") -> {}", self.result)
     }
 }
 

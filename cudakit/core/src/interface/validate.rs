@@ -61,7 +61,7 @@ fn validate_type(definition: &Definition) -> Result<(), String> {
     }
 }
 
-fn is_symbol(name: &str) -> bool {
+pub(crate) fn is_symbol(name: &str) -> bool {
     let is_plain =
         |byte| matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'%');
     !name.is_empty() && name.bytes().all(is_plain)

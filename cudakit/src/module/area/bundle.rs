@@ -46,6 +46,7 @@ impl Bundle {
             .areas
             .iter()
             .enumerate()
+            .filter(|(_, area)| area.host.as_ref().is_none_or(|it| !it.host_only))
             .map(|(index, area)| {
                 let tables = area.tables();
                 if tables

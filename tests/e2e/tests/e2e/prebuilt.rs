@@ -138,7 +138,7 @@ fn a_damaged_hostile_or_newer_bundle_is_an_error_even_with_a_toolkit() {
     for (from, to, cause) in [
         (
             "format = 1",
-            "format = 2\narea = 'new'",
+            "format = 3\narea = 'new'",
             "format 2, which is newer",
         ),
         ("format = 1", "format = ", "not a valid bundle manifest"),
@@ -148,7 +148,7 @@ fn a_damaged_hostile_or_newer_bundle_is_an_error_even_with_a_toolkit() {
         (&size, "size = 1500", "damaged"),
         ("name = \"a\"", "name = \"a; fn x() {}\"", "letters, digits"),
     ] {
-        let text = if to.contains("format = 2") {
+        let text = if to.contains("format = 3") {
             to.into()
         } else {
             manifest.replacen(from, to, 1)

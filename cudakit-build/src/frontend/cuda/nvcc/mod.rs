@@ -4,6 +4,7 @@
 //! folder of their own, so their results depend on that text and the flags alone.
 
 mod diagnostics;
+pub(super) mod host;
 mod query;
 mod quote;
 pub(crate) mod search_list;
@@ -19,6 +20,7 @@ use std::{
 
 use cudakit_core::{
     bundle::Usage,
+    hash::ArtifactHash,
     target::{Arch, PtxTier},
 };
 pub(crate) use diagnostics::split as split_diagnostics;
@@ -26,7 +28,8 @@ pub(crate) use query::{Reply, query};
 
 use crate::{
     error::{Error, IoContext, Result},
-    frontend::{CompileError, Unit},
+    frontend::{CompileError, Pass, Unit},
+    project::HostPart,
     support::{
         env::Env,
         limits::{self, MAX_CUDA_TEXT},
@@ -60,8 +63,19 @@ pub(crate) struct Assembled {
 pub(crate) fn preprocess(unit: &Unit) -> Result<Preprocessed> {
     let Unit { path_map, .. } = unit;
     let folder = unit.context.scratch_folder()?;
-    let mut command = nvcc(unit, "-E", &virtual_name(unit.arch), &folder);
-    command.current_dir(path_map.root()).args(["-x", "cu"]);
+    // nvcc's `-E` gives the device's side of CUDA C++. The host's is the first step of `-c`.
+    let is_host_half = unit.pass == Pass::Host && unit.area.host == HostPart::Half;
+    let mode = if is_host_half { "-c" } else { "-E" };
+    let mut command = nvcc(unit, mode, &virtual_name(unit.arch), &folder);
+    command
+        .current_dir(path_map.root())
+        .args(["-x", language(unit)]);
+    if let Some(list) = &unit.arch_list {
+        command.args(quote::passed_on("-U__CUDA_ARCH_LIST__"));
+        if !list.is_empty() {
+            command.args(quote::passed_on(&format!("-D__CUDA_ARCH_LIST__={list}")));
+        }
+    }
     let folders = Vec::from_iter(unit.area.include.iter().map(|it| path_map.spelled(it)));
     command.args(
         unit.options
@@ -69,7 +83,7 @@ pub(crate) fn preprocess(unit: &Unit) -> Result<Preprocessed> {
             .iter()
             .map(|(name, value)| quote::define(name, value)),
     );
-    if unit.context.toolkit.host.is_msvc() {
+    if unit.toolkit().host.is_msvc() {
         command.args(folders.iter().map(|folder| format!("-I{folder}")));
         // CUDA's C++ library refuses MSVC's traditional preprocessor.
         command.args(["-Xcompiler", "/Zc:preprocessor"]);
@@ -92,12 +106,19 @@ pub(crate) fn preprocess(unit: &Unit) -> Result<Preprocessed> {
     let prefix = if source.starts_with('-') { "./" } else { "" };
     command.arg(format!("{prefix}{source}"));
 
-    let output = limits::output(&mut command, MAX_CUDA_TEXT, &source)?;
+    let mut step = is_host_half
+        .then(|| host::preprocessor(unit, &command))
+        .transpose()?;
+    let output = limits::output(
+        step.as_mut().unwrap_or(&mut command),
+        MAX_CUDA_TEXT,
+        &source,
+    )?;
     let (mut search, messages) = search_list::split(&String::from_utf8_lossy(&output.stderr));
     if !output.status.success() {
         return Err(failure(unit, "the host compiler", &messages, output.status));
     }
-    unit.context.toolkit.check_wrapper(&command)?;
+    unit.toolkit().check_wrapper(&command)?;
     if search.is_empty() {
         search = folders;
     }
@@ -110,9 +131,8 @@ pub(crate) fn preprocess(unit: &Unit) -> Result<Preprocessed> {
 
 /// Compiles preprocessed `text` to PTX, which is not yet checked by ptxas.
 pub(crate) fn translate(unit: &Unit, text: &[u8]) -> Result<Translated> {
-    let folder = unit.context.scratch_folder()?;
+    let folder = folder_with(unit, text)?;
     let path = |name| folder.path().join(name);
-    fs::write(path("unit.cup"), text).cannot("write", path("unit.cup"))?;
 
     let warnings = run(unit, front_end(unit, &folder), "cicc")?;
 
@@ -143,6 +163,23 @@ pub(crate) fn translate(unit: &Unit, text: &[u8]) -> Result<Translated> {
     })
 }
 
+/// A new folder with the preprocessed `text` as `unit.cup`.
+fn folder_with(unit: &Unit, text: &[u8]) -> Result<TempDir> {
+    let folder = unit.context.scratch_folder()?;
+    let path = folder.path().join("unit.cup");
+    // The names of kernels in anonymous namespaces hold that of the file's first external definition.
+    // Host code needs the same names in every tier, so this definition comes first in all.
+    let first = match unit.area.host {
+        HostPart::None => String::new(),
+        _ => format!(
+            "void __cudakit_{:.16x}() {{}}\n",
+            ArtifactHash::of(unit.area.name.as_bytes())
+        ),
+    };
+    fs::write(&path, [first.as_bytes(), text].concat()).cannot("write", &path)?;
+    Ok(folder)
+}
+
 /// The command that compiles `unit.cup` in `folder` to `unit.ptx`.
 fn front_end(unit: &Unit, folder: &TempDir) -> Command {
     let mut command = nvcc(unit, "-ptx", &virtual_name(unit.arch), folder);
@@ -155,8 +192,7 @@ fn front_end(unit: &Unit, folder: &TempDir) -> Command {
     let stable = format!("--orig_src_file_name,{name},--orig_src_path_name,{name}");
     command.args(["--keep", "-Xcicc", kept, "-Xcicc", &stable]);
     command.args(
-        unit.context
-            .toolkit
+        unit.toolkit()
             .takes_random_seed()
             .then_some("--frandom-seed=1"),
     );
@@ -185,7 +221,7 @@ pub(crate) fn assemble(unit: &Unit, ptx: &str) -> Result<Assembled> {
 }
 
 fn nvcc(unit: &Unit, mode: &str, code: &str, folder: &TempDir) -> Command {
-    let mut command = unit.context.toolkit.command();
+    let mut command = unit.toolkit().command();
     // `-arch` would build an `a` target's plain twin too, or in its place.
     command.args([
         mode,
@@ -198,6 +234,9 @@ fn nvcc(unit: &Unit, mode: &str, code: &str, folder: &TempDir) -> Command {
             .iter()
             .map(|flag| unit.path_map.spelled(flag)),
     );
+    // Before CUDA 13, the host stubs of templates are weak, and the linker may take another file's.
+    let has_stubs = unit.area.host == HostPart::Half;
+    command.args(has_stubs.then_some("--static-global-template-stub=true"));
     command
         .current_dir(folder)
         .env("TMPDIR", folder.path())
@@ -211,7 +250,7 @@ fn nvcc(unit: &Unit, mode: &str, code: &str, folder: &TempDir) -> Command {
 /// and keys any other by its absolute path, so no two checkouts would share a result.
 fn run(unit: &Unit, mut command: Command, worker: &'static str) -> Result<String> {
     let messages = run_unconfirmed(unit, &mut command, worker)?;
-    unit.context.toolkit.check_wrapper(&command)?;
+    unit.toolkit().check_wrapper(&command)?;
     Ok(messages)
 }
 
@@ -286,6 +325,15 @@ fn without_overridden(arguments: &[String]) -> Vec<&String> {
         kept.drain(first..first + 2);
     }
     kept
+}
+
+/// The source's language, for `-x`.
+fn language(unit: &Unit) -> &'static str {
+    if unit.area.host == HostPart::Whole {
+        "c++"
+    } else {
+        "cu"
+    }
 }
 
 fn virtual_name(arch: Arch) -> String {

@@ -35,7 +35,7 @@ pub(crate) fn keywords(name: &str) -> Option<Scalar> {
 }
 
 /// The scalar for a typedef that means more than its definition says, or has none.
-pub(super) fn typedef(name: &str) -> Option<Scalar> {
+pub(crate) fn typedef(name: &str) -> Option<Scalar> {
     Some(match name {
         "size_t" | "_ZSt6size_t" | "uintptr_t" => Scalar::Usize,
         "ptrdiff_t" | "_ZSt9ptrdiff_t" | "ssize_t" | "intptr_t" => Scalar::Isize,

@@ -1,0 +1,130 @@
+//! The host code of C++ sources: one object for each, and one archive for them all.
+//!
+//! An object holds no device code. It is compiled with the stub that cicc wrote for the area's
+//! lowest tier, which registers each kernel by name. Its calls of the CUDA Runtime API go to the C++
+//! in `layer`, which asks the `cudakit` crate for the area's module.
+
+mod binutils;
+mod definitions;
+mod functions;
+mod layer;
+mod link;
+
+use std::{collections::BTreeSet, fs};
+
+use binutils::{Symbol, symbols};
+use cudakit_core::{bundle::HostCode, interface::Interface};
+pub(crate) use link::link;
+
+use super::{
+    Cuda,
+    nvcc::{self, host::HostSource},
+};
+use crate::{
+    cache::{Bytes, Digest, record},
+    error::{Error, ErrorKind, IoContext, Result},
+    frontend::{CompileError, Scan, Unit},
+    project::HostPart,
+    support::demangle,
+};
+
+/// One area's host code, compiled.
+pub(crate) struct HostObject {
+    object: Bytes,
+    symbols: Vec<Symbol>,
+    /// The PTX names of the kernels that it registers.
+    kernels: Vec<String>,
+    /// Its `assumes_tier` is not known yet.
+    pub description: HostCode,
+    pub warnings: String,
+    /// The [`Scan::exact`] of the text whose lines the warnings name.
+    pub exact: Digest,
+}
+
+record!(HostObject: object, symbols, kernels, description, warnings, exact);
+
+impl Cuda<'_> {
+    /// The host stub of a tier that is not compiled, given its device `unit` and `scan`.
+    pub fn host_stub(&self, unit: &Unit, scan: &Scan) -> Result<String> {
+        nvcc::host::stub(unit, &self.text(unit, scan)?)
+    }
+
+    /// Compiles the very host code that `scan` describes.
+    pub fn compile_host(&self, unit: &Unit, scan: &Scan, mut stub: &str) -> Result<HostObject> {
+        let text = self.text(unit, scan)?;
+        let source = HostSource::new(unit, &text)?;
+        let (path, warnings) = match source.compile(stub, "", &[]) {
+            Ok(compiled) => compiled,
+            // A file of kernels alone may have some that the host pass does not see, and needs no stub.
+            Err(mut error) => {
+                stub = "";
+                let is_refusal = error
+                    .downcast_mut::<CompileError>()
+                    .is_some_and(|it| it.outside_cause().is_none());
+                let bare = is_refusal
+                    .then(|| source.compile(stub, "", &[]).ok())
+                    .flatten();
+                let defines_nothing = |all: Vec<Symbol>| !all.iter().any(Symbol::is_strong);
+                bare.filter(|(path, _)| symbols(unit.toolkit(), path).is_ok_and(defines_nothing))
+                    .ok_or(error)?
+            }
+        };
+        let object = Bytes(fs::read(&path).cannot("read", &path)?);
+        let (symbols, kernels) = (symbols(unit.toolkit(), &path)?, registered_kernels(stub));
+        let exported = symbols
+            .iter()
+            .filter(|it| it.is_c_function() && !kernels.contains(&it.name));
+        let exported = Vec::from_iter(exported.map(|it| it.name.as_str()));
+        let description = HostCode {
+            host_only: unit.area.host == HostPart::Whole,
+            ..functions::describe(unit, &source, &text, &exported)?
+        };
+        Ok(HostObject {
+            object,
+            symbols,
+            kernels,
+            description,
+            warnings: source.warnings + &warnings,
+            exact: scan.exact,
+        })
+    }
+}
+
+impl HostObject {
+    /// Fails unless each kernel that the host code can launch is in every one of the area's `tiers`.
+    pub fn check_kernels(&self, source: &str, tiers: &[(String, &Interface)]) -> Result<()> {
+        let has = |tier: &Interface, entry: &String| {
+            tier.kernels
+                .binary_search_by(|it| it.entry.cmp(entry))
+                .is_ok()
+        };
+        let missing = |entry: &str, tier: &str| {
+            let message = format!(
+                "{source}: host code can launch the kernel `{}`, which the device code for {tier} does not \
+                 have. Host code is compiled once for all architectures, so define the kernel for all \
+                 and put any `#if __CUDA_ARCH__` inside its body, or give the area a `min-arch`",
+                demangle::readable(entry)
+            );
+            Err(Error::new(ErrorKind::Compile, message))
+        };
+        let registered = BTreeSet::from_iter(&self.kernels);
+        for (name, tier) in tiers {
+            if let Some(entry) = self.kernels.iter().find(|it| !has(tier, it)) {
+                return missing(entry, name);
+            }
+            // A host function has the name of the kernel that it launches.
+            let mut named = self.symbols.iter().map(|it| &it.name);
+            if let Some(entry) = named.find(|it| has(tier, it) && !registered.contains(it)) {
+                return missing(entry, "the lowest architecture");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The names in the stub's `__cudaRegisterEntry(HANDLE, HOST_FUNCTION, NAME, THREAD_LIMIT);`.
+fn registered_kernels(stub: &str) -> Vec<String> {
+    let calls = stub.split("__cudaRegisterEntry(").skip(1);
+    let names = calls.filter_map(|call| call.split(';').next()?.rsplit(", ").nth(1));
+    names.map(String::from).collect()
+}

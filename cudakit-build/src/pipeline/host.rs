@@ -1,0 +1,222 @@
+//! The stages of host code: an object for each area, and one archive for the build.
+
+use std::{collections::BTreeMap, time::Instant};
+
+use cudakit_core::{
+    bundle::{self, Archive, HostCode},
+    hash::ArtifactHash,
+    target::Arch,
+};
+
+use super::{artifact::Compressed, plan::Plan, schedule::Compiled};
+use crate::{
+    cache::{Digest, Key},
+    config::Options,
+    error::{Error, ErrorKind, Result},
+    frontend::{
+        Context, NamedInputs, Pass, Scan,
+        cuda::host::{self, HostObject},
+    },
+    project::{HostPart, OUTSIDE, is_of_project, origin},
+    support::{limits::MAX_INPUT, report::Stage},
+};
+
+const ARCH_LIST: &str = "__CUDA_ARCH_LIST__";
+
+impl Plan<'_> {
+    /// The architectures with whose settings the host code is scanned: the lowest of each that differ.
+    pub(super) fn host_archs(&self, planned: impl Iterator<Item = Arch>) -> Vec<Arch> {
+        let mut distinct = Vec::<(Arch, Options)>::new();
+        for (arch, options) in planned.map(|it| (it, self.area.options(it))) {
+            if distinct.iter().all(|it| it.1 != options) {
+                distinct.push((arch, options));
+            }
+        }
+        match self.area.host {
+            HostPart::None => Vec::new(),
+            HostPart::Half => distinct.into_iter().map(|it| it.0).collect(),
+            // Nothing of plain C++ depends on the architecture, but nvcc wants one.
+            HostPart::Whole => Vec::from_iter(self.context.toolkit.archs().last().copied()),
+        }
+    }
+
+    /// The one scan of the host code, if the area has any, with the architecture that it is of.
+    pub(super) fn host_scan(&self) -> Option<(Arch, &Scan)> {
+        self.host_scans
+            .first_key_value()
+            .map(|(&arch, scan)| (arch, scan))
+    }
+
+    /// Fails if the settings of two architectures give different host code.
+    pub(super) fn check_host_scans(&self) -> Result<()> {
+        let Some((lowest, first)) = self.host_scan() else {
+            return Ok(());
+        };
+        let Some((other, _)) = self.host_scans.iter().find(|it| it.1.code != first.code) else {
+            return Ok(());
+        };
+        let message = format!(
+            "{}: the defines and flags for {lowest} and for {other} give different host code, and host code \
+             is compiled once for all architectures. Give the area a `min-arch`, or have the code ask the \
+             device at run time",
+            self.area.source
+        );
+        Err(Error::new(ErrorKind::Config, message))
+    }
+}
+
+/// The area's host object, from the cache or the compiler. `stub` is that of the lowest tier, if
+/// that tier is compiled.
+pub(super) fn object(plan: &Plan, stub: Option<&str>) -> Result<HostObject> {
+    let (arch, scan) = plan.host_scan().expect("the area has host code");
+    let (unit, cache) = (plan.unit(Pass::Host, arch), plan.context.cache);
+    let stub = match (stub, plan.scans.get(&arch)) {
+        (Some(stub), _) => stub.into(),
+        (None, Some(device)) => stub_alone(plan, arch, device)?,
+        (None, None) => String::new(),
+    };
+    let inputs = NamedInputs::from([
+        ("the toolkit", unit.toolkit().identity),
+        (
+            "the flags",
+            Digest::of_value((&unit.options.flags, plan.area.host)),
+        ),
+        ("the code", scan.code),
+        ("the kernels", Digest::of(&stub)),
+    ]);
+    let key = Key::<HostObject>::new("host object", (&inputs, &plan.area.name));
+    // Warnings name lines, so an object that has any serves only the very same text.
+    if let Some(object) = cache
+        .get(&key)
+        .filter(|it| it.warnings.is_empty() || it.exact == scan.exact)
+    {
+        return Ok(object);
+    }
+    let started = Instant::now();
+    let object = plan.cuda.compile_host(&unit, scan, &stub)?;
+    cache.put(&key, &object);
+    inputs.report(Stage::Host, &unit, started.elapsed());
+    Ok(object)
+}
+
+/// The stub of a lowest tier that this build leaves out. Shards and narrowed builds all take the same
+/// stub, so that they all get the same object.
+fn stub_alone(plan: &Plan, arch: Arch, scan: &Scan) -> Result<String> {
+    let (unit, cache) = (plan.unit(Pass::Device, arch), plan.context.cache);
+    let key = Key::new(
+        "stub",
+        (
+            unit.toolkit().identity,
+            &unit.options.flags,
+            scan.code,
+            &plan.area.name,
+            arch,
+        ),
+    );
+    if let Some(stub) = cache.get(&key) {
+        return Ok(stub);
+    }
+    let started = Instant::now();
+    let stub = plan.cuda.host_stub(&unit, scan)?;
+    cache.put(&key, &stub);
+    NamedInputs::from([("the code", scan.code)]).report(Stage::Host, &unit, started.elapsed());
+    Ok(stub)
+}
+
+/// What the manifest says of the area's host code, once that is checked against its tiers.
+pub(super) fn describe(plan: &Plan, compiled: &Compiled) -> Result<Option<HostCode>> {
+    let Some(object) = &compiled.host else {
+        return Ok(None);
+    };
+    let tiers = compiled
+        .tiers
+        .iter()
+        .map(|(name, tier)| (name.to_string(), &tier.interface));
+    object.check_kernels(&plan.area.source, &Vec::from_iter(tiers))?;
+    let assumes_tier = plan.area.host == HostPart::Half && mentions_arch_list(plan);
+    Ok(Some(HostCode {
+        assumes_tier,
+        ..object.description.clone()
+    }))
+}
+
+/// Whether the user's own host code may read the list of architectures. CUB and Thrust read it too,
+/// but they ask the driver which tier was loaded.
+fn mentions_arch_list(plan: &Plan) -> bool {
+    let (path_map, env) = (plan.context.path_map(plan.area), plan.context.env);
+    let mentions = |path: &String| {
+        let bytes = MAX_INPUT.read_file(&origin::locate(path, &path_map, env));
+        path.starts_with(OUTSIDE)
+            || bytes.is_ok_and(|it| String::from_utf8_lossy(&it).contains(ARCH_LIST))
+    };
+    let mut paths = plan
+        .host_scans
+        .values()
+        .flat_map(|it| &it.inputs.footprint.paths);
+    plan.area
+        .settings()
+        .values()
+        .flatten()
+        .any(|it| it.contains(ARCH_LIST))
+        || paths.any(|it| is_of_project(it) && mentions(it))
+}
+
+/// The archive with the `objects` of those `areas` that have one, and its entry in the manifest.
+pub(super) fn archive(
+    context: &Context,
+    folder: &str,
+    areas: &[bundle::Area],
+    objects: &BTreeMap<usize, HostObject>,
+) -> Result<(Archive, Compressed)> {
+    let project = context.project;
+    // Two archives in one program have one prefix only if they are of the very same package and code.
+    let origins = objects
+        .keys()
+        .map(|&at| toml::to_string(&areas[at].origin).expect("an origin is a TOML table"));
+    let identity = format!(
+        "{} {} {folder}\n{}",
+        project.package,
+        project.version,
+        String::from_iter(origins)
+    );
+    let prefix = format!("cudakit_{:.24x}", ArtifactHash::of(identity.as_bytes()));
+
+    let objects = Vec::from_iter(
+        objects
+            .iter()
+            .map(|(&at, it)| (areas[at].origin.source.as_str(), it)),
+    );
+    let inputs = NamedInputs::from([
+        ("the toolkit", context.host_toolkit.identity),
+        (
+            "the objects",
+            Digest::of_value(Vec::from_iter(objects.iter().map(|it| it.1.digest()))),
+        ),
+        ("the sources", Digest::of(&prefix)),
+    ]);
+    let key = Key::new("archive", &inputs);
+    let image = match context.cache.get(&key) {
+        Some(image) => image,
+        None => {
+            let started = Instant::now();
+            let image = Compressed::store(&host::link(context, &objects, &prefix)?, context.cache)?;
+            context.cache.put(&key, &image);
+            inputs.report_for(
+                Stage::Link,
+                context,
+                "all".into(),
+                project.triple.clone(),
+                started.elapsed(),
+            );
+            image
+        }
+    };
+    let archive = Archive {
+        target: project.triple.clone(),
+        prefix,
+        sha256: image.hash,
+        file: image.file_name("host.a", project.compress),
+        size: image.size,
+    };
+    Ok((archive, image))
+}
