@@ -28,6 +28,7 @@ cudakit_fetch() {
 
 cudakit_environment cuda-12.9 cuda-nvcc-impl=12.9
 cudakit_environment nvrtc cuda-nvrtc=12.9
+cudakit_environment aarch64 gxx_impl_linux-aarch64=14
 cudakit_environment tools actionlint ccache redis-server sccache shellcheck
 
 # Rust kernels need the source of `core`, at the compiler's own version.
@@ -43,6 +44,7 @@ CUDAKIT_TEST_TOOLKIT_NEWEST=$(cudakit_fetch 13.5)
 CUDAKIT_TEST_TOOLKIT_12=$cudakit_tools/cuda-12.9
 CUDAKIT_TEST_TOOLS=$cudakit_tools/tools/bin
 export CUDAKIT_TOOLKIT CUDAKIT_TEST_TOOLKIT_NEWEST CUDAKIT_TEST_TOOLKIT_12 CUDAKIT_TEST_TOOLS
+export CUDAKIT_TEST_AARCH64_CXX=$cudakit_tools/aarch64/bin/aarch64-conda-linux-gnu-g++
 export CUDAKIT_TEST_NVRTC=$cudakit_tools/nvrtc
 
 # The tests choose these themselves.

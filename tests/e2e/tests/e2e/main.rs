@@ -9,6 +9,8 @@ mod faults;
 mod fetch;
 mod format_1;
 mod hidden_inputs;
+mod host_bundles;
+mod host_code;
 mod hosts;
 mod layouts;
 mod limits;
