@@ -15,10 +15,9 @@ use crate::{
 
 /// Whether ptxas assembles PTX of this `.target` for `arch`.
 pub(crate) fn assembles_for(target: Arch, arch: Arch) -> bool {
-    match target.variant() {
-        ArchVariant::Specific => target == arch,
-        _ => PtxTier::new(target).compiles_for(arch.capability()),
-    }
+    let is_specific = |it: Arch| it.variant() == ArchVariant::Specific;
+    (is_specific(arch) || !is_specific(target))
+        && PtxTier::new(target).compiles_for(arch.capability())
 }
 
 /// The hash of the file at `path`, and what [`ptx_text`] makes of it.
@@ -63,6 +62,18 @@ pub(crate) fn unreadable(name: &str, reason: &dyn Display) -> Error {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn ptx_under_thors_old_name_assembles_where_ptxas_takes_it() {
+        let archs = |target: &str| {
+            let mut all = vec!["100a", "110", "110f", "110a", "120a"];
+            all.retain(|it| super::assembles_for(target.parse().unwrap(), it.parse().unwrap()));
+            all
+        };
+        assert_eq!(archs("101a"), ["110a"]);
+        assert_eq!(archs("110a"), ["110a"]);
+        assert_eq!(archs("101f"), ["110", "110f", "110a"]);
+    }
+
     #[test]
     fn nvrtcs_output_reads_the_same_after_an_editor_has_saved_it() {
         let read = |text: &str| super::ptx_text(text.as_bytes(), "a.ptx").unwrap();

@@ -50,6 +50,19 @@ fn each_step_of_the_order_wins_over_the_next() {
 }
 
 #[test]
+fn thor_takes_ptx_under_its_old_name_and_prefers_its_new_one() {
+    for (ptx, expected) in [
+        ("90 100f 101a", "ptx sm_101a"),
+        ("90 100f 101f", "ptx sm_101f"),
+        ("101a 110a", "ptx sm_110a"),
+        ("90 100a 103f", "ptx sm_90"),
+    ] {
+        let selection = select("100 120", ptx, "11.0", &Policy::new());
+        assert_eq!(selection.chosen().unwrap().to_string(), expected);
+    }
+}
+
+#[test]
 fn the_explanation_gives_each_losers_reason() {
     let policy = Policy::new().max_tier("86".parse().unwrap());
     assert_eq!(
