@@ -162,9 +162,9 @@ fn explain(call: &str, code: u32) -> String {
     let what = describe(code);
     match code {
         _ if is_fault(code) => format!(
-            "earlier work on the GPU failed with {what}; {call} only reports it, and the context \
-             is lost. To find the kernel at fault, run under compute-sanitizer, or with \
-             CUDA_LAUNCH_BLOCKING=1, which makes that kernel's own launch the first call to fail"
+            "work on the GPU failed with {what}, and the context is lost. {call} reports it, but \
+             it can come from earlier work. With CUDA_LAUNCH_BLOCKING=1 the first launch to fail \
+             is that of the kernel at fault; compute-sanitizer names the kernel too"
         ),
         // The capture was ruined, or came to depend on work or an event from outside it.
         901 | 905 | 907 => format!(

@@ -22,7 +22,10 @@ fn a_call_after_a_kernels_fault_blames_earlier_work_also_when_main_prints_it() {
             }
             let launch = unsafe { math.axpy(&gpu, Launch::linear(1), 1.0, Null, Null, 0) };
             let launch = launch.unwrap_err();
-            assert!(launch.to_string().starts_with("earlier work"), "{launch}");
+            assert!(
+                launch.to_string().starts_with("work on the GPU failed"),
+                "{launch}"
+            );
             let load = Math::load(&gpu).unwrap_err();
             for error in [
                 Error::from(launch),
