@@ -138,10 +138,6 @@ impl Gpu {
 
 impl Drop for Gpu {
     fn drop(&mut self) {
-        // cudarc destroys a stream with its last holder, and then perhaps the context.
-        if callback::is_running() {
-            let stream = Arc::clone(&self.stream);
-            callback::outside(move || drop(stream));
-        }
+        callback::keep_alive(&self.stream);
     }
 }

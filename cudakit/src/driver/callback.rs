@@ -5,9 +5,11 @@
 //! full queue. A callback that makes any call which needs that lock, even creating an event, never
 //! returns. Three rules prevent that:
 //!
-//! 1. A destructor that runs in a callback does its work [after the callback](outside).
+//! 1. A destructor that runs in a callback does its work [after the callback](outside). That
+//!    includes cudarc's destructors of [streams and contexts](keep_alive).
 //! 2. A callback makes a call only while no other thread is in one. If another thread's call does
-//!    not end soon, it is presumably waiting for the callback, whose call is then refused.
+//!    not end soon, it is presumably waiting for the callback, whose call is then refused. The
+//!    same goes for [a lock of ours](lock_or_refuse) that is held during such a call.
 //! 3. A callback never blocks in a wait for the device. It [polls](poll), for a limited time.
 
 #[cfg(feature = "control")]
@@ -16,7 +18,7 @@ pub(crate) mod run;
 use std::{
     cell::{Cell, RefCell},
     sync::{
-        Condvar, Mutex, PoisonError,
+        Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError,
         atomic::{AtomicUsize, Ordering},
     },
     thread,
@@ -62,6 +64,33 @@ pub(crate) fn outside(work: impl FnOnce() + 'static) {
     }
 }
 
+/// In a callback, keeps `object` alive until the callback has returned. Call it before letting go of
+/// a stream or a context of cudarc's, whose last holder calls the driver.
+#[inline]
+pub(crate) fn keep_alive<T: 'static>(object: &Arc<T>) {
+    if is_running() {
+        let object = Arc::clone(object);
+        outside(move || drop(object));
+    }
+}
+
+/// Takes a lock that other threads hold during driver calls, in order to make `call`. A callback
+/// waits only briefly, since the holder may be waiting for that callback.
+#[inline]
+pub(crate) fn lock_or_refuse<'a, T>(
+    mutex: &'a Mutex<T>,
+    call: &'static str,
+) -> Result<MutexGuard<'a, T>, DriverError> {
+    if !is_running() {
+        return Ok(lock(mutex));
+    }
+    retry(call, CALL_TIMEOUT, || match mutex.try_lock() {
+        Ok(guard) => Ok(Some(guard)),
+        Err(TryLockError::Poisoned(error)) => Ok(Some(error.into_inner())),
+        Err(TryLockError::WouldBlock) => Ok(None),
+    })
+}
+
 /// Refuses `call`, which waits for the whole context, if this thread is running a callback.
 pub(crate) fn forbid(call: &'static str) -> Result<(), DriverError> {
     match is_running() {
@@ -75,14 +104,26 @@ pub(super) fn poll(
     call: &'static str,
     mut is_done: impl FnMut() -> Result<bool, DriverError>,
 ) -> Result<(), DriverError> {
+    retry(call, DEVICE_TIMEOUT, || Ok(is_done()?.then_some(())))
+}
+
+/// Repeats `attempt` until it gives a value, or refuses `call` after `limit`.
+#[cold]
+fn retry<R>(
+    call: &'static str,
+    limit: Duration,
+    mut attempt: impl FnMut() -> Result<Option<R>, DriverError>,
+) -> Result<R, DriverError> {
     let start = Instant::now();
-    while !is_done()? {
-        if start.elapsed() > DEVICE_TIMEOUT {
+    loop {
+        if let Some(value) = attempt()? {
+            return Ok(value);
+        }
+        if start.elapsed() > limit {
             return Err(in_callback(call));
         }
         thread::sleep(Duration::from_micros(50));
     }
-    Ok(())
 }
 
 /// How an entry point can meet a callback.

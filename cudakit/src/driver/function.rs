@@ -11,6 +11,7 @@ use super::Current;
 
 entry_points! {
     pub(crate) fn cuFuncGetAttribute(value: *mut c_int, attribute: c_uint, function: *mut c_void);
+    fn cuCtxGetLimit(value: *mut usize, limit: c_uint);
     fn cuFuncSetAttribute(function: *mut c_void, attribute: c_uint, value: c_int);
     fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
         blocks: *mut c_int, function: *mut c_void, threads: c_int, shared: usize,
@@ -21,11 +22,14 @@ entry_points! {
     );
 }
 
+constants!(CU_LIMIT_STACK_SIZE = 0);
+
 /// A `CUfunction_attribute`.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Attribute {
     MaxThreadsPerBlock = 0,
     StaticSharedBytes = 1,
+    LocalBytes = 3,
     Registers = 4,
     MaxDynamicSharedBytes = 8,
     ClusterSizeMustBeSet = 10,
@@ -59,6 +63,16 @@ impl RawFunction {
     pub(crate) fn set(&self, _: &Current, which: Attribute, value: u32) -> Result<(), DriverError> {
         // SAFETY: the function's module is loaded, and the driver checks the value.
         unsafe { cuFuncSetAttribute(self.0, which as c_uint, value as c_int) }
+    }
+
+    /// Whether its local memory fits the context's stack. If not, a launch waits for the whole
+    /// context, and grows the stack.
+    #[cold]
+    pub(super) fn fits_stack(&self, current: &Current) -> Result<bool, DriverError> {
+        let mut stack = 0;
+        // SAFETY: a context is current, and the call writes one integer.
+        unsafe { cuCtxGetLimit(&mut stack, CU_LIMIT_STACK_SIZE) }?;
+        Ok(self.attribute(current, Attribute::LocalBytes)? as usize <= stack)
     }
 
     /// How many blocks of this size one multiprocessor runs at once.

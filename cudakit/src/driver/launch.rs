@@ -8,11 +8,11 @@ use std::{
     ptr,
 };
 
-use cudakit_core::probe::DriverError;
+use cudakit_core::probe::{DriverError, in_callback};
 use cudarc::driver::CudaStream;
 use hints::Hints;
 
-use super::{Current, RawFunction};
+use super::{Current, RawFunction, callback};
 
 entry_points! {
     fn cuLaunchKernel(
@@ -98,11 +98,14 @@ impl RawLaunch {
     #[inline(always)]
     pub(crate) unsafe fn enqueue(
         &self,
-        _: &Current,
+        current: &Current,
         function: &RawFunction,
         stream: &CudaStream,
         params: &mut [*mut c_void],
     ) -> Result<(), DriverError> {
+        if callback::is_running() && !function.fits_stack(current)? {
+            return Err(in_callback("cuLaunchKernel"));
+        }
         let ([gx, gy, gz], [bx, by, bz], shared) = (self.grid, self.block, self.shared);
         let (f, stream) = (function.0, stream.cu_stream().cast());
         let (params, extra) = (params.as_mut_ptr(), ptr::null_mut());

@@ -19,17 +19,23 @@ use super::{Current, Event, callback, code, wait_before_free};
 use crate::util::lock;
 
 /// How long a new capture waits for the open ones to close, when there is work to run between them.
+/// Each capture that gives up adds as much again, until that work has run. Doubling would all but
+/// hang a program whose open captures keep waiting for new ones.
 const CAPTURE_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// Calls `free` with `context` current: now, or after the callback that this thread is running.
 #[inline]
 pub(crate) fn release(context: &Arc<CudaContext>, free: impl FnOnce(&Current) + 'static) {
-    let context = Arc::clone(context);
-    callback::outside(move || {
-        if let Some(current) = Current::for_drop(&context) {
+    let run = move |context: &CudaContext| {
+        if let Some(current) = Current::for_drop(context) {
             free(&current);
         }
-    });
+    };
+    if !callback::is_running() {
+        return run(context);
+    }
+    let context = Arc::clone(context);
+    callback::outside(move || run(&context));
 }
 
 /// As [`release`], after a wait for `events`. If the driver refuses the wait, `free` is
@@ -162,6 +168,8 @@ struct State {
     next: u64,
     /// Set when a capture gave up waiting for those below this number, until one of those closes.
     gave_up_below: Option<u64>,
+    /// What has been added to [`CAPTURE_TIMEOUT`] since the deferred jobs last ran.
+    extra_wait: Duration,
 }
 
 impl Gate {
@@ -184,6 +192,7 @@ impl Gate {
             return;
         }
         let (deferred, parked) = (mem::take(&mut state.deferred), mem::take(&mut state.parked));
+        state.extra_wait = Duration::ZERO;
         let closed = self.close(&mut state);
         drop(state);
         self.changed.notify_all();
@@ -243,12 +252,15 @@ impl OpenCapture {
         let gate = Gate::of(context);
         // Threads whose captures always overlap would put the deferred jobs off for ever, so a new
         // capture lets the open ones close first. They may be waiting for it, hence the limit.
-        let (mut state, gave_up) = gate.wait(lock(&gate.state), CAPTURE_TIMEOUT, |it| {
+        let state = lock(&gate.state);
+        let limit = CAPTURE_TIMEOUT + state.extra_wait;
+        let (mut state, gave_up) = gate.wait(state, limit, |it| {
             it.open != 0 && !it.deferred.is_empty() && it.gave_up_below.is_none()
         });
         let number = state.next;
         if gave_up {
             state.gave_up_below = Some(number);
+            state.extra_wait += CAPTURE_TIMEOUT;
         }
         state.next += 1;
         state.open += 1;

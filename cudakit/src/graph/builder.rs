@@ -14,11 +14,10 @@ use super::{
 };
 use crate::{
     device::Gpu,
-    driver::{RawGraph, node::*},
+    driver::{RawGraph, callback, node::*},
     error::Error,
     memory::Retained,
     size::at_most,
-    util::lock,
 };
 
 /// Which calls the driver refuses during a capture, because they could be mistaken for part of it:
@@ -139,10 +138,11 @@ impl GraphBuilder {
     pub fn child(&mut self, after: &[Node], graph: &Graph) -> Result<Node, Error> {
         self.check_context(graph)?;
         let (_current, mut copy) = (graph.gpu.enter()?, ptr::null_mut());
-        let (handles, mut retained) = (lock(&graph.handles), Retained::default());
+        let handles = callback::lock_or_refuse(&graph.handles, "cuGraphClone")?;
         // SAFETY: no other thread has the graph meanwhile, and the call writes one handle.
         unsafe { cuGraphClone(&mut copy, handles.raw.handle()) }?;
         drop(handles);
+        let mut retained = Retained::default();
         (graph.buffers.iter()).for_each(|it| retained.merge(it.clone()));
         retained.objects.clone_from(&graph.objects);
         // SAFETY: the driver has just given us the copy.

@@ -15,12 +15,12 @@ use tempfile::NamedTempFile;
 
 use crate::{
     device::Gpu,
-    driver::{Current, Executable, RawGraph},
+    driver::{Current, Executable, RawGraph, callback},
     error::Error,
     memory::{Access, Order, Retained, RetainedBuffer, StreamRef},
     stream::DirectQueue,
     telemetry::event,
-    util::{debug_fields, lock, unwind_safe},
+    util::{debug_fields, unwind_safe},
 };
 
 /// Work that [`Gpu::capture`] recorded, to be replayed at the cost of one launch.
@@ -38,6 +38,8 @@ use crate::{
 #[doc(alias("CUgraphExec", "cudaGraphLaunch"))]
 pub struct Graph {
     pub(super) handles: Mutex<Handles>,
+    /// [`Handles::addresses`], to be read without the lock, which a launch holds.
+    pub(super) addresses: (usize, usize),
     pub(super) buffers: Vec<RetainedBuffer>,
     pub(super) objects: BTreeMap<usize, Arc<dyn Any + Send + Sync>>,
     /// The replays that may not have finished.
@@ -53,6 +55,13 @@ pub(super) struct Handles {
     pub(super) sole_stream: Option<(usize, u64)>,
 }
 
+impl Handles {
+    /// The driver's handles of the recording and of the executable.
+    pub(super) fn addresses(&self) -> (usize, usize) {
+        (self.raw.handle() as _, self.executable.handle() as _)
+    }
+}
+
 unwind_safe!(Graph);
 
 impl Graph {
@@ -64,12 +73,14 @@ impl Graph {
         event!(DEBUG, "built a graph", buffers = retained.buffers.len());
         let order = Order::new(gpu.context());
         order.enter_graph();
+        let handles = Handles {
+            executable,
+            raw,
+            sole_stream: None,
+        };
         Ok(Self {
-            handles: Mutex::new(Handles {
-                executable,
-                raw,
-                sole_stream: None,
-            }),
+            addresses: handles.addresses(),
+            handles: Mutex::new(handles),
             buffers: retained.buffers.into_values().collect(),
             objects: retained.objects,
             order,
@@ -92,7 +103,7 @@ impl Graph {
             return Err(Error::ForeignStream);
         }
         let (current, raw) = (Current::enter(self.order.context())?, stream.get());
-        let mut handles = lock(&self.handles);
+        let mut handles = callback::lock_or_refuse(&self.handles, "cuGraphLaunch")?;
         let now = Some((raw.cu_stream().addr(), Order::migrations()));
         if handles.sole_stream != now {
             let is_sole = self.orders().all(|(order, _)| order.is_only_on(raw));
@@ -139,12 +150,12 @@ impl Graph {
 
     /// The driver's handle of the recording, which is valid until the graph is updated or dropped.
     pub fn cu_graph(&self) -> CUgraph {
-        lock(&self.handles).raw.handle().cast()
+        self.addresses.0 as _
     }
 
     /// The driver's handle of the executable, which is valid until the graph is updated or dropped.
     pub fn cu_graph_exec(&self) -> CUgraphExec {
-        lock(&self.handles).executable.handle().cast()
+        self.addresses.1 as _
     }
 }
 
@@ -173,7 +184,8 @@ impl Graph {
         let name = CString::new(file.as_os_str().as_encoded_bytes());
         let name = name.map_err(|error| failed(error.into()))?;
         let current = self.gpu.enter()?;
-        lock(&self.handles).raw.write_dot(&current, &name)?;
+        let handles = callback::lock_or_refuse(&self.handles, "cuGraphDebugDotPrint")?;
+        handles.raw.write_dot(&current, &name)?;
         fs::read_to_string(&file).map_err(failed)
     }
 }

@@ -103,6 +103,7 @@ impl Graph {
             }
         };
         (handles.raw, handles.sole_stream) = (raw, None);
+        self.addresses = handles.addresses();
         self.buffers = retained.buffers.into_values().collect();
         self.objects = retained.objects;
         Ok(update)

@@ -11,7 +11,7 @@ use cudarc::driver::sys::{CUexternalMemory, CUexternalSemaphore};
 
 use crate::{
     device::Gpu,
-    driver::{Event, Owned, external::*, pool::cuMemFree_v2, reclaim},
+    driver::{Event, Owned, callback, external::*, pool::cuMemFree_v2, reclaim},
     error::Error,
     memory::DeviceAddress,
     size::{byte_count, within},
@@ -228,7 +228,8 @@ impl ExternalSemaphore {
         call: impl FnOnce(&usize, usize) -> Result<(), DriverError>,
     ) -> Result<(), Error> {
         let (handle, current) = stream_of(queue, &self.raw.context)?;
-        let (stream, mut uses) = (queue.target().stream(), lock(&self.uses));
+        let stream = queue.target().stream();
+        let mut uses = callback::lock_or_refuse(&self.uses, "cuEventQuery")?;
         uses.retain(|it| it.is_done(&current) != Ok(true));
         call(&self.raw.get(), handle)?;
         let event = Event::after(&current, stream);

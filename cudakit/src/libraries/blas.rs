@@ -15,11 +15,11 @@ use super::{
 };
 use crate::{
     device::Gpu,
+    driver::callback,
     error::{Error, LibraryError},
     launch::arg::{Buffer, BufferMut},
     stream::{DirectQueue, Queue, Target},
     tensor::DeviceTensor,
-    util::lock,
 };
 
 /// cuBLAS in one context.
@@ -170,7 +170,7 @@ impl Blas {
         };
         target.keep(|| Arc::clone(self));
         target.keep(|| Arc::clone(&workspace));
-        let mut workspace = lock(&workspace.0);
+        let mut workspace = callback::lock_or_refuse(&workspace.0, "cublasSetWorkspace_v2")?;
         let (handle, bytes) = (guard.handle.raw, workspace.len());
         target.lend(&mut workspace.view_mut(), |address| {
             // SAFETY: the graph now holds the memory, and the handle's next user sets its stream.

@@ -5,7 +5,8 @@ mod foreign;
 
 use std::{
     any::Any,
-    sync::{Arc, OnceLock},
+    ops::Deref,
+    sync::{Arc, Mutex, OnceLock, Weak},
 };
 
 use cudarc::driver::CudaStream;
@@ -13,9 +14,9 @@ use cudarc::driver::CudaStream;
 use super::{Access, Order, StreamRef, registry::Registration};
 use crate::{
     device::Pools,
-    driver::{Current, reclaim},
+    driver::{Current, callback, reclaim},
     error::Error,
-    util::{debug_fields, unwind_safe},
+    util::{debug_fields, lock, unwind_safe},
 };
 
 /// Device memory, which is freed after its last use on any stream.
@@ -30,6 +31,8 @@ pub(crate) struct Allocation {
     pub(crate) home: Arc<CudaStream>,
     pub(crate) pools: Arc<Pools>,
     registration: OnceLock<Registration>,
+    /// See [`address_hold`](Self::address_hold).
+    address_hold: Mutex<Weak<Hold>>,
     /// Where it is from, if not from the pools.
     pub(crate) backing: Option<Box<Backing>>,
 }
@@ -58,6 +61,7 @@ impl Allocation {
             home: Arc::clone(home),
             pools: Arc::clone(pools),
             registration: OnceLock::new(),
+            address_hold: Mutex::default(),
             backing: None,
         });
         allocation.list(bytes);
@@ -71,10 +75,43 @@ impl Allocation {
             (self.registration).get_or_init(|| Registration::new(self, bytes as u64));
         }
     }
+
+    /// The one reference that all graphs share which only have an address in the allocation. That
+    /// tells them apart from the holders that have borrowed it.
+    pub(super) fn address_hold(self: Arc<Self>) -> Arc<Hold> {
+        let mut slot = lock(&self.address_hold);
+        slot.upgrade().unwrap_or_else(|| {
+            let hold = Arc::new(Hold(Arc::clone(&self)));
+            *slot = Arc::downgrade(&hold);
+            hold
+        })
+    }
+
+    /// Whether it has another holder, apart from graphs that only have an address in it.
+    #[cfg(feature = "storage")]
+    pub(crate) fn is_borrowed_elsewhere(self: &Arc<Self>) -> bool {
+        // While we share the hold, it is sure to be one of the references that are counted.
+        let hold = lock(&self.address_hold).upgrade();
+        Arc::strong_count(self) > 1 + usize::from(hold.is_some())
+    }
+}
+
+/// A reference to an allocation that graphs can share, and that counts once however many do.
+#[derive(Debug)]
+pub(crate) struct Hold(pub(super) Arc<Allocation>);
+
+impl Deref for Hold {
+    type Target = Allocation;
+
+    #[inline]
+    fn deref(&self) -> &Allocation {
+        &self.0
+    }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        callback::keep_alive(&self.home);
         let (order, home) = (self.order.take(), Arc::clone(&self.home));
         if let Some(backing) = self.backing.take() {
             return backing.release(order, home);

@@ -28,7 +28,7 @@ use cudakit_core::probe::DriverError;
 use cudarc::driver::{CudaContext, CudaStream};
 
 use crate::{
-    driver::{Current, Event, capture},
+    driver::{Current, Event, callback, capture},
     util::lock,
 };
 
@@ -199,7 +199,7 @@ impl Order {
         stream: StreamRef,
         access: Access,
     ) -> Result<PendingUse, DriverError> {
-        let mut uses = lock(&self.uses);
+        let mut uses = callback::lock_or_refuse(&self.uses, "cuStreamWaitEvent")?;
         self.set_sole_stream(&uses, NO_STREAM);
         uses.wait(current, stream, access)
     }
@@ -330,6 +330,8 @@ impl UseList {
             new.is_open_ended |= old.is_open_ended && !is_write;
             if old.is(stream) {
                 new.stream.clone_from(&old.stream);
+            } else if let Some(left) = &old.stream {
+                callback::keep_alive(left);
             }
             if let Some(kept) = old.stream.filter(|_| old.is_open_ended && self.in_graph)
                 && !(self.displaced.iter()).any(|it| it.as_ptr() == Arc::as_ptr(&kept))

@@ -4,7 +4,8 @@
 //! any alignment, and a `u64` can be an address too. No type says where. So when a launch is
 //! recorded, every run of eight bytes in its values is looked up among the live allocations, as a
 //! conservative garbage collector would. A number that only looks like an address makes the graph
-//! hold a tensor that it does not use, which is harmless.
+//! hold a tensor that it does not use, and order its replays with that tensor's uses. That costs
+//! memory and overlap, but makes no call fail.
 
 use std::{
     collections::BTreeMap,
@@ -12,7 +13,7 @@ use std::{
     sync::{Arc, Mutex, Weak},
 };
 
-use super::Allocation;
+use super::{Allocation, allocation::Hold};
 use crate::util::lock;
 
 /// Tensors over foreign memory can overlap, so the nearest start below an address does not settle a
@@ -81,9 +82,9 @@ impl Table {
     }
 }
 
-/// The allocations that `value` has an address in. An address that is in none, but is just past the
-/// end of one, counts for that one.
-pub(crate) fn pointed_to_by(value: &[MaybeUninit<u8>]) -> Vec<Arc<Allocation>> {
+/// The [holds](Allocation::address_hold) on the allocations that `value` has an address in. An
+/// address that is in none, but is just past the end of one, counts for that one.
+pub(crate) fn pointed_to_by(value: &[MaybeUninit<u8>]) -> Vec<Arc<Hold>> {
     let (bytes, mut found) = (freeze(value), Vec::new());
     let table = lock(&TABLE);
     let words = (0..bytes.len()).map_while(|at| bytes[at..].first_chunk());
@@ -96,7 +97,8 @@ pub(crate) fn pointed_to_by(value: &[MaybeUninit<u8>]) -> Vec<Arc<Allocation>> {
             }
         }
     }
-    found
+    drop(table);
+    found.into_iter().map(Allocation::address_hold).collect()
 }
 
 /// A copy of `value` in which padding has some fixed content, and so can be read.

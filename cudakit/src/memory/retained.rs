@@ -2,7 +2,7 @@
 
 use std::{any::Any, collections::BTreeMap, sync::Arc};
 
-use super::{Access, Allocation};
+use super::{Access, Allocation, allocation::Hold};
 
 /// The buffers and other objects that a recording has used, each once, by address.
 #[derive(Debug, Default)]
@@ -16,7 +16,8 @@ pub(crate) struct Retained {
 /// An allocation, and how recorded work uses it.
 #[derive(Debug, Clone)]
 pub(crate) struct RetainedBuffer {
-    pub(crate) allocation: Arc<Allocation>,
+    /// The allocation's shared [hold](Allocation::address_hold), unless the work borrows it.
+    pub(crate) allocation: Arc<Hold>,
     /// How a replay is ordered with the allocation's other uses.
     pub(crate) access: Access,
     /// The strongest borrow that the work was given, if any. An address does not say how it is used,
@@ -28,14 +29,14 @@ impl Retained {
     /// Holds an allocation that the work borrows.
     pub(crate) fn buffer(&mut self, allocation: &Arc<Allocation>, access: Access) {
         self.merge(RetainedBuffer {
-            allocation: Arc::clone(allocation),
+            allocation: Arc::new(Hold(Arc::clone(allocation))),
             access,
             borrowed: Some(access),
         });
     }
 
     /// Holds an allocation that the work has an address in, and so may write.
-    pub(crate) fn addressed(&mut self, allocation: Arc<Allocation>) {
+    pub(crate) fn addressed(&mut self, allocation: Arc<Hold>) {
         self.merge(RetainedBuffer {
             allocation,
             access: Access::Write,
@@ -44,13 +45,15 @@ impl Retained {
     }
 
     pub(crate) fn merge(&mut self, new: RetainedBuffer) {
-        let (access, borrowed) = (new.access, new.borrowed);
-        let entry = self.buffers.entry(Arc::as_ptr(&new.allocation).addr());
+        let entry = self.buffers.entry(Arc::as_ptr(&new.allocation.0).addr());
         let held = entry.or_insert_with(|| {
             new.allocation.order.enter_graph();
-            new
+            new.clone()
         });
-        (held.access, held.borrowed) = (held.access.max(access), held.borrowed.max(borrowed));
+        held.access = held.access.max(new.access);
+        if new.borrowed > held.borrowed {
+            (held.allocation, held.borrowed) = (new.allocation, new.borrowed);
+        }
     }
 
     pub(crate) fn object(&mut self, object: Arc<dyn Any + Send + Sync>) {

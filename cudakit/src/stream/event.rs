@@ -9,7 +9,7 @@ use super::DirectQueue;
 use crate::{
     device::Gpu,
     driver::{
-        Current, Owned, event,
+        Current, Owned, callback, event,
         event::{cuEventRecord, cuStreamWaitEvent},
         stream::*,
     },
@@ -63,6 +63,12 @@ pub struct SharedEvent {
     /// Destroys it, unless it is only borrowed.
     pub(crate) _owner: Option<Arc<Owned>>,
     pub(crate) context: Arc<CudaContext>,
+}
+
+impl Drop for SharedEvent {
+    fn drop(&mut self) {
+        callback::keep_alive(&self.context);
+    }
 }
 
 impl SharedEvent {

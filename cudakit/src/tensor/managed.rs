@@ -5,10 +5,7 @@ use std::{
     ffi::c_int,
     ops::Deref,
     ptr, slice,
-    sync::{
-        Arc,
-        atomic::{Ordering, fence},
-    },
+    sync::atomic::{Ordering, fence},
 };
 
 use cudakit_core::probe::DriverError;
@@ -137,6 +134,9 @@ impl<T: Element> ManagedTensor<T> {
 
     /// Its elements, to get and set where they are, once the device's uses so far are done.
     ///
+    /// A graph that has only the tensor's address, as in a struct, does not prevent this. Whoever
+    /// recorded that `unsafe` launch must not replay it while the host has the elements.
+    ///
     /// # Errors
     /// One of those uses failed, or a graph, a texture or a transfer holds it, and so could use it
     /// meanwhile.
@@ -180,10 +180,10 @@ impl<T: Element> ManagedTensor<T> {
         Ok(unsafe { slice::from_raw_parts_mut(self.idle()?, self.len()) })
     }
 
-    /// Its first element, once nothing else can reach it.
+    /// Its first element, once nothing else can reach it but through a bare address.
     fn idle(&self) -> Result<*mut T, Error> {
         let region = self.0.region();
-        if Arc::strong_count(region.allocation) > 1 {
+        if region.allocation.is_borrowed_elsewhere() {
             let reason = "a graph, texture or transfer holds it; drop that, or use `to_vec`";
             return Err(Error::invalid("the host's access to the tensor", reason));
         }

@@ -6,7 +6,7 @@ use cudarc::driver::CudaStream;
 
 use crate::{
     device::Gpu,
-    driver::Owned,
+    driver::{Owned, callback},
     error::{Error, LaunchResult},
     launch::arg::Ready,
     memory::{Access, Allocation},
@@ -65,7 +65,8 @@ impl<V> Drop for Binding<V> {
     fn drop(&mut self) {
         if let Some(object) = self.object.take() {
             let memory = Arc::clone(&self.memory);
-            (self.memory.order.snapshot()).drop_after_uses((object, memory));
+            // Another thread may hold the list of uses while it waits for a callback.
+            callback::outside(move || memory.order.snapshot().drop_after_uses((object, memory)));
         }
     }
 }

@@ -282,7 +282,7 @@ impl Registration {
 impl Drop for Registration {
     fn drop(&mut self) {
         if !self.is_pinned {
-            return;
+            return callback::keep_alive(&self.context);
         }
         let (address, vector) = (self.address, mem::replace(&mut self.vector, Box::new(())));
         reclaim::release(&self.context, move |_| {

@@ -40,3 +40,10 @@ extern "C" __global__ void slow_store(Params params) {
     for (int i = 0; i < 100; ++i) __nanosleep(200000);
     *params.y = params.value;
 }
+
+// Needs 8 KiB of local memory, which is more than a new context's stack.
+extern "C" __global__ void fill_stack(int* y, int n) {
+    volatile int local[2048];
+    for (int i = 0; i < n; ++i) local[i] = i;
+    if (y) *y = local[n / 2];
+}

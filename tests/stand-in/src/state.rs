@@ -21,6 +21,8 @@ pub struct State {
     pub jit_log: String,
     /// Whether the devices have registered memory at other addresses than the host, as under WSL 2.
     pub remaps_registered_memory: bool,
+    /// More calls that wait for the host callbacks, as any call does behind a module load.
+    pub delayed_by_callbacks: Vec<&'static str>,
 
     /// How many calls have had to wait for a host callback.
     pub waits_for_callbacks: usize,
@@ -39,6 +41,8 @@ pub struct State {
     threads: HashMap<ThreadId, Thread>,
     faults: Vec<Fault>,
     pub(crate) handles: usize,
+    /// The most local memory that a launch has needed, to which the stack has grown.
+    pub(crate) stack: u32,
     /// For each context and stream, the work that its next work comes after.
     streams: BTreeMap<(usize, usize), BTreeSet<usize>>,
     /// The work that the host has waited for.
@@ -75,6 +79,8 @@ pub struct Kernel {
     pub registers: u32,
     /// Bytes of static shared memory.
     pub shared: u32,
+    /// Bytes of local memory for each thread.
+    pub local: u32,
     /// `__cluster_dims__`, or zeros.
     pub cluster: [u32; 3],
 }

@@ -7,7 +7,7 @@ use cudarc::driver::CudaStream;
 
 use crate::{
     driver::{
-        Current, capture, code, pool,
+        Current, callback, capture, code, pool,
         pool::{CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT as RESERVED, RawPool},
         reclaim, wait_before_free,
     },
@@ -212,7 +212,7 @@ impl DevicePool {
     }
 
     fn follow(&self, current: &Current) -> Result<(), DriverError> {
-        let mut retention = lock(&self.retention);
+        let mut retention = callback::lock_or_refuse(&self.retention, "cuMemPoolSetAttribute")?;
         let revised = retention.revised(self.counters.live_bytes.get() as usize);
         if let (Some(raw), Some(threshold)) = (self.raw(), revised) {
             raw.set_threshold(current, threshold as u64)?;

@@ -12,7 +12,7 @@ use pinned::PinnedPool;
 
 use super::DeviceAttributes;
 use crate::{
-    driver::{Current, RawFunction, RawModule},
+    driver::{Current, RawFunction, RawModule, callback},
     telemetry::Counters,
     util::lock,
 };
@@ -115,5 +115,11 @@ impl Pools {
         // It comes second, since waiting for the context can bring blocks back.
         self.pinned.trim();
         trimmed
+    }
+}
+
+impl Drop for Pools {
+    fn drop(&mut self) {
+        callback::keep_alive(&self.context);
     }
 }

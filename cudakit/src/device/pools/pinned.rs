@@ -73,7 +73,8 @@ impl Drop for Block {
     }
 }
 
-/// Blocks that no one holds, up to a limit.
+/// Blocks that no one holds, up to a limit. The lock is never held during a driver call, so a host
+/// callback can take it.
 #[derive(Debug)]
 pub(super) struct PinnedPool(Mutex<FreeList>);
 
@@ -107,25 +108,34 @@ impl PinnedPool {
     fn take(&self, current: &Current, size: usize) -> Result<Option<Block>, DriverError> {
         let mut list = lock(&self.0);
         let fitting = || (0..list.blocks.len()).filter(|&at| list.blocks[at].size == size);
-        let mut found = fitting().rfind(|&at| !list.blocks[at].busy);
+        let unused = fitting().rfind(|&at| !list.blocks[at].busy);
         // Of the busy ones, the oldest is the likeliest to be done.
-        if let (None, Some(oldest)) = (found, fitting().next())
-            && (list.bytes.saturating_add(size) > list.limit
-                || list.blocks[oldest].is_idle(current)?)
-        {
-            found = Some(oldest);
+        let found = unused.or_else(|| fitting().next());
+        let is_full = list.bytes.saturating_add(size) > list.limit;
+        let Some((at, block)) = found.and_then(|at| Some((at, list.remove(at)?))) else {
+            return Ok(None);
+        };
+        drop(list);
+        if is_full || block.is_idle(current)? {
+            return Ok(Some(block));
         }
-        Ok(found.and_then(|at| list.remove(at)))
+        self.insert(at, block);
+        Ok(None)
     }
 
     fn put(&self, block: Block) {
         if block.size <= self.retention() {
-            self.shrink(|list| {
-                list.bytes += block.size;
-                list.blocks.push_back(block);
-                list.limit
-            });
+            self.insert(usize::MAX, block);
         }
+    }
+
+    /// Lists `block` at `index`, or else at the end.
+    fn insert(&self, index: usize, block: Block) {
+        self.shrink(|list| {
+            list.bytes += block.size;
+            list.blocks.insert(index.min(list.blocks.len()), block);
+            list.limit
+        });
     }
 
     /// Frees the oldest blocks, until no more bytes are left than `change` returns.

@@ -10,13 +10,13 @@ use super::{
     problem::{Addresses, Method, Problem},
 };
 use crate::{
+    driver::callback,
     error::Error,
     launch::arg::{Buffer, BufferMut},
     libraries::{Conv2d, Libraries, api::cudnn::bindings::Api, handles::HandleGuard},
     size::{check_len, element_count},
     stream::{Enqueue, Queue},
     tensor::DeviceTensor,
-    util::lock,
 };
 
 /// A [`Conv2d`] with its algorithm chosen and its workspace allocated. Feature: `libraries`.
@@ -201,7 +201,7 @@ impl Chosen {
     ) -> Result<(), Error> {
         let target = queue.target();
         // The lock also keeps the kernels of two runs from interleaving on one stream.
-        let mut workspace = lock(&self.workspace);
+        let mut workspace = callback::lock_or_refuse(&self.workspace, "cudnnConvolutionForward")?;
         let mut with_bias = |bias| {
             target.lend(&mut x, |x| {
                 target.lend(&mut w, |w| {

@@ -2,7 +2,7 @@
 
 use std::{
     any::Any,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use super::{Allocation, Backing};
@@ -39,6 +39,7 @@ impl Allocation {
             home: Arc::clone(gpu.stream()),
             pools: Arc::clone(&gpu.pools),
             registration: OnceLock::new(),
+            address_hold: Mutex::default(),
             backing: Some(Box::new(backing)),
         };
         (adopted.order).around(StreamRef::Shared(gpu.stream()), Access::Write, || ())?;

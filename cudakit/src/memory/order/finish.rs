@@ -19,7 +19,9 @@ impl Order {
     pub(crate) fn wait_on_host(&self) -> Result<(), DriverError> {
         let current = Current::enter(&self.context)?;
         // The ledger must not stay locked: a callback that we wait for may use the object.
-        let uses = lock(&self.uses).clone();
+        let uses = callback::lock_or_refuse(&self.uses, "cuStreamSynchronize")?.clone();
+        let streams = uses.users.iter().flat_map(|user| &user.stream);
+        streams.for_each(callback::keep_alive);
         let displaced = uses.displaced_streams(&current, &self.context)?;
         let mut users = uses.users.iter();
         users.try_for_each(|user| match (&user.event, &user.stream) {
@@ -121,6 +123,7 @@ impl UseList {
         context: &CudaContext,
     ) -> Result<Vec<Arc<CudaStream>>, DriverError> {
         let left = Vec::from_iter(self.displaced.iter().flat_map(Weak::upgrade));
+        left.iter().for_each(callback::keep_alive);
         if self.has_lost_displaced || left.len() != self.displaced.len() {
             reclaim::drain_context(current, context)?;
         }

@@ -134,6 +134,36 @@ fn a_callback_drops_the_last_holder_of_each_kind_of_object() -> Result {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_callback_drops_tensors_whose_first_stream_has_no_other_holder() -> Result {
+    isolated(|| {
+        let gpu = gpu();
+        let probes = used(&gpu)?;
+        let mut managed = ManagedTensor::<u8>::zeros(&another_stream(&gpu), [16])?;
+        managed.view_mut().zero(&gpu)?;
+        let mut empty = DeviceTensor::<i32>::zeros(&another_stream(&gpu), [0])?;
+        unsafe { probes.add(&gpu, Launch::linear(1), &mut empty, 0, 0) }?;
+        let load = || drop(Probes::load(&gpu).unwrap());
+        collide(&gpu, || drop((managed, empty)), load)?;
+        Ok(gpu.synchronize()?)
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_callback_launches_a_kernel_only_if_the_stack_need_not_grow() -> Result {
+    isolated(|| {
+        let gpu = gpu();
+        let (side, probes) = (another_stream(&gpu), used(&gpu)?);
+        let launch = move || unsafe { probes.fill_stack(&side, Launch::new(1, 1), Null, 4) };
+        let refusal = gpu.callback(launch.clone())?.join()?.unwrap().unwrap_err();
+        assert!(refusal.to_string().contains("host callback"), "{refusal}");
+        launch()?;
+        Ok(gpu.callback(launch.clone())?.join()?.unwrap()?)
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn a_callback_that_captures_while_another_thread_drops_a_module_is_refused() -> Result {
     isolated(|| {
         let gpu = gpu();
@@ -232,6 +262,38 @@ fn tensors_that_are_dropped_beside_endless_captures_are_freed() -> Result {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_tensor_that_is_dropped_beside_slow_overlapping_captures_is_freed() -> Result {
+    isolated(|| {
+        let (gpu, is_over) = (gpu(), AtomicBool::new(false));
+        let mut x = DeviceTensor::<u8>::zeros(&gpu, [64 << 20])?;
+        let graph = gpu.capture(|it| x.zero(it))?;
+        for _ in 0..2 {
+            let request = another_stream(&gpu);
+            (0..10).try_for_each(|_| graph.launch(&request))?;
+        }
+        let linger = |_: &_| {
+            thread::sleep(Duration::from_millis(800));
+            Ok(())
+        };
+        thread::scope(|scope| {
+            for _ in 0..2 {
+                scope.spawn(|| {
+                    while !is_over.load(SeqCst) {
+                        gpu.capture(linger).unwrap();
+                    }
+                });
+                thread::sleep(Duration::from_millis(400));
+            }
+            drop((x, graph));
+            wait_until_freed(&gpu);
+            is_over.store(true, SeqCst);
+        });
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 #[cfg(target_os = "linux")]
 fn tensors_are_allocated_where_there_are_too_few_addresses_for_a_pool() -> Result {
     isolated(|| {
@@ -264,7 +326,10 @@ fn the_launch_after_an_out_of_bounds_write_blames_earlier_work() -> Result {
         let wait = gpu.synchronize().unwrap_err();
         let next = unsafe { probes.add_row(&gpu, Launch::linear(1), Null, 0) }.unwrap_err();
         for error in [Error::from(wait), next.into()] {
-            assert!(error.to_string().starts_with("earlier work"), "{error}");
+            assert!(
+                error.to_string().starts_with("work on the GPU failed"),
+                "{error}"
+            );
             assert!(
                 format!("{error:?}").contains("CUDA_LAUNCH_BLOCKING=1"),
                 "{error:?}"

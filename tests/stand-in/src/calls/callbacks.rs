@@ -30,7 +30,10 @@ static ENDED: Condvar = Condvar::new();
 /// Blocks for as long as the driver would block `function`.
 pub(super) fn block(function: &str) {
     let lock = DRIVER_LOCK.lock().unwrap();
-    let lock = WAITS_LOCKED.contains(&function).then_some(lock);
+    let state = stand_in_state().lock().unwrap();
+    let is_delayed = state.delayed_by_callbacks.contains(&function);
+    drop(state);
+    let lock = (is_delayed || WAITS_LOCKED.contains(&function)).then_some(lock);
     if (lock.is_some() || WAITS.contains(&function)) && *RUNNING.lock().unwrap() != 0 {
         stand_in_state().lock().unwrap().waits_for_callbacks += 1;
         drop(ENDED.wait_while(RUNNING.lock().unwrap(), |it| *it != 0));

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{INVALID_CONTEXT, give, graph::CAPTURE_UNSUPPORTED};
+use super::{INVALID_CONTEXT, INVALID_VALUE, give, graph::CAPTURE_UNSUPPORTED};
 use crate::{Object, State};
 
 impl State {
@@ -68,6 +68,14 @@ exports! {
             return Err(state.misuse(INVALID_CONTEXT, "no context was pushed"));
         };
         unsafe { give(out, mem::replace(state.bound(), below)) }
+    }
+
+    fn cuCtxGetLimit(state, out: *mut usize, limit: u32) {
+        state.context()?;
+        match limit {
+            0 => unsafe { give(out, state.stack.max(1024) as usize) },
+            _ => Err(INVALID_VALUE),
+        }
     }
 
     fn cuCtxSynchronize(state) {

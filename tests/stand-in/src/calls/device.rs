@@ -80,6 +80,7 @@ exports! {
             16 => MULTIPROCESSORS,
             75 => capability / 10,
             76 => capability % 10,
+            83 | 89 => 1,             // managed memory, and paging
             91 => u32::from(!state.remaps_registered_memory),
             95 => 1,                  // cooperative launch
             115 => u32::from(capability >= 60), // memory pools

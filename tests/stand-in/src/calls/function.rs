@@ -59,6 +59,7 @@ exports! {
         let value = match attribute {
             0 => function.max_threads(),
             1 => function.kernel.shared,
+            3 => function.kernel.local,
             4 => function.kernel.registers,
             8 => function.dynamic_shared,
             10 if has_clusters => u32::from(function.kernel.cluster != [0; 3]),

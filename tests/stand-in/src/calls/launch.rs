@@ -82,6 +82,7 @@ impl State {
             let bytes = unsafe { slice::from_raw_parts(*params.add(index), size) };
             launch.args.push(bytes.to_vec());
         }
+        self.stack = self.stack.max(function.kernel.local);
         launch.kernel = function.name;
         let (stream, function) = (launch.stream, handle);
         // SAFETY: the caller vouches for what the parameters name.

@@ -76,6 +76,12 @@ exports! {
         unsafe { give(out, state.allocate(bytes)) }
     }
 
+    // The host cannot use the address.
+    fn cuMemAllocManaged(state, out: *mut usize, bytes: usize, _flags: u32) {
+        state.context()?;
+        unsafe { give(out, state.allocate(bytes)) }
+    }
+
     fn cuMemFree_v2(state, address: usize) {
         state.free(address, None)
     }

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use cudakit::{DeviceAddress, DeviceTensor, Error, Gpu, Launch, Module, Recorder, Value};
+use cudakit::{
+    DeviceAddress, DeviceTensor, Error, Gpu, Launch, Module, Recorder, Value,
+    storage::ManagedTensor,
+};
 use cudakit_stand_in::Machine;
 
-use crate::{another_stream, areas};
+use crate::{another_stream, areas, assert_says};
 
 /// The parameter of the kernel `wide`. Its addresses are nested, in an array, and unaligned.
 #[derive(Clone, Copy)]
@@ -111,5 +114,28 @@ fn a_replay_is_ordered_with_the_uses_of_a_tensor_that_a_struct_points_into() {
         x.to_vec(&gpu).unwrap();
         let work = driver.state().work.clone();
         assert!((1..work.len()).all(|at| work[at].after.contains(&(at - 1))));
+    });
+}
+
+#[test]
+fn the_host_is_kept_from_a_managed_tensor_that_a_graph_borrows_but_not_for_its_address() {
+    Machine::new().run(|driver| {
+        let (gpu, math) = areas::open(driver);
+        let mut x = ManagedTensor::<f32>::zeros(&gpu, [4]).unwrap();
+        let address = x.address();
+        let by_address = |it: &Recorder| attend(&math, it, [address; 2]);
+        let graphs = [(); 2].map(|()| gpu.capture(by_address).unwrap());
+        graphs[0].launch(&another_stream(&gpu)).unwrap();
+        x.as_cells().unwrap();
+        assert!(driver.state().is_idle());
+
+        let both = gpu.capture(|it| {
+            by_address(it)?;
+            x.view_mut().zero(it)?;
+            by_address(it)
+        });
+        assert_says(x.as_cells().map(drop).unwrap_err(), &["a graph"]);
+        drop(both.unwrap());
+        x.as_cells().unwrap();
     });
 }

@@ -77,6 +77,36 @@ fn captures_that_always_overlap_do_not_put_freeing_off_for_ever() {
 }
 
 #[test]
+fn slow_captures_that_always_overlap_do_not_put_freeing_off_for_ever() {
+    Machine::new().run(|_| {
+        start_watchdog();
+        let gpu = Gpu::open(0).unwrap();
+        let objects = replayed_on_a_lost_stream(&gpu);
+        let (opened, is_over) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let linger = |_: &_| {
+            opened.fetch_add(1, SeqCst);
+            thread::sleep(Duration::from_millis(800));
+            Ok(())
+        };
+        let repeat = || {
+            while !is_over.load(SeqCst) {
+                gpu.capture(linger).unwrap();
+            }
+        };
+        thread::scope(|scope| {
+            scope.spawn(repeat);
+            eventually(|| opened.load(SeqCst) > 0);
+            thread::sleep(Duration::from_millis(400));
+            scope.spawn(repeat);
+            eventually(|| opened.load(SeqCst) > 1);
+            drop(objects);
+            eventually(|| gpu.telemetry().live_bytes() == 0);
+            is_over.store(true, SeqCst);
+        });
+    });
+}
+
+#[test]
 fn a_tensor_that_is_dropped_in_the_applications_capture_is_freed_by_the_next_trim() {
     Machine::new().run(|driver| {
         let gpu = another_stream(&Gpu::open(0).unwrap());
