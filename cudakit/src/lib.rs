@@ -48,6 +48,7 @@
 //! | `storage` | `control`, and managed, pitched, pooled, virtual and multicast memory |
 //! | `texture` | `storage`, and arrays, textures, surfaces and tensor maps |
 //! | `interop` | `storage`, and sharing with other processes, Vulkan and OpenGL |
+//! | `host-code` | `HostCode`, which a build with C++ host code needs |
 //! | `bundle` | `Bundle`, which opens a bundle on disk |
 //! | `f16`, `f8` | the types of the crates `half` and `float8` as arguments |
 //! | `serde` | serialising architectures, tiers, versions, hashes and identities |
@@ -73,6 +74,8 @@ mod driver;
 mod error;
 #[cfg(feature = "driver")]
 mod graph;
+#[cfg(feature = "host-code")]
+mod host_code;
 #[cfg(feature = "driver")]
 pub mod identity;
 #[cfg(feature = "interop")]
@@ -121,6 +124,8 @@ pub use cudakit_core::{
 pub use cudarc;
 #[cfg(feature = "test-support")]
 pub use device::DeviceAttributesBuilder;
+#[cfg(feature = "host-code")]
+pub use host_code::{HostCode, HostLoad};
 #[cfg(feature = "libraries")]
 pub use libraries::{BlasGuard, CudaSource, Libraries, LibraryVersions, dnn};
 #[cfg(feature = "jit")]
@@ -172,10 +177,25 @@ pub mod __private {
     pub use cudakit_core::table::Bounds;
     pub use include_bytes_aligned::include_bytes_aligned;
 
+    #[cfg(feature = "host-code")]
+    pub use crate::host_code::HostLink;
     pub use crate::{
-        __cudakit_launchers as launchers, __cudakit_value as value,
+        __cudakit_host_code as host_code, __cudakit_launchers as launchers,
+        __cudakit_value as value,
         launch::{Launchers, arg::split},
         module::area::{Image, KernelInfo, VariableInfo},
+    };
+}
+
+/// Stands in for the macro of the feature `host-code`.
+#[cfg(all(feature = "driver", not(feature = "host-code")))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __cudakit_host_code {
+    ($($ignored:tt)*) => {
+        ::core::compile_error!(
+            "this build has C++ host code: turn on the feature `host-code` of cudakit in Cargo.toml"
+        );
     };
 }
 

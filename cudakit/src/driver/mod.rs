@@ -64,9 +64,11 @@ pub(crate) mod external;
 pub(crate) mod gl_image;
 #[cfg(feature = "control")]
 pub(crate) mod green;
+#[cfg(feature = "host-code")]
+pub(crate) mod host_code;
 #[cfg(feature = "interop")]
 pub(crate) mod ipc;
-#[cfg(feature = "control")]
+#[cfg(any(feature = "control", feature = "host-code"))]
 pub(crate) mod library;
 #[cfg(feature = "storage")]
 pub(crate) mod managed;

@@ -41,6 +41,13 @@ pub(crate) struct LoadFailure {
     pub(crate) log: String,
 }
 
+impl From<DriverError> for LoadFailure {
+    fn from(error: DriverError) -> Self {
+        let log = String::new();
+        Self { error, log }
+    }
+}
+
 /// A `CUmodule` and the context that it lives in. Dropping it unloads the module.
 #[derive(Debug)]
 pub(crate) struct RawModule {
@@ -70,10 +77,25 @@ impl RawModule {
         kind: ArtifactKind,
         image: &[u8],
     ) -> Result<Self, LoadFailure> {
+        let _current = Current::enter(context)?;
+        // SAFETY: the caller vouches for the image.
+        let handle = unsafe { Self::load_here(kind, image) }?;
+        // SAFETY: the driver has just given us the module.
+        Ok(unsafe { Self::new(context, handle, None) })
+    }
+
+    /// Loads `image` into the current context, and returns the `CUmodule`.
+    ///
+    /// # Safety
+    /// `image` must be a whole cubin, or PTX with a closing NUL.
+    pub(crate) unsafe fn load_here(
+        kind: ArtifactKind,
+        image: &[u8],
+    ) -> Result<*mut c_void, LoadFailure> {
         let mut handle = ptr::null_mut();
         let mut log = Vec::new();
         let image = image.as_ptr().cast();
-        let loaded = Current::enter(context).and_then(|_current| match kind {
+        let loaded = match kind {
             ArtifactKind::Ptx => {
                 log = vec![0_u8; LOG_CAPACITY + 1];
                 let mut options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
@@ -87,10 +109,9 @@ impl RawModule {
             }
             // SAFETY: the caller vouches for the image.
             _ => unsafe { cuModuleLoadData(&mut handle, image) },
-        });
+        };
         match loaded {
-            // SAFETY: the driver has just given us the module.
-            Ok(()) => Ok(unsafe { Self::new(context, handle, None) }),
+            Ok(()) => Ok(handle),
             Err(error) => {
                 let log = CStr::from_bytes_until_nul(&log).unwrap_or_default();
                 let log = log.to_string_lossy().trim_end().to_owned();

@@ -78,6 +78,38 @@ pub enum ArtifactLoadError {
         /// The first difference.
         reason: String,
     },
+    /// The build's host code has no such area. Feature: `host-code`.
+    #[cfg(feature = "host-code")]
+    #[error(
+        "the area `{area}` is not among this build's areas with host code; set `host-code = true` \
+         for it, and turn on any Cargo feature that it depends on"
+    )]
+    #[non_exhaustive]
+    NoHostCode {
+        /// The area's name.
+        area: String,
+    },
+    /// The area's host code reads `__CUDA_ARCH_LIST__`, and so assumes another tier than that of
+    /// the artifact that fits. Feature: `host-code`.
+    #[cfg(feature = "host-code")]
+    #[error(
+        "cannot load the area `{area}`: its host code reads __CUDA_ARCH_LIST__, and on compute \
+         capability {device} assumes {}, but the {artifact:.12} that fits is of {}; build for this \
+         GPU's architecture, and set no policy that passes over its artifact",
+        if assumed.is_empty() { "no tier".to_owned() } else { assumed.to_string() },
+        artifact.tier()
+    )]
+    #[non_exhaustive]
+    OtherTier {
+        /// The area's name.
+        area: String,
+        /// The artifact that fits the device, the driver and the policy.
+        artifact: Box<LoadedArtifact>,
+        /// The device's compute capability.
+        device: cudakit_core::target::ComputeCapability,
+        /// The tiers that the host code is right about.
+        assumed: cudakit_core::target::TierSet,
+    },
     /// The artifact could not be read from its bundle on disk. Feature: `bundle`.
     #[cfg(feature = "bundle")]
     #[error(transparent)]

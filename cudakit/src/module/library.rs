@@ -7,7 +7,7 @@ use cudakit_core::probe::DriverError;
 use super::{Loadable, Module, ModuleRequest, request::Settle};
 use crate::{
     device::{Device, Gpu},
-    driver::{LoadFailure, RawModule, callback, library::*},
+    driver::{RawModule, callback, library::*},
     error::{ArtifactLoadError, Error},
     types::{Capability, LoadedArtifact},
 };
@@ -63,8 +63,7 @@ impl KernelLibrary {
         // copies. There are no options.
         let loaded = unsafe { cuLibraryLoadData(&mut handle, bytes, 0, 0, 0, 0, 0, 0) };
         drop(image);
-        let log = String::new();
-        loaded.map_err(|error| request.refused(LoadFailure { error, log }))?;
+        loaded.map_err(|error| request.refused(error.into()))?;
         let raw = Arc::new(RawLibrary(handle));
         Ok(Self { raw, request, size })
     }
@@ -82,8 +81,7 @@ impl KernelLibrary {
             // SAFETY: the module is of this context, and lives as long as the library.
             Ok(unsafe { RawModule::new(gpu.context(), module, Some(self.raw.clone())) })
         };
-        let log = String::new();
-        let raw = find().map_err(|error| request.refused(LoadFailure { error, log }))?;
+        let raw = find().map_err(|error| request.refused(error.into()))?;
         Ok(Module::new(gpu, request, raw, self.size))
     }
 

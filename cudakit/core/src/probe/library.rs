@@ -1,6 +1,10 @@
 //! Opening the driver's library, and finding symbols in it.
 
-use std::{error::Error, sync::OnceLock};
+use std::{
+    error::Error,
+    ffi::{CStr, c_void},
+    sync::OnceLock,
+};
 
 use libloading::Library;
 
@@ -65,6 +69,13 @@ pub fn require(symbols: &[&'static str]) -> Result<(), DriverError> {
         // SAFETY: any function's address is a pointer, and this one is never called.
         unsafe { EntryPoint::<*const ()>::new(symbol, "").get() }.map(drop)
     })
+}
+
+/// The address of the driver's export `name`, if there is a driver and it has one.
+pub fn driver_symbol(name: &CStr) -> Option<*const c_void> {
+    // SAFETY: any symbol's address is a pointer.
+    let symbol = unsafe { library().ok()?.get::<*const c_void>(name) };
+    symbol.ok().map(|it| *it)
 }
 
 /// Only success is kept, so a driver that is installed later is found.

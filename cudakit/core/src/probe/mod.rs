@@ -26,4 +26,4 @@ mod library;
 
 pub use devices::{Device, devices};
 pub use error::{DriverError, call_error, in_callback, is_earlier_fault, no_such_device};
-pub use library::{EntryPoint, is_absence, require};
+pub use library::{EntryPoint, driver_symbol, is_absence, require};

@@ -1,0 +1,166 @@
+//! Modules for C++ host code, whose calls of the CUDA Runtime API go to cudakit's own layer.
+//!
+//! That layer is C++, in `cudakit-build`. It calls this module through the record in `link`.
+
+mod assumed;
+mod link;
+mod loader;
+
+use std::sync::Arc;
+
+use cudakit_core::select::Policy;
+pub use link::HostLink;
+
+use crate::{
+    device::Gpu,
+    error::Error,
+    launch::AreaLaunchers,
+    module::{Module, area::AreaSource},
+    types::LoadedArtifact,
+    util::debug_fields,
+};
+
+/// Loads the modules that a build's C++ host code launches from. Feature: `host-code`.
+///
+/// A build with `host-code = true` generates one, as `HOST_CODE`. The host code needs no call of
+/// it: an area is loaded into a context when it is first used there, and stays until the context
+/// is destroyed. Use it to steer those loads, to see how they went, and to share their modules.
+///
+/// ```
+/// # fn f(host_code: &cudakit::HostCode, launch_sums: fn() -> i32) {
+/// use cudakit::{Jit, Policy};
+///
+/// // `host_code` is `kernels::HOST_CODE`, and `launch_sums` a function of `kernels::ffi`.
+/// host_code.set_policy(Policy::new().jit(Jit::Forbid));
+/// if launch_sums() != 0 {
+///     for load in host_code.loads() {
+///         eprintln!("{load}");
+///     }
+/// }
+/// # }
+/// ```
+pub struct HostCode(*const &'static HostLink);
+
+// SAFETY: it points to a constant, which refers to a static.
+unsafe impl Send for HostCode {}
+// SAFETY: nothing is written through the pointer, and a `HostLink` is `Sync`.
+unsafe impl Sync for HostCode {}
+
+impl HostCode {
+    /// For generated code. It goes through the symbol that the C++ uses, so that both mean the same
+    /// record where a program includes one build twice.
+    ///
+    /// # Safety
+    /// `symbol` must be the address of a constant that lasts as long as the program.
+    #[doc(hidden)]
+    pub const unsafe fn new(symbol: *const &'static HostLink) -> Self {
+        Self(symbol)
+    }
+
+    fn loader(&self) -> &'static loader::Loader {
+        // SAFETY: the caller of `new` vouched for the pointer.
+        unsafe { *self.0 }.loader()
+    }
+
+    /// Sets the policy of later loads. An area that is already loaded in a context stays as it is,
+    /// and one that failed to load is tried again on its next use.
+    pub fn set_policy(&self, policy: Policy) {
+        self.loader().set_policy(policy);
+    }
+
+    /// The latest load of each area in each context, oldest first. It has those that failed under
+    /// host code, which sees only an error code.
+    ///
+    /// ```
+    /// # fn f(host_code: &cudakit::HostCode) {
+    /// for load in host_code.loads() {
+    ///     match load.outcome() {
+    ///         Ok(artifact) => println!("{} runs {artifact} on GPU {}", load.area(), load.device()),
+    ///         Err(error) => eprintln!("{error}"),
+    ///     }
+    /// }
+    /// # }
+    /// ```
+    pub fn loads(&self) -> Vec<HostLoad> {
+        self.loader().loads()
+    }
+
+    /// The module that host code uses for `area` in the context of `gpu`, loaded now if need be.
+    /// Its variables are those of the host code.
+    ///
+    /// Keep the result: dropping one whose kernels were launched waits for the context's work.
+    ///
+    /// ```
+    /// # fn f(host_code: &cudakit::HostCode, area: impl cudakit::KernelArea) -> Result<(), cudakit::Error> {
+    /// let gpu = cudakit::Gpu::open(0)?;
+    /// println!("{}", host_code.module(&gpu, area)?.artifact());
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// The area is not one of this build's with host code, no artifact fits, the one that fits is
+    /// not of the tier that the host code assumes, or the driver refuses.
+    pub fn module(&self, gpu: &Gpu, area: impl Into<AreaSource>) -> Result<Module, Error> {
+        self.loader().module(gpu, &area.into())
+    }
+
+    /// The typed launchers of an area, on the [module](Self::module) that its host code uses.
+    ///
+    /// ```
+    /// # fn f<Math: cudakit::AreaLaunchers>(host_code: &cudakit::HostCode) -> Result<(), cudakit::Error> {
+    /// let gpu = cudakit::Gpu::open(0)?;
+    /// let math: Math = host_code.kernels(&gpu)?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`module`](Self::module).
+    pub fn kernels<K: AreaLaunchers>(&self, gpu: &Gpu) -> Result<K, Error> {
+        Ok(self.module(gpu, K::embedded())?.try_into()?)
+    }
+}
+
+debug_fields!(HostCode, |it| loads: it.loads());
+
+/// How the load of one area into one context went. Feature: `host-code`.
+///
+/// It prints as `GPU 0: math is the cubin sm_90 sha256:3f9a…`, or as `GPU 0: ` and the error.
+#[derive(Debug, Clone)]
+pub struct HostLoad {
+    area: String,
+    device: usize,
+    context: u64,
+    outcome: Outcome,
+}
+
+type Outcome = Result<LoadedArtifact, Arc<Error>>;
+
+impl HostLoad {
+    /// The area's name, as in `cudakit.toml`.
+    pub fn area(&self) -> &str {
+        &self.area
+    }
+
+    /// The number of the context's device.
+    pub fn device(&self) -> usize {
+        self.device
+    }
+
+    /// The artifact that was loaded.
+    ///
+    /// # Errors
+    /// Why none was.
+    pub fn outcome(&self) -> Result<LoadedArtifact, &Error> {
+        self.outcome.as_ref().copied().map_err(|error| &**error)
+    }
+}
+
+impl std::fmt::Display for HostLoad {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { area, device, .. } = self;
+        match self.outcome() {
+            Ok(artifact) => write!(f, "GPU {device}: {area} is the {artifact:.12}"),
+            Err(error) => write!(f, "GPU {device}: {error}"),
+        }
+    }
+}
