@@ -124,7 +124,26 @@ impl HostObject {
 
 /// The names in the stub's `__cudaRegisterEntry(HANDLE, HOST_FUNCTION, NAME, THREAD_LIMIT);`.
 fn registered_kernels(stub: &str) -> Vec<String> {
+    // The function and the limit are in parentheses, and may have commas of their own.
+    let name = |call: &str| {
+        let mut depth = 0;
+        let mut arguments = call.split(|it| {
+            depth += i32::from(it == '(') - i32::from(it == ')');
+            it == ',' && depth == 0
+        });
+        Some(arguments.nth(2)?.trim().to_owned())
+    };
     let calls = stub.split("__cudaRegisterEntry(").skip(1);
-    let names = calls.filter_map(|call| call.split(';').next()?.rsplit(", ").nth(1));
-    names.map(String::from).collect()
+    calls.filter_map(name).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_kernels_name_is_found_between_templates() {
+        let stub = "__cudaRegisterEntry(__T1, ((void ( *)(int, int))k<int, char> ), _Z1k, \
+                    ( ::Policy<(int)128, unsigned int, (int)8> ::THREADS));\
+                    __cudaRegisterEntry(__T1, ((void ( *)(void))plain), plain, 256);";
+        assert_eq!(super::registered_kernels(stub), ["_Z1k", "plain"]);
+    }
 }
