@@ -32,6 +32,8 @@ pub mod interface;
 pub mod limits;
 #[cfg(feature = "bundle")]
 pub mod ptx;
+#[cfg(feature = "bundle")]
+mod stored;
 
 #[cfg(feature = "probe")]
 pub mod probe;

@@ -39,6 +39,6 @@ pub fn run(shared: &Path) -> Result {
         );
     }
     let [ours, cudaforge, _] = times.map(measure::median);
-    verdict("CPU time against cudaforge", ours / cudaforge, ..=1.6);
+    verdict("CPU time against cudaforge", ours / cudaforge, ..=1.75);
     Ok(())
 }

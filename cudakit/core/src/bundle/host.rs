@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
     hash::ArtifactHash,
     interface::{Function, Type, is_symbol},
@@ -11,8 +9,7 @@ use crate::{
 };
 
 /// What the host half of an area offers, and what it needs of the device code.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct HostCode {
     /// Whether the source is plain C++, so that the area has no device code.
     pub host_only: bool,
@@ -21,15 +18,13 @@ pub struct HostCode {
     pub assumes_tier: bool,
     /// The host compiler's view of each enum and struct that a function takes or returns by value:
     /// the enum's integer, or an opaque type with the struct's layout.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub types: BTreeMap<String, Type>,
     /// Its `extern "C"` functions, sorted by name.
-    #[serde(rename = "function", skip_serializing_if = "Vec::is_empty")]
     pub functions: Vec<Function>,
 }
 
 /// A static library with the host code of all areas, for one target triple.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Archive {
     /// Such as `x86_64-unknown-linux-gnu`.
     pub target: String,

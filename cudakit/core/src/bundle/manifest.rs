@@ -5,7 +5,7 @@ use std::{
     fmt,
 };
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{Archive, HostCode, Language, StoredFile, Usage, parse_toml};
 use crate::{
@@ -25,43 +25,36 @@ pub const FORMAT: u32 = 2;
 pub struct Unstorable(String);
 
 /// The description of a bundle.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Manifest {
-    format: u32,
+    pub(super) format: u32,
     /// Sorted by name.
-    #[serde(rename = "area", default, skip_serializing_if = "Vec::is_empty")]
     pub areas: Vec<Area>,
     /// Sorted by target.
-    #[serde(rename = "archive", default, skip_serializing_if = "Vec::is_empty")]
     pub archives: Vec<Archive>,
 }
 
 /// All that was built from one source.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Area {
     /// See [`is_area_name`].
     pub name: String,
     /// What the area was built from.
     pub origin: Origin,
     /// Cubins, then PTX, each sorted by architecture.
-    #[serde(rename = "artifact", default, skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<Artifact>,
     /// What the artifacts offer to host code.
-    #[serde(default)]
     pub interface: Interface,
     /// Its host code, if that is compiled.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<HostCode>,
 }
 
 /// The sources, settings and toolkit of an area. Shards of one build have equal ones.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Origin {
     /// The source, relative to the package.
     pub source: String,
     /// The source's language, which the reader takes from `settings`.
-    #[serde(skip)]
     pub language: Language,
     /// The toolkit's full version.
     pub toolkit: String,
@@ -73,19 +66,15 @@ pub struct Origin {
     pub inputs: BTreeMap<String, ArtifactHash>,
     /// Paths where a new file would have been included instead of one that was. One that ends in
     /// `/` is a folder, and stands for each file below it that is neither hidden nor among `inputs`.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub absent: BTreeSet<String>,
     /// The names of headers that were found outside the project, and so are not among `inputs`.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub unrecorded: BTreeSet<String>,
     /// For each variable that a crate read, the hash of `NAME=VALUE`, or of `NAME` if it was unset.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub variables: BTreeMap<String, ArtifactHash>,
 }
 
 /// One image that the driver can load.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Artifact {
     /// Machine code or PTX.
     pub kind: ArtifactKind,
@@ -100,16 +89,12 @@ pub struct Artifact {
     /// The oldest driver that loads it.
     pub min_driver: CudaVersion,
     /// For PTX, its `.version`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub isa: Option<PtxIsa>,
     /// For a cubin, the tier that it was assembled from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent_tier: Option<PtxTier>,
     /// For a cubin, the hash of that tier's PTX, which the bundle need not hold.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<ArtifactHash>,
     /// For a cubin, the resources of each kernel, by entry name.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub usage: BTreeMap<String, Usage>,
 }
 
@@ -326,7 +311,7 @@ mod tests {
     fn a_newer_format_is_named_whatever_its_values_are() {
         let text = manifest("", "").replace("'ptx'", "'tile'");
         let error = Manifest::parse(&text).unwrap_err().to_string();
-        assert!(error.contains("line 9: unknown variant `tile`"), "{error}");
+        assert!(error.contains("line 9: `tile` is not"), "{error}");
         let newer = Manifest::parse(&text.replace("format = 1", "format = 3"));
         assert!(matches!(
             newer,

@@ -9,6 +9,7 @@ mod language;
 mod manifest;
 mod nesting;
 mod selection;
+mod stored;
 mod stored_file;
 mod tables;
 mod usage;

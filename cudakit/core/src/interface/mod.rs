@@ -14,7 +14,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use bounds::Bounds;
 pub use merge::Mismatch;
-use serde::{Deserialize, Serialize};
 pub use ty::{Field, Handle, Layout, Param, Scalar, Shape, Type};
 pub(crate) use validate::is_symbol;
 
@@ -23,58 +22,48 @@ use crate::target::PtxTier;
 crate::parse::stored_as_text!(Bounds, Shape, Space, Type);
 
 /// The kernels, variables and types of an area, over all its tiers.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Interface {
     /// Sorted by entry name, each once.
-    #[serde(rename = "kernel", default, skip_serializing_if = "Vec::is_empty")]
     pub kernels: Vec<Kernel>,
     /// Sorted. One that differs between tiers is listed once for each form.
-    #[serde(rename = "variable", default, skip_serializing_if = "Vec::is_empty")]
     pub variables: Vec<Variable>,
     /// Sorted. One that differs between tiers is listed once for each form.
-    #[serde(rename = "type", default, skip_serializing_if = "Vec::is_empty")]
     pub types: Vec<Definition>,
 }
 
 /// One `__global__` function.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Kernel {
     /// The name that the driver knows: the PTX `.entry`.
     pub entry: String,
     /// The name in the source, such as `nn::softmax<float, 4>`. Overloads share one.
     pub name: String,
     /// The tiers that have it.
-    #[serde(with = "stored::tiers")]
     pub tiers: BTreeSet<PtxTier>,
     /// The parameters, named as in the highest tier.
-    #[serde(with = "stored::params")]
     pub params: Vec<Param>,
     /// The parameters' names in each tier that has others.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub param_names: BTreeMap<PtxTier, Vec<String>>,
     /// The launch bounds in each tier that has any.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub bounds: BTreeMap<PtxTier, Bounds>,
 }
 
 /// One `extern "C"` function of an area's host code.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Function {
     /// Its name in the source.
     pub name: String,
     /// What it returns, which may be [`Type::Void`].
     pub result: Type,
     /// Its parameters.
-    #[serde(with = "stored::params")]
     pub params: Vec<Param>,
     /// Why Rust cannot declare it. `result` and `params` then say nothing.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unmapped: Option<String>,
 }
 
 /// One `__constant__` or `__device__` variable.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Variable {
     /// The name that the driver knows.
     pub symbol: String,
@@ -85,10 +74,8 @@ pub struct Variable {
     /// False if it is `const`: the compiler may have copied its value into the code.
     pub mutable: bool,
     /// Its type.
-    #[serde(rename = "type")]
     pub ty: Type,
     /// The tiers that have it in this form.
-    #[serde(with = "stored::tiers")]
     pub tiers: BTreeSet<PtxTier>,
 }
 
@@ -104,14 +91,13 @@ pub enum Space {
 }
 
 /// A struct or an enum that a kernel or a variable uses.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Definition {
     /// The name in the source, which a [`Type::Named`] refers to.
     pub name: String,
     /// What it is made of.
     pub shape: Shape,
     /// The tiers that show it in this form. The compiler shows only what device code looks into.
-    #[serde(with = "stored::tiers")]
     pub tiers: BTreeSet<PtxTier>,
 }
 

@@ -1,58 +1,70 @@
-//! Serde adapters that store a whole list as one string.
+//! The keys under which a manifest stores an interface. A list is one string, which is faster to read.
+
+use super::{Definition, Function, Interface, Kernel, Variable};
+use crate::stored::stored_as_table;
+
+stored_as_table!(Interface {
+    "kernel" => kernels: optional,
+    "variable" => variables: optional,
+    "type" => types: optional
+});
+
+stored_as_table!(Kernel {
+    "entry" => entry: required,
+    "name" => name: required,
+    "tiers" => tiers: required as tiers,
+    "params" => params: required as params,
+    "param-names" => param_names: optional,
+    "bounds" => bounds: optional
+});
+
+stored_as_table!(Variable {
+    "symbol" => symbol: required,
+    "name" => name: required,
+    "space" => space: required,
+    "mutable" => mutable: required,
+    "type" => ty: required,
+    "tiers" => tiers: required as tiers
+});
+
+stored_as_table!(Definition {
+    "name" => name: required,
+    "shape" => shape: required,
+    "tiers" => tiers: required as tiers
+});
+
+stored_as_table!(Function {
+    "name" => name: required,
+    "result" => result: required,
+    "params" => params: required as params,
+    "unmapped" => unmapped: optional
+});
 
 /// Tiers, as in `"sm_75 sm_80"`.
-pub(super) mod tiers {
+mod tiers {
     use std::collections::BTreeSet;
 
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+    use crate::{parse::ParseError, target::PtxTier};
 
-    use crate::target::PtxTier;
-
-    pub(in super::super) fn serialize<S: Serializer>(
-        tiers: &BTreeSet<PtxTier>,
-        serializer: S,
-    ) -> Result<S::Ok, S::Error> {
-        let names = Vec::from_iter(tiers.iter().map(|tier| tier.arch().to_string()));
-        serializer.serialize_str(&names.join(" "))
+    pub fn write(tiers: &BTreeSet<PtxTier>) -> String {
+        Vec::from_iter(tiers.iter().map(|tier| tier.arch().to_string())).join(" ")
     }
 
-    pub(in super::super) fn deserialize<'de, D: Deserializer<'de>>(
-        deserializer: D,
-    ) -> Result<BTreeSet<PtxTier>, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        let tiers = text.split_ascii_whitespace().map(str::parse);
-        tiers.collect::<Result<_, _>>().map_err(D::Error::custom)
+    pub fn read(text: &str) -> Result<BTreeSet<PtxTier>, ParseError> {
+        text.split_ascii_whitespace().map(str::parse).collect()
     }
 }
 
 /// Parameters, as in `"a: f32; x: *const f32"`.
-pub(super) mod params {
-    use std::fmt;
-
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
-
+mod params {
     use super::super::{Param, syntax};
+    use crate::parse::ParseError;
 
-    struct List<'a>(&'a [Param]);
-
-    impl fmt::Display for List<'_> {
-        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            syntax::write_list(f, self.0)
-        }
+    pub fn write(params: &[Param]) -> String {
+        Vec::from_iter(params.iter().map(Param::to_string)).join(&format!("{} ", syntax::SEPARATOR))
     }
 
-    pub(in super::super) fn serialize<S: Serializer>(
-        params: &[Param],
-        serializer: S,
-    ) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&List(params))
-    }
-
-    pub(in super::super) fn deserialize<'de, D: Deserializer<'de>>(
-        deserializer: D,
-    ) -> Result<Vec<Param>, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        let params = syntax::list(&text).map(str::parse);
-        params.collect::<Result<_, _>>().map_err(D::Error::custom)
+    pub fn read(text: &str) -> Result<Vec<Param>, ParseError> {
+        syntax::list(text).map(str::parse).collect()
     }
 }

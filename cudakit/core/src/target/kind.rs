@@ -5,7 +5,7 @@ use std::fmt;
 /// Whether an artifact is machine code or PTX.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(
-    feature = "serde",
+    feature = "serde-derive",
     derive(serde::Serialize, serde::Deserialize),
     serde(rename_all = "lowercase")
 )]
