@@ -139,7 +139,7 @@ fn a_damaged_hostile_or_newer_bundle_is_an_error_even_with_a_toolkit() {
         (
             "format = 1",
             "format = 3\narea = 'new'",
-            "format 2, which is newer",
+            "format 3, which is newer",
         ),
         ("format = 1", "format = ", "not a valid bundle manifest"),
         (&cubin.file, "../kernels/a.cu", "not a plain file name"),
