@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     ffi::c_void,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, PoisonError, RwLock},
 };
 
 use cudakit_core::{hash::ArtifactHash, select::Policy};
@@ -33,8 +33,8 @@ use crate::{
 /// gives that context's ID out again.
 pub(super) struct Loader {
     areas: &'static [(&'static AreaPtx, ArchList)],
-    /// `None` is the default, which is not a constant.
-    policy: Mutex<Option<Policy>>,
+    /// `None` is the default, which is not a constant. A load holds it until it is in `loads`.
+    policy: RwLock<Option<Policy>>,
     /// Each area has a lock of its own, which is held while it loads.
     modules: Mutex<BTreeMap<&'static str, Arc<Mutex<AreaModules>>>>,
     loads: Mutex<Vec<HostLoad>>,
@@ -59,14 +59,28 @@ impl Loader {
     pub(super) const fn new(areas: &'static [(&'static AreaPtx, ArchList)]) -> Self {
         Self {
             areas,
-            policy: Mutex::new(None),
+            policy: RwLock::new(None),
             modules: Mutex::new(BTreeMap::new()),
             loads: Mutex::new(Vec::new()),
         }
     }
 
-    pub(super) fn set_policy(&self, policy: Policy) {
-        *lock(&self.policy) = Some(policy);
+    pub(super) fn set_policy(&self, policy: Policy) -> Result<(), Error> {
+        let mut current = self.policy.write().unwrap_or_else(PoisonError::into_inner);
+        let is_change = policy != current.clone().unwrap_or_default();
+        if let Some(load) = lock(&self.loads)
+            .iter()
+            .find(|it| is_change && it.outcome.is_ok())
+        {
+            let reason = format!(
+                "the area `{}` is already loaded under another one, and host code may remember \
+                 its tier; set the policy before the first call of host code",
+                load.area
+            );
+            return Err(Error::invalid("the policy", reason));
+        }
+        *current = Some(policy);
+        Ok(())
     }
 
     pub(super) fn loads(&self) -> Vec<HostLoad> {
@@ -117,7 +131,9 @@ impl Loader {
         if let Some(loaded) = modules.by_context.get(&context.id) {
             return Ok(loaded.clone());
         }
-        let loaded = modules.load(context, self.select(context, area, list)?)?;
+        let policy = self.policy.read().unwrap_or_else(PoisonError::into_inner);
+        let request = Self::select(context, area, list, &policy.clone().unwrap_or_default())?;
+        let loaded = modules.load(context, request)?;
         modules.by_context.insert(context.id, loaded.clone());
         let artifact = loaded.request.artifact();
         event!(
@@ -131,14 +147,13 @@ impl Loader {
     }
 
     fn select(
-        &self,
         context: &Borrowed,
         area: &'static AreaPtx,
         list: ArchList,
+        policy: &Policy,
     ) -> Result<ModuleRequest, Error> {
         let device = DeviceAttributes::query(context.ordinal)?;
-        let policy = lock(&self.policy).clone().unwrap_or_default();
-        let request = ModuleRequest::select(area, &device, &policy)?;
+        let request = ModuleRequest::select(area, &device, policy)?;
         let (artifact, device) = (request.artifact(), device.compute_capability());
         let assumed = assumed_tiers(list, device);
         if list.is_empty() || assumed.contains(artifact.tier()) {

@@ -27,17 +27,17 @@ use crate::{
 /// is destroyed. Use it to steer those loads, to see how they went, and to share their modules.
 ///
 /// ```
-/// # fn f(host_code: &cudakit::HostCode, launch_sums: fn() -> i32) {
+/// # fn f(host_code: &cudakit::HostCode, launch_sums: fn() -> i32) -> Result<(), cudakit::Error> {
 /// use cudakit::{Jit, Policy};
 ///
 /// // `host_code` is `kernels::HOST_CODE`, and `launch_sums` a function of `kernels::ffi`.
-/// host_code.set_policy(Policy::new().jit(Jit::Forbid));
+/// host_code.set_policy(Policy::new().jit(Jit::Forbid))?;
 /// if launch_sums() != 0 {
 ///     for load in host_code.loads() {
 ///         eprintln!("{load}");
 ///     }
 /// }
-/// # }
+/// # Ok(()) }
 /// ```
 pub struct HostCode(*const &'static HostLink);
 
@@ -62,10 +62,13 @@ impl HostCode {
         unsafe { *self.0 }.loader()
     }
 
-    /// Sets the policy of later loads. An area that is already loaded in a context stays as it is,
-    /// and one that failed to load is tried again on its next use.
-    pub fn set_policy(&self, policy: Policy) {
-        self.loader().set_policy(policy);
+    /// Sets the policy of all loads. An area that failed to load is tried again on its next use.
+    ///
+    /// # Errors
+    /// An area is already loaded under another policy. Host code such as CUB's asks once which tier
+    /// a device runs, for all areas and contexts, and would compute wrong results on another.
+    pub fn set_policy(&self, policy: Policy) -> Result<(), Error> {
+        self.loader().set_policy(policy)
     }
 
     /// The latest load of each area in each context, oldest first. It has those that failed under
