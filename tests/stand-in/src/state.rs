@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
+    ffi::CString,
     thread::{self, ThreadId},
 };
 
@@ -91,6 +92,7 @@ pub struct Kernel {
 pub enum Object {
     Context {
         device: usize,
+        /// Zero if it is not a primary context.
         holders: usize,
     },
     Stream,
@@ -109,6 +111,11 @@ pub enum Object {
     Module {
         context: usize,
         globals: BTreeMap<String, usize>,
+    },
+    Library {
+        image: CString,
+        /// Its module in each context.
+        modules: BTreeMap<usize, usize>,
     },
     Function {
         module: usize,

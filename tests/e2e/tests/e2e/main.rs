@@ -11,6 +11,7 @@ mod format_1;
 mod hidden_inputs;
 mod host_bundles;
 mod host_code;
+mod host_links;
 mod hosts;
 mod layouts;
 mod limits;

@@ -1,4 +1,4 @@
-//! Modules. Any image loads, and has the kernels and variables that the test declared.
+//! Modules and libraries. Any image loads, and has the kernels and variables that the test declared.
 
 use std::{
     collections::BTreeMap,
@@ -77,6 +77,30 @@ exports! {
     fn cuModuleLoadData(state, out: *mut usize, image: *const c_char) {
         // An ELF header has a NUL too.
         unsafe { give(out, state.load(CStr::from_ptr(image))?) }
+    }
+
+    fn cuLibraryLoadData(
+        state, out: *mut usize, image: *const c_char, _jit_options: usize, _jit_values: usize,
+        _jit_count: u32, _options: usize, _values: usize, _count: u32,
+    ) {
+        let image = unsafe { CStr::from_ptr(image) }.to_owned();
+        unsafe { give(out, state.create(Object::Library { image, modules: BTreeMap::new() })) }
+    }
+
+    fn cuLibraryGetModule(state, out: *mut usize, library: usize) {
+        let (context, _) = state.context()?;
+        let Object::Library { image, modules } = state.object(library)? else {
+            return Err(INVALID_HANDLE);
+        };
+        let (image, mut modules) = (image.clone(), modules.clone());
+        let module = modules.get(&context).map_or_else(|| state.load(&image), |&it| Ok(it))?;
+        modules.insert(context, module);
+        state.objects.insert(library, Object::Library { image, modules });
+        unsafe { give(out, module) }
+    }
+
+    fn cuLibraryUnload(state, library: usize) {
+        state.destroy(library)
     }
 
     fn cuModuleUnload(state, handle: usize) {
