@@ -1,5 +1,7 @@
 //! Settings, variables and the files on disk, resolved into a list of areas.
 
+mod area;
+mod discover;
 mod error;
 pub(crate) mod origin;
 mod path_map;
@@ -9,30 +11,24 @@ mod sources;
 mod targets;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     path::{Path, PathBuf},
 };
 
+pub(crate) use area::Area;
 use cudakit_core::target::Arch;
+use discover::find_areas;
 pub(crate) use error::ProjectError;
 pub(crate) use path_map::{OUTSIDE, PathMap, is_machine_path, is_of_project};
 pub(crate) use ptx_file::{assembles_for, ptx_text, read_ptx, unreadable};
-use source_kind::is_plain_cpp;
 pub(crate) use source_kind::{Crate, HostPart, PtxCommand, SourceKind};
-use sources::Glob;
 pub(crate) use targets::{Archs, Targets};
 
 use crate::{
-    config::{
-        ArchGroup, ArchList, AreaConfig, Config, Location, Options, Outputs, Resource, RustConfig,
-        Source, ToolkitConfig,
-    },
+    config::{ArchGroup, ArchList, Config, Location, RustConfig, ToolkitConfig},
     error::{Error, Result},
-    support::{env::Env, limits::MAX_AREAS, words},
+    support::env::Env,
 };
-
-/// The second applies where the whole build has `host-code`.
-const DEFAULT_SOURCES: [&str; 2] = ["kernels/**/*.cu", "kernels/**/*.cpp"];
 
 /// The target triple of the machine that runs the build.
 pub(crate) const NATIVE_TRIPLE: &str = env!("CUDAKIT_BUILD_TRIPLE");
@@ -44,7 +40,7 @@ pub(crate) struct Project {
     /// The name in `Cargo.toml`. It keeps apart the cache's records of packages whose files have
     /// the same names.
     pub package: String,
-    /// The version in `Cargo.toml`, unless that comes from the workspace.
+    /// The package's version. Outside a build script it is empty if it comes from the workspace.
     pub version: String,
     /// The target triple that host code is compiled for.
     pub triple: String,
@@ -57,25 +53,6 @@ pub(crate) struct Project {
     pub is_shipped: bool,
     pub toolkit: ToolkitConfig,
     pub rust: RustConfig,
-}
-
-/// One source with all its settings. Its paths are portable, also those in flags.
-#[derive(Debug)]
-pub(crate) struct Area {
-    pub name: String,
-    /// The file that stands for it: its source, its lowest tier, its manifest or its first input.
-    pub source: String,
-    pub kind: SourceKind,
-    pub host: HostPart,
-    pub path_map: PathMap,
-    pub include: Vec<String>,
-    pub lower_isa: bool,
-    pub check_shared_addresses: bool,
-    pub budget: BTreeMap<Resource, u32>,
-    pub own_archs: Option<ArchList>,
-    pub min_arch: Option<Arch>,
-    options: Options,
-    per_arch: BTreeMap<Arch, Options>,
 }
 
 impl Project {
@@ -157,192 +134,6 @@ impl Project {
     }
 }
 
-impl Area {
-    fn targets(&self, archs: &Archs, defaults: &ArchList) -> Targets {
-        let all = archs.targets(self.own_archs.as_ref(), self.min_arch, defaults);
-        let is_served = |arch| match self.kind {
-            SourceKind::Ptx(_) => self.file_for(arch).is_some(),
-            _ => self.host != HostPart::Whole,
-        };
-        Targets {
-            planned: all.planned.filtered(is_served),
-            built: all.built.filtered(is_served),
-        }
-    }
-
-    fn resolve(
-        root: &Path,
-        name: String,
-        area: AreaConfig,
-        config: &Config,
-        env: &Env,
-    ) -> Result<Self> {
-        let mut path_map = PathMap::new(root);
-        if let Some(out_dir) = Env::untracked("OUT_DIR") {
-            path_map.label("OUT_DIR", Path::new(&out_dir));
-        }
-        let mut common = config.common.clone();
-        common.overlay(area.common.clone());
-        let include = common
-            .include
-            .iter()
-            .map(|it| locate(it, &mut path_map, env));
-        let mut include: Vec<_> = include.collect::<Result<_>>()?;
-        let (kind, source) = SourceKind::resolve(&name, &area, &config.rust, &mut path_map, env)?;
-        let is_cuda = matches!(kind, SourceKind::Cuda);
-        // nvcc is handed no other kind of source by its path.
-        include.retain(|_| is_cuda);
-        for path in include.iter().chain(is_cuda.then_some(&source)) {
-            let spelled = path_map.spelled(path);
-            if spelled.contains(|it: char| it.is_control() || "$`\"\\\u{fffd}".contains(it)) {
-                return Err(ProjectError::UnsafePath(spelled).into());
-            }
-        }
-        for options in common.per_arch.values_mut().chain([&mut common.options]) {
-            if !is_cuda {
-                options.defines.clear();
-            }
-            options
-                .flags
-                .iter_mut()
-                .for_each(|flag| adopt_flag(flag, &mut path_map));
-        }
-        let host = match is_cuda && common.host_code == Some(true) {
-            true if is_plain_cpp(&source) => HostPart::Whole,
-            true => HostPart::Half,
-            false => HostPart::None,
-        };
-        Ok(Self {
-            host,
-            name,
-            source,
-            kind,
-            path_map,
-            include,
-            lower_isa: common.lower_isa.unwrap_or(true),
-            check_shared_addresses: common.check_shared_addresses.unwrap_or(true),
-            budget: common.budget,
-            own_archs: area.archs,
-            min_arch: area.min_arch,
-            options: common.options,
-            per_arch: common.per_arch,
-        })
-    }
-
-    /// Of ready PTX, the file with the highest target that can be assembled for `arch`.
-    pub fn file_for(&self, arch: Arch) -> Option<(&Arch, &String)> {
-        match &self.kind {
-            SourceKind::Ptx(files) => files
-                .iter()
-                .rfind(|(target, _)| assembles_for(**target, arch)),
-            _ => None,
-        }
-    }
-
-    /// The architectures to build where none are named, out of those that are `supported`.
-    pub fn default_archs(&self, supported: &BTreeSet<Arch>) -> ArchList {
-        let mut defaults = ArchList::common().filtered(|arch| supported.contains(&arch));
-        if let SourceKind::Ptx(files) = &self.kind {
-            // Each file is built by default, also one for a target such as sm_90a.
-            let used =
-                BTreeSet::from_iter(defaults.archs().filter_map(|it| Some(self.file_for(it)?.0)));
-            let unused = files
-                .keys()
-                .filter(|it| !used.contains(it) && supported.contains(it));
-            defaults.extend(unused.map(|&it| (it, Outputs::BOTH)));
-        }
-        defaults
-    }
-
-    /// The architecture that gives the area its launchers when none is built.
-    pub fn lowest_arch(&self, supported: &BTreeSet<Arch>) -> Option<Arch> {
-        match self.kind {
-            SourceKind::Ptx(_) => supported
-                .iter()
-                .copied()
-                .find(|&it| self.file_for(it).is_some()),
-            _ => self.min_arch.filter(|_| self.host != HostPart::Whole),
-        }
-    }
-
-    /// The warning for an area of ready PTX that no architecture is built for.
-    pub fn warning_if_empty(&self) -> Option<String> {
-        let SourceKind::Ptx(files) = &self.kind else {
-            return None;
-        };
-        Some(format!(
-            "{}: warning: PTX for {} cannot be assembled for any architecture that is built, so the \
-             area `{}` is empty; give it `archs`\n",
-            self.source,
-            words::list(files.keys()),
-            self.name
-        ))
-    }
-
-    /// The file to blame for the code of `arch`.
-    pub fn source_for(&self, arch: Arch) -> &str {
-        self.file_for(arch).map_or(&self.source, |it| it.1)
-    }
-
-    /// The defines and flags for `arch`.
-    pub fn options(&self, arch: Arch) -> Options {
-        let mut options = self.options.clone();
-        for (&only, more) in &self.per_arch {
-            if only == arch || only == arch.capability().into() {
-                options.overlay(more);
-            }
-        }
-        options
-    }
-
-    /// The settings that shape the artifacts, as the manifest records them.
-    pub fn settings(&self) -> BTreeMap<String, Vec<String>> {
-        let mut settings = BTreeMap::new();
-        let mut record = |key: String, values: Vec<String>| {
-            if !values.is_empty() {
-                settings.insert(key, values);
-            }
-        };
-        record("include".into(), self.include.clone());
-        let per_arch = self
-            .per_arch
-            .iter()
-            .map(|(arch, it)| (format!("arch.{arch}."), it));
-        for (prefix, options) in per_arch.chain([(String::new(), &self.options)]) {
-            let defines = options
-                .defines
-                .iter()
-                .map(|(name, value)| format!("{name}={value}"));
-            record(format!("{prefix}defines"), defines.collect());
-            record(format!("{prefix}flags"), options.flags.clone());
-        }
-        for (key, values) in self.kind.settings(&self.source) {
-            record(key.into(), values);
-        }
-        if self.host != HostPart::None {
-            record("host-code".into(), vec!["true".into()]);
-        }
-        if !self.lower_isa {
-            record("lower-isa".into(), vec!["false".into()]);
-        }
-        settings
-    }
-}
-
-/// Makes an absolute path in a flag portable: the whole flag, or what follows `-I` or `=`.
-fn adopt_flag(flag: &mut String, path_map: &mut PathMap) {
-    let start = match flag.find('=') {
-        _ if flag.starts_with("-I") => 2,
-        Some(equals) if flag.starts_with('-') && !flag.starts_with("-D") => equals + 1,
-        _ => 0,
-    };
-    let path = Path::new(&flag[start..]);
-    if path.is_absolute() && path.exists() {
-        let portable = path_map.adopt(path);
-        flag.replace_range(start.., &portable);
-    }
-}
-
 /// Read from the file and not from Cargo's variable, so that the command finds the same one.
 fn package_key(root: &Path, key: &str) -> Option<String> {
     let text = std::fs::read_to_string(root.join("Cargo.toml")).ok()?;
@@ -376,81 +167,6 @@ fn base(root: &Path, location: &Location, env: &Env) -> Result<PathBuf> {
         .path(name)
         .ok_or_else(|| ProjectError::Unset(name.clone()))?;
     Ok(root.join(value))
-}
-
-/// Every area with its source, whatever features it needs.
-fn find_areas(root: &Path, config: &Config, env: &Env) -> Result<BTreeMap<String, AreaConfig>> {
-    let glob = |location: &Location| Glob::new(&base(root, location, env)?, &location.path);
-    let exclude: Vec<_> = config.exclude.iter().map(glob).collect::<Result<_>>()?;
-    let has_host_code = config.common.host_code == Some(true);
-    let defaults = DEFAULT_SOURCES.map(Location::literal);
-    let defaults = &defaults[..1 + usize::from(has_host_code)];
-
-    let mut found = BTreeMap::<String, Location>::new();
-    for location in config.sources.as_deref().unwrap_or(defaults) {
-        let files = glob(location)?.find(env)?;
-        if files.is_empty() && config.sources.is_some() && config.areas.is_empty() {
-            return Err(ProjectError::NoMatch(location.path.clone()).into());
-        }
-        let base = base(root, location, env)?;
-        for (mut name, file) in files {
-            if exclude.iter().any(|glob| glob.covers(&file)) {
-                continue;
-            }
-            // `sums.cpp` often lies beside `sums.cu`.
-            if has_host_code && is_plain_cpp(&file) && file.with_extension("cu").is_file() {
-                name += "_cpp";
-            }
-            if !cudakit_core::bundle::is_area_name(&name) {
-                return Err(ProjectError::Unnamed(file).into());
-            }
-            let path = file
-                .strip_prefix(&base)
-                .unwrap_or(&file)
-                .components()
-                .collect();
-            let source = Location {
-                variable: location.variable.clone(),
-                path,
-            };
-            if let Some(first) = found
-                .insert(name.clone(), source.clone())
-                .filter(|it| *it != source)
-            {
-                return Err(ProjectError::Clash {
-                    name,
-                    first: first.path,
-                    second: source.path,
-                }
-                .into());
-            }
-        }
-    }
-
-    let mut areas = config.areas.clone();
-    if let Some((name, _)) = areas
-        .iter()
-        .find(|(name, it)| it.source.is_none() && !found.contains_key(*name))
-    {
-        let nearest = words::nearest(name, found.keys().map(String::as_str)).map(Into::into);
-        return Err(ProjectError::NoSource {
-            name: name.clone(),
-            nearest,
-        }
-        .into());
-    }
-    for (name, source) in found {
-        areas
-            .entry(name)
-            .or_default()
-            .source
-            .get_or_insert(Source::Files(vec![source]));
-    }
-    match areas.len() {
-        0 => Err(ProjectError::NoAreas(root.into()).into()),
-        1..=MAX_AREAS => Ok(areas),
-        count => Err(ProjectError::TooManyAreas(count).into()),
-    }
 }
 
 fn requested_archs(env: &Env) -> Result<(Option<ArchList>, Option<ArchGroup>)> {
