@@ -71,6 +71,9 @@ pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Resu
         if let Some(triple) = Env::untracked("TARGET") {
             project.triple = triple.to_string_lossy().into();
         }
+        if let Some(version) = Env::untracked("CARGO_PKG_VERSION") {
+            project.version = version.to_string_lossy().into();
+        }
         Ok::<_, Error>(project)
     })?;
     let cache = Cache::open(&root, &out.sibling("cache"))?;

@@ -1,5 +1,7 @@
 //! What host code adds: the module `ffi`, the link to the archive, and the static `HOST_CODE`.
 
+use std::collections::BTreeSet;
+
 use cudakit_core::{
     bundle::{Area, HostCode, Manifest, function_symbol, runtime_symbol},
     hash::ArtifactHash,
@@ -32,9 +34,11 @@ pub(super) fn write(out: &mut String, manifest: &Manifest, scopes: &[Scope<'_>])
 
     let (mut declarations, mut missing, mut taken) =
         (String::new(), String::new(), Taken::default());
+    let mut seen = BTreeSet::new();
     for area in &manifest.areas {
         let Some(host) = &area.host else { continue };
-        for function in &host.functions {
+        // Several sources can have one inline function.
+        for function in host.functions.iter().filter(|it| seen.insert(&it.name)) {
             let source = span(&area.origin.source);
             match (Types { area, host, scopes }).signature(function) {
                 Ok(signature) => {
@@ -172,7 +176,7 @@ impl Types<'_> {
                 "it passes `{name}` by value, which has another layout on the host than on the device"
             )),
             (_, None) => Err(format!(
-                "it passes `{name}` by value, and only the structs that a kernel takes have a Rust type"
+                "it passes `{name}` by value, and only a struct that some kernel takes in a typed form has a Rust type"
             )),
         }
     }
@@ -191,14 +195,18 @@ impl Types<'_> {
         path.unwrap_or("__core::ffi::c_void".into())
     }
 
-    /// The area that has a Rust type for the struct or enum `name`, and its path. The function's own
-    /// area comes first. The sources are linked together, so C++ has one type of that name in them all.
+    /// The area that has a Rust type for the struct or enum `name`, and its path: the function's own,
+    /// or one that includes the same definition. Sources often have different structs of one name.
     fn generated(&self, name: &str) -> Option<(&Scope<'_>, String)> {
-        let ty = Type::Named(name.into());
+        let (ty, header) = (Type::Named(name.into()), self.host.defined_in.get(name));
+        let has_it = |area: &Area| {
+            area.name == self.area.name
+                || header.is_some_and(|it| area.origin.inputs.contains_key(it))
+        };
         let linked = self
             .scopes
             .iter()
-            .filter(|it| it.area.host.is_some() && it.interface().is_typed_pointee(&ty));
+            .filter(|it| has_it(it.area) && it.interface().is_typed_pointee(&ty));
         let scope = linked.min_by_key(|it| it.area.name != self.area.name)?;
         Some((
             scope,

@@ -28,7 +28,7 @@ const CAUSES: [Signs; 2] = [
 /// Code that no architecture and no flag would make work. The first that matches counts.
 const MISTAKES: [Signs; 5] = [
     (
-        &["unit.cudafe1.stub.c"],
+        &["unit.stub.c", "unit.cudafe1.stub.c"],
         "the device code has a kernel or a variable that the host code does not see, as under \
          `#if __CUDA_ARCH__ >= 800`. Put the condition inside the kernel's body, or add \
          `|| !defined(__CUDA_ARCH__)` to it",

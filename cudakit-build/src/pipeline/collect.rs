@@ -126,6 +126,7 @@ pub(super) fn collect(
     let is_settled = hashes.all(|it| *it != origin::UNKNOWN_SOURCE);
     let (mut archives, mut archive) = (Vec::new(), String::new());
     if !objects.is_empty() {
+        host::spread_assumptions(&mut areas, &objects);
         let (entry, image) = host::archive(context, folder, &areas, &objects)?;
         archive.clone_from(&entry.file);
         files.insert(entry.file.clone(), image);

@@ -1,6 +1,6 @@
 //! The stages of host code: an object for each area, and one archive for the build.
 
-use std::{collections::BTreeMap, time::Instant};
+use std::{cmp::Reverse, collections::BTreeMap, time::Instant};
 
 use cudakit_core::{
     bundle::{self, Archive, HostCode},
@@ -85,10 +85,12 @@ pub(super) fn object(plan: &Plan, stub: Option<&str>) -> Result<HostObject> {
         ("the kernels", Digest::of(&stub)),
     ]);
     let key = Key::<HostObject>::new("host object", (&inputs, &plan.area.name));
-    // Warnings name lines, so an object that has any serves only the very same text.
+    // An object that names lines in its warnings, or files for its types, serves only the very same text.
+    let has_places =
+        |it: &HostObject| !it.warnings.is_empty() || !it.description.defined_in.is_empty();
     if let Some(object) = cache
         .get(&key)
-        .filter(|it| it.warnings.is_empty() || it.exact == scan.exact)
+        .filter(|it| !has_places(it) || it.exact == scan.exact)
     {
         return Ok(object);
     }
@@ -161,6 +163,26 @@ fn mentions_arch_list(plan: &Plan) -> bool {
         || paths.any(|it| is_of_project(it) && mentions(it))
 }
 
+/// Marks each area that is linked, by any chain of calls, with one that assumes a tier. One file may
+/// choose the shape of a launch that another makes.
+pub(super) fn spread_assumptions(
+    areas: &mut [bundle::Area],
+    objects: &BTreeMap<usize, HostObject>,
+) {
+    let assumes = |area: &bundle::Area| area.host.as_ref().is_some_and(|it| it.assumes_tier);
+    let mut pending = Vec::from_iter(objects.keys().filter(|&&at| assumes(&areas[at])));
+    while let Some(marked) = pending.pop().map(|at| &objects[at]) {
+        for (at, object) in objects {
+            if let Some(host) = areas[*at].host.as_mut().filter(|it| !it.assumes_tier)
+                && (marked.calls(object) || object.calls(marked))
+            {
+                host.assumes_tier = true;
+                pending.push(at);
+            }
+        }
+    }
+}
+
 /// The archive with the `objects` of those `areas` that have one, and its entry in the manifest.
 pub(super) fn archive(
     context: &Context,
@@ -181,9 +203,15 @@ pub(super) fn archive(
     );
     let prefix = format!("cudakit_{:.24x}", ArtifactHash::of(identity.as_bytes()));
 
+    // The copy of an inline launcher that is kept should be of the area that runs on the most devices.
+    let mut objects = Vec::from_iter(objects);
+    objects.sort_by_key(|it| {
+        let archs = &areas[*it.0].origin.tiers;
+        (archs.keys().next(), Reverse(archs.len()))
+    });
     let objects = Vec::from_iter(
         objects
-            .iter()
+            .into_iter()
             .map(|(&at, it)| (areas[at].origin.source.as_str(), it)),
     );
     let inputs = NamedInputs::from([

@@ -24,8 +24,14 @@ use crate::{
 pub struct HostLink {
     entry_point: unsafe extern "C" fn(*const c_char) -> *const c_void,
     module: unsafe extern "C" fn(&HostLink, *const c_char, *mut *mut c_void) -> c_uint,
+    /// The address of [`THIS_CRATE`], in this place in every version.
+    owner: &'static u8,
     loader: Loader,
 }
+
+/// Tells this crate's records from those of another version of it, whose `Loader` may differ. Two
+/// versions meet where two releases of a package have one prebuilt archive.
+static THIS_CRATE: u8 = 0;
 
 impl HostLink {
     /// The record of a build whose areas with host code are `areas`.
@@ -33,8 +39,20 @@ impl HostLink {
         Self {
             entry_point,
             module,
+            owner: &THIS_CRATE,
             loader: Loader::new(areas),
         }
+    }
+
+    /// `link`, unless another version of this crate made it.
+    ///
+    /// # Safety
+    /// `link` must point to a static `HostLink` of any version.
+    pub(super) unsafe fn if_ours(link: *const Self) -> Option<&'static Self> {
+        // SAFETY: every version has this field at this offset.
+        let owner = unsafe { (*link).owner };
+        // SAFETY: a record with our address is of our type.
+        ptr::eq(owner, &THIS_CRATE).then(|| unsafe { &*link })
     }
 
     pub(super) fn loader(&self) -> &Loader {
@@ -108,7 +126,7 @@ macro_rules! __cudakit_host_code {
                 static SYMBOL: u8;
             }
             // SAFETY: the assembly below defines the symbol as the address of a `HostLink`.
-            unsafe { $crate::HostCode::new((&raw const SYMBOL).cast()) }
+            unsafe { $crate::HostCode::new((&raw const SYMBOL).cast(), &__HOST_LINK) }
         };
 
         static __HOST_LINK: $crate::__private::HostLink =

@@ -39,7 +39,11 @@ use crate::{
 /// }
 /// # Ok(()) }
 /// ```
-pub struct HostCode(*const &'static HostLink);
+pub struct HostCode {
+    /// The linker's choice among the records of this build, which host code uses.
+    symbol: *const *const HostLink,
+    own: &'static HostLink,
+}
 
 // SAFETY: it points to a constant, which refers to a static.
 unsafe impl Send for HostCode {}
@@ -51,15 +55,16 @@ impl HostCode {
     /// record where a program includes one build twice.
     ///
     /// # Safety
-    /// `symbol` must be the address of a constant that lasts as long as the program.
+    /// `symbol` must be the address of a static constant that points to a static `HostLink`.
     #[doc(hidden)]
-    pub const unsafe fn new(symbol: *const &'static HostLink) -> Self {
-        Self(symbol)
+    pub const unsafe fn new(symbol: *const *const HostLink, own: &'static HostLink) -> Self {
+        Self { symbol, own }
     }
 
     fn loader(&self) -> &'static loader::Loader {
         // SAFETY: the caller of `new` vouched for the pointer.
-        unsafe { *self.0 }.loader()
+        let chosen = unsafe { HostLink::if_ours(*self.symbol) };
+        chosen.unwrap_or(self.own).loader()
     }
 
     /// Sets the policy of all loads. An area that failed to load is tried again on its next use.

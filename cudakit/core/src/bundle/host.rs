@@ -19,6 +19,8 @@ pub struct HostCode {
     /// The host compiler's view of each enum and struct that a function takes or returns by value:
     /// the enum's integer, or an opaque type with the struct's layout.
     pub types: BTreeMap<String, Type>,
+    /// The project's file that defines each struct and enum that a function names, where that is known.
+    pub defined_in: BTreeMap<String, String>,
     /// Its `extern "C"` functions, sorted by name.
     pub functions: Vec<Function>,
 }

@@ -46,6 +46,7 @@ stored_as_table!(HostCode {
     "host-only" => host_only: default,
     "assumes-tier" => assumes_tier: default,
     "types" => types: optional,
+    "defined-in" => defined_in: optional,
     "function" => functions: optional
 });
 

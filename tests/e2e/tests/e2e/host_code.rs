@@ -291,3 +291,82 @@ fn host_code_is_refused_where_it_cannot_work() {
         &["`host-code`, which applies only beside a C++ `source`"],
     );
 }
+
+#[test]
+fn a_function_takes_another_areas_struct_only_if_both_have_it_from_one_header() {
+    let project = with_host_code(
+        "#include \"shared.h\"\nstruct Own { float a, b; };
+        __global__ void k(nn::Shared s, Own o, float* x) { *x = s.n + o.a; }",
+    );
+    project
+        .write(
+            "kernels/shared.h",
+            "namespace nn { struct Shared { int n; }; }",
+        )
+        .write(
+            "kernels/b.cpp",
+            "#include \"shared.h\"\nstruct Own { int rows, columns; };
+        extern \"C\" { void shared(nn::Shared s, Own* o) {} void own(Own) {} }",
+        );
+    assert_says(
+        &project.build().rust,
+        &[
+            "pub fn shared(s: super::a::nn_Shared, o: *mut __core::ffi::c_void);",
+            "`own` in `kernels/b.cpp`",
+        ],
+    );
+}
+
+#[test]
+fn device_functions_are_no_host_definitions() {
+    let helpers = "__device__ float sigmoid(float x) { return x; }
+        extern \"C\" __device__ float twice(float x) { return 2 * x; }
+        __device__ float2 operator+(float2 a, float2) { return a; }\n";
+    let project = with_host_code(&format!("{helpers}{LAUNCHER}"));
+    project.write(
+        "kernels/b.cu",
+        format!("{helpers}#if __CUDA_ARCH__ >= 800\n__global__ void newer() {{}}\n#endif\n"),
+    );
+    for flag in ["-O0", "-O3"] {
+        let built = project
+            .write(
+                "cudakit.toml",
+                format!("host-code = true\nflags = ['{flag}']"),
+            )
+            .build();
+        assert_eq!(
+            exports(&project, &built),
+            ["PREFIX_ffi_launch T", "launch W"]
+        );
+    }
+}
+
+#[test]
+fn an_assumed_tier_holds_for_every_file_on_the_way_to_the_launch() {
+    let project =
+        with_host_code("int middle(int);\nint pick() { return middle(__CUDA_ARCH_LIST__); }");
+    project
+        .write(
+            "kernels/b.cpp",
+            "int last(int);\nint middle(int arch) { return last(arch); }",
+        )
+        .write(
+            "kernels/c.cu",
+            "__global__ void k() {}\nint last(int arch) { k<<<arch, 1>>>(); return 0; }",
+        )
+        .write("kernels/d.cu", LAUNCHER);
+    assert_says(&project.build().rust, &["__C => &[(", "__D => &[];"]);
+}
+
+#[test]
+fn host_code_that_compiles_only_when_optimised_gets_its_declarations() {
+    let project = with_host_code("");
+    project.write("cudakit.toml", "host-code = true\nflags = ['-O2']\ndefines = ['_FORTIFY_SOURCE=2']").write(
+        "kernels/b.cpp",
+        "#include <fcntl.h>\nextern \"C\" int opened(const char* path) { return open(path, O_RDONLY); }",
+    );
+    assert_says(
+        &project.build().rust,
+        &["pub fn opened(path: *const i8) -> i32;"],
+    );
+}

@@ -1,6 +1,7 @@
 //! The linker and the other programs for object files that go with a host compiler.
 
 use std::{
+    collections::BTreeSet,
     path::Path,
     process::{Command, Stdio},
 };
@@ -8,6 +9,7 @@ use std::{
 use crate::{
     cache::record,
     error::{Error, ErrorKind, Result},
+    frontend::cuda::nvcc::host::STAND_IN_LABEL,
     toolkit::Toolkit,
 };
 
@@ -16,9 +18,11 @@ pub(super) struct Symbol {
     pub name: String,
     /// nm's letter, such as `T` for a global function and `U` for an undefined symbol.
     kind: String,
+    /// Whether it is what cudafe++ leaves on the host of a `__device__` function: one that exits.
+    pub is_stand_in: bool,
 }
 
-record!(Symbol: name, kind);
+record!(Symbol: name, kind, is_stand_in);
 
 impl Symbol {
     pub fn is_undefined(&self) -> bool {
@@ -30,27 +34,40 @@ impl Symbol {
         matches!(&*self.kind, "T" | "D" | "B" | "R")
     }
 
-    /// Whether it is a global function with C linkage, that the user's code defines.
+    /// Whether it is a global host function with C linkage, that the user's code defines.
     pub fn is_c_function(&self) -> bool {
-        let is_reserved =
-            ["_Z", "__"].iter().any(|it| self.name.starts_with(it)) || self.name == "main";
         let is_plain = self
             .name
             .chars()
             .all(|it| it.is_ascii_alphanumeric() || it == '_');
-        matches!(&*self.kind, "T" | "W") && is_plain && !is_reserved
+        let is_generated = ["_Z", "__clang_", "__cuda"]
+            .iter()
+            .any(|it| self.name.starts_with(it));
+        matches!(&*self.kind, "T" | "W")
+            && is_plain
+            && !is_generated
+            && !self.is_stand_in
+            && self.name != "main"
     }
 }
 
 /// The symbols of the object file at `path`, sorted by name.
 pub(super) fn symbols(toolkit: &Toolkit, path: &Path) -> Result<Vec<Symbol>> {
-    let listed = output(program(toolkit, "nm")?.arg("--portability").arg(path))?;
-    let symbols = listed.lines().filter_map(|line| {
-        let mut words = line.split(' ').map(String::from);
-        Some(Symbol {
-            name: words.next()?,
-            kind: words.next()?,
-        })
+    let listed = output(program(toolkit, "nm")?.arg("--format=sysv").arg(path))?;
+    let rows =
+        listed.lines().filter_map(
+            |line| match Vec::from_iter(line.split('|').map(str::trim))[..] {
+                [name, _, kind, _, _, _, section] => Some((name, kind, section)),
+                _ => None,
+            },
+        );
+    // Each function has a section of its own.
+    let labels = rows.clone().filter(|it| it.0.starts_with(STAND_IN_LABEL));
+    let stand_ins = BTreeSet::from_iter(labels.map(|it| it.2));
+    let symbols = rows.map(|(name, kind, section)| Symbol {
+        name: name.into(),
+        kind: kind.into(),
+        is_stand_in: stand_ins.contains(section),
     });
     Ok(symbols.collect())
 }

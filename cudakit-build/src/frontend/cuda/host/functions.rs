@@ -24,6 +24,7 @@ use crate::{
         CompileError, Unit,
         cuda::{nvcc::host::HostSource, signature::builtin},
     },
+    project::is_of_project,
     support::demangle,
 };
 
@@ -73,11 +74,11 @@ pub(super) fn describe(
     names: &[&str],
 ) -> Result<HostCode> {
     let text = String::from_utf8_lossy(if names.is_empty() { &[] } else { text });
-    let definitions = definitions::find(&text, names);
+    let found = definitions::find(&text, names);
     let definitions = Vec::from_iter(
         names
             .iter()
-            .map(|name| definitions.get(name).map_or(&[][..], Vec::as_slice)),
+            .map(|name| found.functions.get(name).map_or(&[][..], Vec::as_slice)),
     );
     // A function that shares its name with another has no one type, so it is not asked about.
     let path = |at: usize| match definitions[at] {
@@ -101,6 +102,15 @@ pub(super) fn describe(
             unmapped,
         });
     }
+    let used = host
+        .functions
+        .iter()
+        .flat_map(|it| it.params.iter().map(|it| &it.ty).chain([&it.result]));
+    let headers = used.filter_map(|ty| match ty.leaf() {
+        Type::Named(name) => Some((name.clone(), found.types.get(name)?.clone())),
+        _ => None,
+    });
+    host.defined_in = headers.filter(|it| is_of_project(&it.1)).collect();
     Ok(host)
 }
 
@@ -111,12 +121,14 @@ fn ask(
     source: &HostSource,
     mut questions: Vec<(usize, String)>,
 ) -> Result<BTreeMap<(usize, usize), Part>> {
+    // It is quicker unoptimised, but intrinsics and fortified functions then may not compile.
+    let mut flags = vec!["-g0", "-w", "-O0"];
     while !questions.is_empty() {
         let lines = questions.iter().map(|(number, path)| {
             format!("#line {number} \"{FILE}\"\nvoid cudakit_ffi_{number}() {{ cudakit_ffi::describe<{number}>(&{path}); }}\n")
         });
         let appendix = TEMPLATES.to_owned() + &String::from_iter(lines);
-        let mut error = match source.compile("", &appendix, &["-O0", "-g0", "-w"]) {
+        let mut error = match source.compile("", &appendix, &flags) {
             Ok((object, _)) => {
                 let symbols = symbols(unit.toolkit(), &object)?;
                 return Ok(symbols
@@ -132,7 +144,7 @@ fn ask(
             .unwrap_or_default();
         let before = questions.len();
         questions.retain(|(number, _)| !said.contains(&format!("{FILE}:{number}:")));
-        if questions.len() == before {
+        if questions.len() == before && flags.pop_if(|it| *it == "-O0").is_none() {
             return Err(error);
         }
     }

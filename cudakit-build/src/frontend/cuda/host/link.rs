@@ -40,6 +40,8 @@ impl HostObject {
 }
 
 /// The archive of the `objects`, each given with its source, whose exported symbols start with `prefix`.
+///
+/// Of an inline function that several have, the first one's copy is kept, and launches that one's kernels.
 pub(crate) fn link(
     context: &Context,
     objects: &[(&str, &HostObject)],
@@ -77,7 +79,7 @@ pub(crate) fn link(
     for (index, (object, private)) in objects
         .iter()
         .map(|it| it.1)
-        .zip(shared_kernels(objects)?)
+        .zip(shared_device_code(objects)?)
         .enumerate()
     {
         let file = format!("{index}.o");
@@ -110,27 +112,41 @@ pub(crate) fn link(
     fs::read(&path).cannot("read", &path)
 }
 
-/// For each object, its stubs of kernels that another source has too, and that it must keep to itself.
-/// Any other definition in two sources is an error.
-fn shared_kernels<'a>(objects: &[(&str, &'a HostObject)]) -> Result<Vec<Vec<&'a str>>> {
-    let mut definers = BTreeMap::<&str, Vec<usize>>::new();
+/// For each object, the symbols that it must keep to itself: what the host has of a kernel or a
+/// `__device__` function that another source defines too. Any other definition in two is an error.
+fn shared_device_code<'a>(objects: &[(&str, &'a HostObject)]) -> Result<Vec<Vec<&'a str>>> {
+    let mut definers = BTreeMap::<&str, Vec<(usize, bool)>>::new();
     for (index, (_, object)) in objects.iter().enumerate() {
         for symbol in object.symbols.iter().filter(|it| it.is_strong()) {
-            definers.entry(&symbol.name).or_default().push(index);
+            let is_of_device = symbol.is_stand_in || object.is_kernel_stub(&symbol.name);
+            definers
+                .entry(&symbol.name)
+                .or_default()
+                .push((index, is_of_device));
         }
     }
     let mut private = vec![Vec::new(); objects.len()];
-    for (name, indices) in definers.into_iter().filter(|it| it.1.len() > 1) {
-        if !indices.iter().all(|&at| objects[at].1.is_kernel_stub(name)) {
+    for (name, all) in definers.into_iter().filter(|it| it.1.len() > 1) {
+        let is_wanted = |object: &HostObject| {
+            object
+                .symbols
+                .iter()
+                .any(|it| it.is_undefined() && it.name == name)
+        };
+        // A third source that uses it can mean only the one that is left.
+        let on_host = all.iter().filter(|it| !it.1).count();
+        if on_host > 1 || (on_host == 0 && objects.iter().any(|it| is_wanted(it.1))) {
             let message = format!(
                 "the host code of {} defines `{}`, and one program can have it only once; make it `static`, \
                  or set `host-code = false` for all but one of those areas",
-                words::list(indices.iter().map(|&at| objects[at].0)),
+                words::list(all.iter().map(|it| objects[it.0].0)),
                 demangle::readable(name)
             );
             return Err(Error::new(ErrorKind::Compile, message));
         }
-        indices.into_iter().for_each(|at| private[at].push(name));
+        all.iter()
+            .filter(|it| it.1)
+            .for_each(|it| private[it.0].push(name));
     }
     Ok(private)
 }

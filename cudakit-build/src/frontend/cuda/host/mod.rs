@@ -64,7 +64,8 @@ impl Cuda<'_> {
                 let bare = is_refusal
                     .then(|| source.compile(stub, "", &[]).ok())
                     .flatten();
-                let defines_nothing = |all: Vec<Symbol>| !all.iter().any(Symbol::is_strong);
+                let defines_nothing =
+                    |all: Vec<Symbol>| !all.iter().any(|it| it.is_strong() && !it.is_stand_in);
                 bare.filter(|(path, _)| symbols(unit.toolkit(), path).is_ok_and(defines_nothing))
                     .ok_or(error)?
             }
@@ -91,6 +92,18 @@ impl Cuda<'_> {
 }
 
 impl HostObject {
+    /// Whether it uses something that `other` defines.
+    pub fn calls(&self, other: &Self) -> bool {
+        let defined = other
+            .symbols
+            .iter()
+            .filter(|it| it.is_strong() || it.is_c_function());
+        let defined = BTreeSet::from_iter(defined.map(|it| &it.name));
+        self.symbols
+            .iter()
+            .any(|it| it.is_undefined() && defined.contains(&it.name))
+    }
+
     /// Fails unless each kernel that the host code can launch is in every one of the area's `tiers`.
     pub fn check_kernels(&self, source: &str, tiers: &[(String, &Interface)]) -> Result<()> {
         let has = |tier: &Interface, entry: &String| {

@@ -19,6 +19,12 @@ use crate::{
     toolkit::{DryRun, Toolkit},
 };
 
+/// How cudafe++ starts the body that it gives a `__device__` function on the host, which only exits.
+const STAND_IN_BODY: &[u8] = b"{int volatile ___ = 1;";
+
+/// Starts the name of a label that is put into each such body, so that the object tells them apart.
+pub(in crate::frontend::cuda) const STAND_IN_LABEL: &str = "__cudakit_stand_in_";
+
 /// The arguments of nvcc that make an object fit for any Rust binary, whose linker then drops the
 /// functions that are not used.
 pub(in crate::frontend::cuda) fn object_flags(toolkit: &Toolkit) -> [String; 2] {
@@ -114,7 +120,7 @@ impl<'a> HostSource<'a> {
             let name = quote::symbol(&unit.area.name);
             cudafe.args(["--orig_src_file_name", &name, "--orig_src_path_name", &name]);
             warnings = finish(unit, cudafe.arg(input).current_dir(&folder), "cudafe++")?;
-            text = fs::read(path(main)).cannot("read", path(main))?;
+            text = label_stand_ins(&fs::read(path(main)).cannot("read", path(main))?);
         }
         Ok(Self {
             unit,
@@ -142,6 +148,18 @@ impl<'a> HostSource<'a> {
         let warnings = finish(self.unit, &mut command, "the host compiler")?;
         Ok((self.folder.path().join("unit.o"), warnings))
     }
+}
+
+fn label_stand_ins(text: &[u8]) -> Vec<u8> {
+    let label = format!("__asm__ volatile(\"{STAND_IN_LABEL}%=:\" :::);");
+    let mut labelled = Vec::with_capacity(text.len());
+    for statement in text.split_inclusive(|&byte| byte == b';') {
+        labelled.extend_from_slice(statement);
+        if statement.ends_with(STAND_IN_BODY) {
+            labelled.extend_from_slice(label.as_bytes());
+        }
+    }
+    labelled
 }
 
 fn dry_run(unit: &Unit, nvcc: &Command) -> Result<DryRun> {

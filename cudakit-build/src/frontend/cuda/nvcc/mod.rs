@@ -235,7 +235,14 @@ fn nvcc(unit: &Unit, mode: &str, code: &str, folder: &TempDir) -> Command {
             .map(|flag| unit.path_map.spelled(flag)),
     );
     // Before CUDA 13, the host stubs of templates are weak, and the linker may take another file's.
-    let has_stubs = unit.area.host == HostPart::Half;
+    let mut given = unit
+        .options
+        .flags
+        .iter()
+        .map(String::as_str)
+        .chain(unit.toolkit().implied_flags());
+    let has_stubs = unit.area.host == HostPart::Half
+        && !given.any(|it| it.contains("static-global-template-stub"));
     command.args(has_stubs.then_some("--static-global-template-stub=true"));
     command
         .current_dir(folder)
