@@ -8,6 +8,7 @@ mod diagnostics;
 mod faults;
 mod fetch;
 mod format_1;
+mod format_2;
 mod hidden_inputs;
 mod host_bundles;
 mod host_code;
