@@ -53,7 +53,7 @@ pub fn compare(root: &Path, bundle: &Folder) -> Result<Time> {
     let mut sections = 0;
     for (area, cubin) in &cubins {
         let (ours, plain) = (
-            code(&bundle.read(cubin)?)?,
+            code(&bundle.read(*cubin)?)?,
             code(&fs::read(path(area, cubin))?)?,
         );
         if ours != plain || ours.is_empty() {
