@@ -72,8 +72,24 @@ impl ModuleRequest {
         LoadedArtifact::new(&self.candidate)
     }
 
-    /// The bytes for the driver.
-    pub(crate) fn image(&self) -> Result<Cow<'_, [u8]>, ArtifactLoadError> {
+    /// The artifact's unpacked bytes: a cubin, or PTX with a closing NUL.
+    ///
+    /// They are what `cuModuleLoadData` takes, for an application that loads and keeps its modules
+    /// itself, as with cudarc's `Ptx::from_binary`.
+    ///
+    /// ```no_run
+    /// # fn f(area: impl cudakit::KernelArea) -> Result<(), Box<dyn std::error::Error>> {
+    /// use cudakit::{Gpu, ModuleRequest, Policy};
+    ///
+    /// let gpu = Gpu::open(0)?;
+    /// let request = ModuleRequest::select(area, gpu.attributes(), &Policy::new())?;
+    /// println!("{} has {} bytes", request.artifact(), request.image()?.len());
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// [`ArtifactLoadError::Damaged`], or the error of a bundle whose file cannot be read.
+    pub fn image(&self) -> Result<Cow<'_, [u8]>, ArtifactLoadError> {
         let image = self.area.store().image(self.index)?;
         image.ok_or_else(|| ArtifactLoadError::Damaged {
             area: self.area.name().to_owned(),
