@@ -1,0 +1,3 @@
+fn main() {
+    cudakit_build::build();
+}
