@@ -106,7 +106,7 @@ impl Images for Files {
             ArtifactKind::Ptx => extent::is_ptx_text(&bytes),
             _ => extent::is_whole_cubin(&bytes),
         };
-        bytes.push(0);
+        bytes.extend((artifact.kind == ArtifactKind::Ptx).then_some(0));
         Ok(is_whole.then_some(bytes.into()))
     }
 }

@@ -90,7 +90,7 @@ impl AreaSource {
         let tier = PtxTier::new(module.target());
         let artifact = |kind, target, min_driver, mut bytes: Vec<u8>| {
             let hash = ArtifactHash::of(&bytes);
-            bytes.push(0);
+            bytes.extend((kind == ArtifactKind::Ptx).then_some(0));
             (candidate(kind, target, tier, min_driver, hash), bytes)
         };
         let cubin =
@@ -121,7 +121,7 @@ fn param(slot: &Slot) -> String {
     }
 }
 
-/// Artifacts, each with a closing NUL.
+/// Artifacts as the driver takes them, so PTX has a closing NUL.
 struct InMemory(Vec<(Candidate, Vec<u8>)>);
 
 impl Images for InMemory {

@@ -9,7 +9,7 @@ use std::{
 
 use cudakit_core::{
     select::{Candidate, Policy, Selection, select},
-    target::{ComputeCapability, CudaVersion, PtxTier, TierSet},
+    target::{ArtifactKind, ComputeCapability, CudaVersion, PtxTier, TierSet},
 };
 
 use super::{AreaPtx, KernelArea, KernelInfo, Symbol};
@@ -134,7 +134,11 @@ impl Store for AreaPtx {
     }
 
     fn image(&self, index: usize) -> Result<Option<Cow<'_, [u8]>>, ArtifactLoadError> {
-        Ok(self.artifacts().nth(index).and_then(|(_, it)| it.unpack()))
+        let artifact = self.artifacts().nth(index);
+        Ok(artifact.and_then(|(it, image)| match it.kind() {
+            ArtifactKind::Ptx => image.unpack(),
+            _ => image.bytes(),
+        }))
     }
 
     fn kernel_count(&self) -> usize {
