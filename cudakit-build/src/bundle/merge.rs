@@ -6,7 +6,7 @@ use std::{
 };
 
 use cudakit_core::{
-    bundle::{Archive, Area, Artifact, Folder, Manifest, Origin},
+    bundle::{Archive, Area, Artifact, Folder, HostCode, Manifest, Origin},
     target::ArtifactKind,
 };
 
@@ -84,6 +84,11 @@ fn add(whole: &mut Area, mut part: Area) -> Result<()> {
     whole.origin.variables.extend(part.origin.variables);
     whole.origin.absent.extend(part.origin.absent);
     whole.origin.unrecorded.extend(part.origin.unrecorded);
+    if let Some((whole, part)) = whole.host.as_mut().zip(part.host) {
+        for (name, areas) in part.same_types {
+            whole.same_types.entry(name).or_default().extend(areas);
+        }
+    }
     let merged = whole.interface.merge(part.interface);
     merged.map_err(|it| Error::new(ErrorKind::Bundle, it))
 }
@@ -114,7 +119,14 @@ fn host_conflict(a: &Area, b: &Area) -> Option<String> {
     if a.host.is_some() && !a.origin.tiers.keys().eq(b.origin.tiers.keys()) {
         return Some("host code needs one list of `archs` in cudakit.toml for all shards".into());
     }
-    (a.host != b.host).then(|| "the host functions differ".into())
+    // Which types are the same depends on the tiers that a shard has.
+    let own = |area: &Area| {
+        area.host.clone().map(|it| HostCode {
+            same_types: BTreeMap::new(),
+            ..it
+        })
+    };
+    (own(a) != own(b)).then(|| "the host functions differ".into())
 }
 
 fn origin_conflict(a: &Origin, b: &Origin) -> Option<String> {

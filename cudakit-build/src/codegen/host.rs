@@ -176,7 +176,7 @@ impl Types<'_> {
                 "it passes `{name}` by value, which has another layout on the host than on the device"
             )),
             (_, None) => Err(format!(
-                "it passes `{name}` by value, and only a struct that some kernel takes in a typed form has a Rust type"
+                "it passes `{name}` by value, and no kernel takes that same struct in a typed form"
             )),
         }
     }
@@ -196,12 +196,11 @@ impl Types<'_> {
     }
 
     /// The area that has a Rust type for the struct or enum `name`, and its path: the function's own,
-    /// or one that includes the same definition. Sources often have different structs of one name.
+    /// or one whose type the host compiler found to be the same.
     fn generated(&self, name: &str) -> Option<(&Scope<'_>, String)> {
-        let (ty, header) = (Type::Named(name.into()), self.host.defined_in.get(name));
+        let (ty, same) = (Type::Named(name.into()), self.host.same_types.get(name));
         let has_it = |area: &Area| {
-            area.name == self.area.name
-                || header.is_some_and(|it| area.origin.inputs.contains_key(it))
+            area.name == self.area.name || same.is_some_and(|it| it.contains(&area.name))
         };
         let linked = self
             .scopes

@@ -1,10 +1,15 @@
 //! The stages of host code: an object for each area, and one archive for the build.
 
-use std::{cmp::Reverse, collections::BTreeMap, time::Instant};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
 
 use cudakit_core::{
     bundle::{self, Archive, HostCode},
     hash::ArtifactHash,
+    interface::Type,
     target::Arch,
 };
 
@@ -14,8 +19,8 @@ use crate::{
     config::Options,
     error::{Error, ErrorKind, Result},
     frontend::{
-        Context, NamedInputs, Pass, Scan,
-        cuda::host::{self, HostObject},
+        Context, NamedInputs, Pass, Scan, Unit,
+        cuda::host::{self, HostObject, SameType},
     },
     project::{HostPart, OUTSIDE, is_of_project, origin},
     support::{limits::MAX_INPUT, report::Stage},
@@ -75,23 +80,11 @@ pub(super) fn object(plan: &Plan, stub: Option<&str>) -> Result<HostObject> {
         (None, Some(device)) => stub_alone(plan, arch, device)?,
         (None, None) => String::new(),
     };
-    let inputs = NamedInputs::from([
-        ("the toolkit", unit.toolkit().identity),
-        (
-            "the flags",
-            Digest::of_value((&unit.options.flags, plan.area.host)),
-        ),
-        ("the code", scan.code),
-        ("the kernels", Digest::of(&stub)),
-    ]);
+    let inputs = inputs(plan, &unit, scan, ("the kernels", Digest::of(&stub)));
     let key = Key::<HostObject>::new("host object", (&inputs, &plan.area.name));
-    // An object that names lines in its warnings, or files for its types, serves only the very same text.
-    let has_places =
-        |it: &HostObject| !it.warnings.is_empty() || !it.description.defined_in.is_empty();
-    if let Some(object) = cache
-        .get(&key)
-        .filter(|it| !has_places(it) || it.exact == scan.exact)
-    {
+    // An object that names lines in its warnings serves only the very same text.
+    let serves = |it: &HostObject| it.warnings.is_empty() || it.exact == scan.exact;
+    if let Some(object) = cache.get(&key).filter(serves) {
         return Ok(object);
     }
     let started = Instant::now();
@@ -99,6 +92,19 @@ pub(super) fn object(plan: &Plan, stub: Option<&str>) -> Result<HostObject> {
     cache.put(&key, &object);
     inputs.report(Stage::Host, &unit, started.elapsed());
     Ok(object)
+}
+
+/// What shapes a run of the host compiler on the area's source, to which `added` is added.
+fn inputs(plan: &Plan, unit: &Unit, scan: &Scan, added: (&'static str, Digest)) -> NamedInputs {
+    NamedInputs::from([
+        ("the toolkit", unit.toolkit().identity),
+        (
+            "the flags",
+            Digest::of_value((&unit.options.flags, plan.area.host)),
+        ),
+        ("the code", scan.code),
+        added,
+    ])
 }
 
 /// The stub of a lowest tier that this build leaves out. Shards and narrowed builds all take the same
@@ -174,13 +180,57 @@ pub(super) fn spread_assumptions(
     while let Some(marked) = pending.pop().map(|at| &objects[at]) {
         for (at, object) in objects {
             if let Some(host) = areas[*at].host.as_mut().filter(|it| !it.assumes_tier)
-                && (marked.calls(object) || object.calls(marked))
+                && (marked.may_call(object) || object.may_call(marked))
             {
                 host.assumes_tier = true;
                 pending.push(at);
             }
         }
     }
+}
+
+/// For each type that the functions of `area` name and its kernels do not, those of `areas` that have the
+/// same type. The host compiler runs only if one has a type of that name.
+pub(super) fn same_types(
+    plan: &Plan,
+    area: &bundle::Area,
+    areas: &[bundle::Area],
+) -> Result<BTreeMap<String, BTreeSet<String>>> {
+    let functions = area.host.iter().flat_map(|it| &it.functions);
+    let used = functions.flat_map(|it| it.params.iter().map(|it| &it.ty).chain([&it.result]));
+    let (mut types, mut candidates) = (Vec::new(), Vec::new());
+    for ty in BTreeSet::from_iter(used.map(Type::leaf)) {
+        let has_it = |area: &bundle::Area| area.interface.is_typed_pointee(ty);
+        if let Type::Named(name) = ty
+            && !has_it(area)
+        {
+            for other in areas.iter().filter(|it| has_it(it)) {
+                types.push(SameType::new(name, &other.interface));
+                candidates.push((name, &other.name));
+            }
+        }
+    }
+    let mut same = BTreeMap::<_, BTreeSet<_>>::new();
+    let Some((arch, scan)) = plan.host_scan().filter(|_| !types.is_empty()) else {
+        return Ok(same);
+    };
+    let (unit, cache) = (plan.unit(Pass::Host, arch), plan.context.cache);
+    let inputs = inputs(plan, &unit, scan, ("the types", Digest::of_value(&types)));
+    let key = Key::new("same types", &inputs);
+    let confirmed = match cache.get(&key) {
+        Some(confirmed) => confirmed,
+        None => {
+            let started = Instant::now();
+            let confirmed = plan.cuda.confirm(&unit, scan, &types)?;
+            cache.put(&key, &confirmed);
+            inputs.report(Stage::Host, &unit, started.elapsed());
+            confirmed
+        }
+    };
+    for ((name, other), _) in candidates.into_iter().zip(confirmed).filter(|it| it.1) {
+        same.entry(name.clone()).or_default().insert(other.clone());
+    }
+    Ok(same)
 }
 
 /// The archive with the `objects` of those `areas` that have one, and its entry in the manifest.

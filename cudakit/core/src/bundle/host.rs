@@ -1,6 +1,6 @@
 //! What format 2 adds: an area's host code, and the archives that hold it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     hash::ArtifactHash,
@@ -19,8 +19,9 @@ pub struct HostCode {
     /// The host compiler's view of each enum and struct that a function takes or returns by value:
     /// the enum's integer, or an opaque type with the struct's layout.
     pub types: BTreeMap<String, Type>,
-    /// The project's file that defines each struct and enum that a function names, where that is known.
-    pub defined_in: BTreeMap<String, String>,
+    /// For a struct or an enum that a function names and the area's kernels do not, the areas whose
+    /// type of that name the host compiler found to be the same.
+    pub same_types: BTreeMap<String, BTreeSet<String>>,
     /// Its `extern "C"` functions, sorted by name.
     pub functions: Vec<Function>,
 }

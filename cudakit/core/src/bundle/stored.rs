@@ -46,7 +46,7 @@ stored_as_table!(HostCode {
     "host-only" => host_only: default,
     "assumes-tier" => assumes_tier: default,
     "types" => types: optional,
-    "defined-in" => defined_in: optional,
+    "same-types" => same_types: optional,
     "function" => functions: optional
 });
 

@@ -17,7 +17,7 @@ const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/format-2
 fn package(project: &Project, folder: &str, name: &str, edition: u32, rest: &str) {
     let manifest = format!(
         "package = {{ name = '{name}', edition = '{edition}' }}\n\
-         dependencies.cudakit = {{ path = '{REPOSITORY}/cudakit', features = ['host-code'] }}\n\
+         dependencies.cudakit = {{ path = '{REPOSITORY}/cudakit', features = ['host-code', 'bundle'] }}\n\
          build-dependencies.cudakit-build.path = '{REPOSITORY}/cudakit-build'\n{rest}"
     );
     project
@@ -54,7 +54,7 @@ fn the_reader_drops_nothing_and_the_bundle_matches_its_sources() {
     let text = fs::read_to_string(path.join("manifest.toml")).unwrap();
     assert_eq!(
         format!("{:.16x}", ArtifactHash::of(text.as_bytes())),
-        "ba12236d427b36f9"
+        "9cfc150dc8e76ba5"
     );
     assert_eq!(Folder::open(&path).unwrap().manifest().to_toml(), text);
 
@@ -93,7 +93,21 @@ fn the_stored_archive_launches_through_todays_runtime_with_no_toolkit() {
                 assert_eq!(driver.state().launches()[0].grid, [3, 1, 1]);
                 assert_eq!(HOST_CODE.loads()[0].area(), "fill");
                 assert_eq!(unsafe { ffi::highest_listed() }, 900);
+                assert_eq!(unsafe { ffi::count(params) }, 3);
             });
+        }
+
+        #[test]
+        fn an_image_is_its_artifact_and_only_ptx_has_a_nul() {
+            use cudakit::{ArtifactHash, Bundle, KernelArea, ModuleRequest};
+            let embedded = stored::kernels::Area::Fill.embedded();
+            let on_disk = Bundle::open("prebuilt").unwrap().area("fill").unwrap();
+            for area in [embedded.into(), on_disk] {
+                let image = |hash| ModuleRequest::pinned(area.clone(), hash).unwrap().image().unwrap().into_owned();
+                let (cubin, ptx) = (embedded.cubins()[0].hash(), embedded.ptx()[0].hash());
+                assert_eq!(ArtifactHash::of(&image(cubin)), cubin);
+                assert_eq!(ArtifactHash::of(image(ptx).strip_suffix(&[0]).unwrap()), ptx);
+            }
         }"#,
     );
     let mut cargo = cargo_with(&project, "test");
@@ -101,7 +115,7 @@ fn the_stored_archive_launches_through_todays_runtime_with_no_toolkit() {
         .args(["--test", "launch"])
         .env_remove("CUDAKIT_ARCHS")
         .env("CUDAKIT_TOOLKIT", "none");
-    assert_says(&succeed(&mut cargo), &["1 passed"]);
+    assert_says(&succeed(&mut cargo), &["2 passed"]);
 }
 
 #[test]

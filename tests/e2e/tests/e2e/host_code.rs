@@ -144,7 +144,7 @@ fn declarations_have_the_compilers_types_or_say_why_they_are_missing() {
             "pub fn structs(p: super::a::Params, q: *const super::a::Params, r: *mut __core::ffi::c_void, \
              m: super::a::Mode, o: u8, grid: __cudakit::types::U32x3) -> super::a::Params;",
             "`padded` in `kernels/a.cu`: it passes `Padded` by value, whose empty",
-            "`unused` in `kernels/a.cu`: it passes `Unused` by value, and only",
+            "`unused` in `kernels/a.cu`: it passes `Unused` by value, and no kernel takes",
             "`counted` in `kernels/a.cu`: it passes `Counted` by value, which is not trivially",
             "`text` in `kernels/a.cu`: it takes or returns a type of the",
             "`variadic` in `kernels/a.cu`: it takes a variable number",
@@ -293,31 +293,6 @@ fn host_code_is_refused_where_it_cannot_work() {
 }
 
 #[test]
-fn a_function_takes_another_areas_struct_only_if_both_have_it_from_one_header() {
-    let project = with_host_code(
-        "#include \"shared.h\"\nstruct Own { float a, b; };
-        __global__ void k(nn::Shared s, Own o, float* x) { *x = s.n + o.a; }",
-    );
-    project
-        .write(
-            "kernels/shared.h",
-            "namespace nn { struct Shared { int n; }; }",
-        )
-        .write(
-            "kernels/b.cpp",
-            "#include \"shared.h\"\nstruct Own { int rows, columns; };
-        extern \"C\" { void shared(nn::Shared s, Own* o) {} void own(Own) {} }",
-        );
-    assert_says(
-        &project.build().rust,
-        &[
-            "pub fn shared(s: super::a::nn_Shared, o: *mut __core::ffi::c_void);",
-            "`own` in `kernels/b.cpp`",
-        ],
-    );
-}
-
-#[test]
 fn device_functions_are_no_host_definitions() {
     let helpers = "__device__ float sigmoid(float x) { return x; }
         extern \"C\" __device__ float twice(float x) { return 2 * x; }
@@ -356,6 +331,24 @@ fn an_assumed_tier_holds_for_every_file_on_the_way_to_the_launch() {
         )
         .write("kernels/d.cu", LAUNCHER);
     assert_says(&project.build().rust, &["__C => &[(", "__D => &[];"]);
+}
+
+#[test]
+fn an_assumed_tier_holds_through_inline_and_template_launchers() {
+    let inline = "static __global__ void k() {}\ninline void go(int n) { k<<<n, 1>>>(); }\n";
+    let project = with_host_code(&format!("{inline}void plain() {{ go(1); }}"));
+    let picks = "template <class T> void run(int);
+        void picks() { go(__CUDA_ARCH_LIST__); run<float>(__CUDA_ARCH_LIST__); }";
+    let template = "__global__ void other() {}
+        template <class T> void run(int n) { other<<<n, 1>>>(); }\ntemplate void run<float>(int);";
+    project
+        .write("kernels/b.cu", format!("{inline}{picks}"))
+        .write("kernels/c.cu", template)
+        .write("kernels/d.cu", LAUNCHER);
+    assert_says(
+        &project.build().rust,
+        &["__A => &[(", "__C => &[(", "__D => &[];"],
+    );
 }
 
 #[test]

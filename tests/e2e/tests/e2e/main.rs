@@ -13,6 +13,7 @@ mod hidden_inputs;
 mod host_bundles;
 mod host_code;
 mod host_links;
+mod host_types;
 mod hosts;
 mod layouts;
 mod limits;

@@ -34,6 +34,11 @@ impl Symbol {
         matches!(&*self.kind, "T" | "D" | "B" | "R")
     }
 
+    /// Whether it is a definition that other objects can use.
+    pub fn is_global(&self) -> bool {
+        self.is_strong() || matches!(&*self.kind, "W" | "V")
+    }
+
     /// Whether it is a global host function with C linkage, that the user's code defines.
     pub fn is_c_function(&self) -> bool {
         let is_plain = self

@@ -5,10 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::super::{
-    lines::literal_length,
-    text::{Marker, unescape},
-};
+use super::super::{lines::literal_length, text::Marker};
 
 /// Words that are part of a type, and so no parameter's name.
 const TYPE_WORDS: &str = "void bool char short int long signed unsigned float double __int128";
@@ -25,32 +22,20 @@ pub(super) struct Definition<'a> {
     pub params: Vec<Vec<&'a str>>,
 }
 
-/// What the user's files define at namespace scope.
-#[derive(Debug, Default)]
-pub(super) struct Definitions<'a> {
-    /// The functions that were asked for. A name has several if C++ functions share it.
-    pub functions: BTreeMap<&'a str, Vec<Definition<'a>>>,
-    /// The portable path of the file that defines each struct and enum, by a name such as `ns::Params`.
-    pub types: BTreeMap<String, String>,
-}
-
-/// Finds the types, and the functions with the sorted `names`, in the preprocessed `text`.
-pub(super) fn find<'a>(text: &'a str, names: &[&str]) -> Definitions<'a> {
-    let mut found = Definitions::default();
+/// Finds the functions with the sorted `names` in the preprocessed `text`. A name has several
+/// definitions if C++ functions share it.
+pub(super) fn find<'a>(text: &'a str, names: &[&str]) -> BTreeMap<&'a str, Vec<Definition<'a>>> {
+    let mut found = BTreeMap::<_, Vec<_>>::new();
     // The namespace that each open brace starts, or `None` for a class, a function or an initialiser.
     let mut scopes = Vec::<Option<String>>::new();
     let mut head = Vec::new();
-    for (token, file) in users_tokens(text) {
+    for token in users_tokens(text) {
         match token {
             "{" if scopes.last() == Some(&None) => scopes.push(None),
             "{" => {
                 let outer = String::from_iter(scopes.iter().flatten().map(String::as_str));
                 if let Some((name, definition)) = definition(&head, names, &outer) {
-                    found.functions.entry(name).or_default().push(definition);
-                } else if let Some(name) = type_name(&head) {
-                    found
-                        .types
-                        .insert(format!("{outer}::{name}").split_off(2), unescape(file));
+                    found.entry(name).or_default().push(definition);
                 }
                 scopes.push(namespace(&head));
             }
@@ -64,18 +49,6 @@ pub(super) fn find<'a>(text: &'a str, names: &[&str]) -> Definitions<'a> {
         head.clear();
     }
     found
-}
-
-/// The struct, class or enum that a brace after `head` defines, unless that is a template.
-fn type_name<'a>(head: &[&'a str]) -> Option<&'a str> {
-    let before_bases = head.split(|it| *it == ":").next()?;
-    match before_bases
-        .strip_prefix(&["typedef"])
-        .unwrap_or(before_bases)
-    {
-        ["struct" | "class" | "enum", .., name] if is_word(name) => Some(name),
-        _ => None,
-    }
 }
 
 /// What a brace after `head` adds to the paths inside it, if it opens a namespace or a linkage block.
@@ -155,9 +128,8 @@ pub(super) fn param_name<'a>(tokens: &[&'a str]) -> &'a str {
     }
 }
 
-/// The tokens of `text`, each with its file, less those of the toolkit's and the system's headers.
-fn users_tokens(text: &str) -> Vec<(&str, &str)> {
-    let mut file = "";
+/// The tokens of `text`, less those of the toolkit's and the system's headers.
+fn users_tokens(text: &str) -> Vec<&str> {
     let (mut tokens, mut is_users, mut at) = (Vec::new(), true, 0);
     while let Some(first) = text[at..].chars().next() {
         let rest = &text[at..];
@@ -165,7 +137,7 @@ fn users_tokens(text: &str) -> Vec<(&str, &str)> {
         let length = match first {
             '#' => {
                 if let Some(marker) = Marker::parse(line().trim_end()) {
-                    (is_users, file) = (!marker.is_of_toolchain(), marker.file);
+                    is_users = !marker.is_of_toolchain();
                 }
                 line().len()
             }
@@ -176,7 +148,7 @@ fn users_tokens(text: &str) -> Vec<(&str, &str)> {
             _ => first.len_utf8(),
         };
         if is_users && first != '#' && !first.is_whitespace() {
-            tokens.push((&rest[..length], file));
+            tokens.push(&rest[..length]);
         }
         at += length;
     }
@@ -202,14 +174,13 @@ mod tests {
             namespace a::b { extern \"C\" { size_t\nrun(const P, Pair<int, 2> pair, unsigned int,\
             ns::T, const float* __restrict__ x, void (*done)(int, int), int rows[3], int n = 1) { f(\"{\"); } } }\n";
         let found = find(text, &["run"]);
-        let [definition] = &found.functions["run"][..] else {
+        let [definition] = &found["run"][..] else {
             panic!("{found:?}")
         };
         assert_eq!(
             (&*definition.path, &*definition.result),
             ("::a::b::run", &["size_t"][..])
         );
-        assert_eq!(found.types, [("S".into(), "a.cu".into())].into());
         let names = Vec::from_iter(definition.params.iter().map(|it| param_name(it)));
         assert_eq!(names, ["", "pair", "", "", "x", "done", "rows", "n"]);
     }

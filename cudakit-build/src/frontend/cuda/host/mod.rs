@@ -9,12 +9,15 @@ mod definitions;
 mod functions;
 mod layer;
 mod link;
+mod query;
+mod same_type;
 
 use std::{collections::BTreeSet, fs};
 
 use binutils::{Symbol, symbols};
 use cudakit_core::{bundle::HostCode, interface::Interface};
 pub(crate) use link::link;
+pub(crate) use same_type::SameType;
 
 use super::{
     Cuda,
@@ -34,7 +37,7 @@ pub(crate) struct HostObject {
     symbols: Vec<Symbol>,
     /// The PTX names of the kernels that it registers.
     kernels: Vec<String>,
-    /// Its `assumes_tier` is not known yet.
+    /// Its `assumes_tier` and `same_types` are not known yet.
     pub description: HostCode,
     pub warnings: String,
     /// The [`Scan::exact`] of the text whose lines the warnings name.
@@ -92,16 +95,18 @@ impl Cuda<'_> {
 }
 
 impl HostObject {
-    /// Whether it uses something that `other` defines.
-    pub fn calls(&self, other: &Self) -> bool {
-        let defined = other
-            .symbols
-            .iter()
-            .filter(|it| it.is_strong() || it.is_c_function());
+    /// Whether its code may call into `other`. Two sources with one kernel may have one inline
+    /// launcher of it too, of which the linker keeps either copy.
+    pub fn may_call(&self, other: &Self) -> bool {
+        let defined = other.symbols.iter().filter(|it| it.is_global());
         let defined = BTreeSet::from_iter(defined.map(|it| &it.name));
-        self.symbols
-            .iter()
-            .any(|it| it.is_undefined() && defined.contains(&it.name))
+        let kernels = BTreeSet::from_iter(other.kernels.iter().map(|it| demangle::readable(it)));
+        let mut wanted = self.symbols.iter().filter(|it| it.is_undefined());
+        wanted.any(|it| defined.contains(&it.name))
+            || self
+                .kernels
+                .iter()
+                .any(|it| kernels.contains(&demangle::readable(it)))
     }
 
     /// Fails unless each kernel that the host code can launch is in every one of the area's `tiers`.
