@@ -176,7 +176,7 @@ impl Types<'_> {
                 "it passes `{name}` by value, which has another layout on the host than on the device"
             )),
             (_, None) => Err(format!(
-                "it passes `{name}` by value, and no kernel takes that same struct in a typed form"
+                "it passes `{name}` by value, and no kernel takes a typed struct that the compiler confirms to be the same"
             )),
         }
     }

@@ -122,12 +122,7 @@ pub(super) fn collect(
             artifacts: artifacts_of(plan, compiled, &mut files),
         });
     }
-    for (at, plan) in plans.iter().enumerate() {
-        let same_types = host::same_types(plan, &areas[at], &areas)?;
-        if let Some(host) = &mut areas[at].host {
-            host.same_types = same_types;
-        }
-    }
+    host::find_same_types(plans, &mut areas)?;
     let mut hashes = areas.iter().flat_map(|it| it.origin.inputs.values());
     let is_settled = hashes.all(|it| *it != origin::UNKNOWN_SOURCE);
     let (mut archives, mut archive) = (Vec::new(), String::new());

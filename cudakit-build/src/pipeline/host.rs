@@ -23,7 +23,7 @@ use crate::{
         cuda::host::{self, HostObject, SameType},
     },
     project::{HostPart, OUTSIDE, is_of_project, origin},
-    support::{limits::MAX_INPUT, report::Stage},
+    support::{jobs, limits::MAX_INPUT, report::Stage, sync::Shared},
 };
 
 const ARCH_LIST: &str = "__CUDA_ARCH_LIST__";
@@ -189,9 +189,29 @@ pub(super) fn spread_assumptions(
     }
 }
 
+/// Fills in each area's `same_types`. The areas are asked in parallel.
+pub(super) fn find_same_types(plans: &[Plan], areas: &mut [bundle::Area]) -> Result<()> {
+    let found = Shared::<Vec<_>>::default();
+    let with_host_code = (0..areas.len()).filter(|&at| areas[at].host.is_some());
+    let failures = jobs::run(Vec::from_iter(with_host_code), &|at| {
+        let same = same_types(&plans[at], &areas[at], areas)?;
+        found.lock().push((at, same));
+        Ok(Vec::new())
+    });
+    if let Some(failure) = failures.into_iter().next() {
+        return Err(failure);
+    }
+    for (at, same) in found.lock().drain(..) {
+        if let Some(host) = &mut areas[at].host {
+            host.same_types = same;
+        }
+    }
+    Ok(())
+}
+
 /// For each type that the functions of `area` name and its kernels do not, those of `areas` that have the
 /// same type. The host compiler runs only if one has a type of that name.
-pub(super) fn same_types(
+fn same_types(
     plan: &Plan,
     area: &bundle::Area,
     areas: &[bundle::Area],
@@ -205,8 +225,11 @@ pub(super) fn same_types(
             && !has_it(area)
         {
             for other in areas.iter().filter(|it| has_it(it)) {
-                types.push(SameType::new(name, &other.interface));
-                candidates.push((name, &other.name));
+                // Most often the areas share a header, and one question serves for them all.
+                let wanted = SameType::new(name, &other.interface);
+                let at = types.iter().position(|it| *it == wanted);
+                candidates.push((name, &other.name, at.unwrap_or(types.len())));
+                types.extend(at.is_none().then_some(wanted));
             }
         }
     }
@@ -227,7 +250,7 @@ pub(super) fn same_types(
             confirmed
         }
     };
-    for ((name, other), _) in candidates.into_iter().zip(confirmed).filter(|it| it.1) {
+    for (name, other, _) in candidates.into_iter().filter(|it| confirmed[it.2]) {
         same.entry(name.clone()).or_default().insert(other.clone());
     }
     Ok(same)

@@ -352,6 +352,16 @@ fn an_assumed_tier_holds_through_inline_and_template_launchers() {
 }
 
 #[test]
+fn including_cub_does_not_pass_on_an_assumed_tier() {
+    let cub = "#include <cub/util_device.cuh>
+        __attribute__((used)) static int tier() { int it = 0; cub::PtxVersion(it); return it; }\n";
+    let project = with_host_code(&format!("{cub}int list[] = {{__CUDA_ARCH_LIST__}};"));
+    project.write("kernels/b.cu", format!("{cub}{LAUNCHER}"));
+    let built = project.build();
+    assert_says(&built.rust, &["EmptyKernel", "__A => &[(", "__B => &[];"]);
+}
+
+#[test]
 fn host_code_that_compiles_only_when_optimised_gets_its_declarations() {
     let project = with_host_code("");
     project.write("cudakit.toml", "host-code = true\nflags = ['-O2']\ndefines = ['_FORTIFY_SOURCE=2']").write(

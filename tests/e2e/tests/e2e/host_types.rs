@@ -21,10 +21,13 @@ fn the_same_type_is_found_however_it_is_defined() {
         struct Outer { struct Inner { short a; }; };
         enum Plain { First };
         enum class Mode : short { Low = -1, High };
+        struct T1 { int a; };
+        struct Node { Node* next; const T1* item; };
         template <class T> class Own { T a; public: Own() = default; Own(T a) : a(a) {} };
         struct Base { const float* __restrict__ q; int rows; int columns; };
         struct Derived : Base { void* out; Outer::Inner inner[2]; Mode mode; Plain plain; float2 scale; bool flag; };\n";
-    let params = "Unnamed u, nn::Last l, Outer::Inner i, Mode m, Own<int> o, Derived d";
+    let params =
+        "Unnamed u, nn::Last l, Outer::Inner i, Mode m, Own<int> o, Own<T1> t, Node n, Derived d";
     declares(
         &format!("{types}__global__ void k({params}) {{}}"),
         &format!(
@@ -33,7 +36,8 @@ fn the_same_type_is_found_however_it_is_defined() {
         ),
         &[
             "pub fn f(u: super::a::Unnamed, l: super::a::nn_Last, i: super::a::Outer_Inner, \
-           m: super::a::Mode, o: super::a::Own_i32, d: *mut super::a::Derived);",
+           m: super::a::Mode, o: super::a::Own_i32, t: super::a::Own_T1, n: super::a::Node, \
+           d: *mut super::a::Derived);",
         ],
     );
 }
@@ -54,6 +58,17 @@ fn a_type_that_differs_in_any_way_is_not_taken() {
         ("struct { T1 a[2]; }", "struct { T1 a[2]; }"),
         ("enum { A, B }", "enum { B, A }"),
         ("struct { int a; }", "struct Incomplete"),
+        ("struct { T0* a; }", "struct { T0* a; }"),
+        ("struct { int a[2][3]; }", "struct { int a[3][2]; }"),
+        ("struct { float* a; }", "struct { float a[2]; }"),
+        (
+            "struct Built { double a; int b; }",
+            "struct Built { double a; int b, in_padding; Built(double, int); }",
+        ),
+        (
+            "struct { double a; int b; }",
+            "struct { double a; int b; struct Flag { char on; Flag(int); } in_padding{1}; }",
+        ),
     ];
     let (mut kernels, mut host, mut expected) = (String::new(), String::new(), Vec::new());
     for (at, (theirs, ours)) in pairs.into_iter().enumerate() {

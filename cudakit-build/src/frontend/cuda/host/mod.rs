@@ -100,7 +100,9 @@ impl HostObject {
     pub fn may_call(&self, other: &Self) -> bool {
         let defined = other.symbols.iter().filter(|it| it.is_global());
         let defined = BTreeSet::from_iter(defined.map(|it| &it.name));
-        let kernels = BTreeSet::from_iter(other.kernels.iter().map(|it| demangle::readable(it)));
+        // Every file that includes CUB has its `EmptyKernel`, which is never launched.
+        let kernels = other.kernels.iter().map(|it| demangle::readable(it));
+        let kernels = BTreeSet::from_iter(kernels.filter(|it| !it.contains("::EmptyKernel<")));
         let mut wanted = self.symbols.iter().filter(|it| it.is_undefined());
         wanted.any(|it| defined.contains(&it.name))
             || self

@@ -43,8 +43,11 @@ template <int F, int N, int I, class... T> struct each { static void use() {} };
 template <int F, int N, int I, class T, class... Rest> struct each<F, N, I, T, Rest...> {
   static void use() { of<T>::template use<F, N, I>(); each<F, N, I + 1, Rest...>::use(); }
 };
-template <class T> struct element { typedef T type; };
-template <class T, unsigned long N> struct element<T[N]> : element<T> {};
+template <class T, unsigned long... Extents> struct element {};
+template <class T> struct element<T> { typedef T type; };
+template <class T, unsigned long N> struct element<T[N]> {};
+template <class T, unsigned long N, unsigned long... Rest> struct element<T[N], N, Rest...> : element<T, Rest...> {};
+struct anything { template <class T> operator T() const; };
 template <int F, class R, class... A> void describe(R (*)(A...)) { each<F, sizeof...(A), 0, R, A...>::use(); }
 }
 ";

@@ -30,7 +30,7 @@ pub(crate) struct SameType {
 }
 
 impl SameType {
-    /// The conditions for the type `name` of `interface`, and for the types that it holds by value.
+    /// The conditions for the type `name` of `interface`, and for the types that it holds or points to.
     pub fn new(name: &str, interface: &Interface) -> Self {
         let (mut assertions, mut params, mut members) = (String::new(), Vec::new(), Vec::new());
         let (mut pending, mut seen) = (vec![name], BTreeSet::new());
@@ -38,7 +38,7 @@ impl SameType {
             if !seen.insert(name) {
                 continue;
             }
-            let (alias, mut conditions) = (format!("T{}", seen.len()), Vec::new());
+            let (alias, mut conditions) = (format!("cudakit_{}", seen.len()), Vec::new());
             assertions += &format!("typedef ::{name} {alias}; ");
             match interface.shape(name) {
                 Some(Shape::Enum { repr, values }) => {
@@ -57,8 +57,10 @@ impl SameType {
                     if sizes.sum::<u64>() < layout.size() {
                         assertions += &has_no_more_members(&alias, fields.len());
                     }
-                    pending.extend(fields.iter().filter_map(|it| match element(&it.ty) {
-                        Type::Named(name) => Some(name.as_str()),
+                    pending.extend(fields.iter().filter_map(|it| match it.ty.leaf() {
+                        leaf @ Type::Named(name) if interface.layout(leaf).is_some() => {
+                            Some(name.as_str())
+                        }
                         _ => None,
                     }));
                     for Field { offset, name, ty } in with_inherited(fields, interface) {
@@ -66,11 +68,16 @@ impl SameType {
                             "__builtin_offsetof({alias}, {name}) == {offset} && sizeof({alias}::{name}) == {}",
                             size(&ty, interface)
                         ));
-                        if !matches!(element(&ty), Type::Opaque { .. } | Type::Handle(_)) {
+                        let (mut element, mut extents) = (&ty, String::new());
+                        while let Type::Array(len, inner) = element {
+                            extents += &format!(", {len}");
+                            element = inner;
+                        }
+                        if !matches!(element, Type::Opaque { .. } | Type::Handle(_)) {
                             params.push(format!(
-                                "cudakit_ffi::element<decltype({alias}::{name})>::type"
+                                "cudakit_ffi::element<decltype({alias}::{name}){extents}>::type"
                             ));
-                            members.push(element(&ty).clone());
+                            members.push(element.clone());
                         }
                     }
                 }
@@ -118,12 +125,14 @@ fn has_layout(alias: &str, layout: Layout) -> String {
 }
 
 /// Asserts that no other member lies in a struct's padding: it takes `count` initialisers, and no more.
+/// That counts members only in an aggregate, since a constructor takes what it likes.
 fn has_no_more_members(alias: &str, count: usize) -> String {
     let all = "{}, ".repeat(count);
     format!(
-        "template <class T> char takes_more_{alias}(decltype(T{{{all}{{}}}})*); \
+        "template <class T> char takes_more_{alias}(decltype(T{{{all}cudakit_ffi::anything()}})*); \
          template <class T> long takes_more_{alias}(...); \
-         static_assert(sizeof({alias}{{{all}}}) && sizeof(takes_more_{alias}<{alias}>(0)) > 1, \"\"); "
+         static_assert(__is_aggregate({alias}) && sizeof({alias}{{{all}}}) \
+         && sizeof(takes_more_{alias}<{alias}>(0)) > 1, \"\"); "
     )
 }
 
@@ -157,13 +166,6 @@ fn with_inherited(fields: &[Field], interface: &Interface) -> Vec<Field> {
 
 fn size(ty: &Type, interface: &Interface) -> u64 {
     interface.layout(ty).map_or(0, Layout::size)
-}
-
-fn element(ty: &Type) -> &Type {
-    match ty {
-        Type::Array(_, inner) => element(inner),
-        _ => ty,
-    }
 }
 
 /// Whether a member's type on the `device` is its type on the `host`, whose answer has no typedefs.
