@@ -13,7 +13,12 @@ use cudakit_core::{
     target::Arch,
 };
 
-use super::{artifact::Compressed, plan::Plan, schedule::Compiled};
+use super::{
+    artifact::Compressed,
+    failure::{Failure, first_failure},
+    plan::Plan,
+    schedule::Compiled,
+};
 use crate::{
     cache::{Digest, Key},
     config::Options,
@@ -192,15 +197,18 @@ pub(super) fn spread_assumptions(
 /// Fills in each area's `same_types`. The areas are asked in parallel.
 pub(super) fn find_same_types(plans: &[Plan], areas: &mut [bundle::Area]) -> Result<()> {
     let found = Shared::<Vec<_>>::default();
-    let with_host_code = (0..areas.len()).filter(|&at| areas[at].host.is_some());
-    let failures = jobs::run(Vec::from_iter(with_host_code), &|at| {
-        let same = same_types(&plans[at], &areas[at], areas)?;
-        found.lock().push((at, same));
+    let job = |at: usize| Some(Reverse((at, plans[at].host_scan()?.0)));
+    let with_host_code = Vec::from_iter((0..plans.len()).filter_map(job));
+    let failures = jobs::run(with_host_code, &|Reverse((area, arch))| {
+        let same = same_types(&plans[area], &areas[area], areas).map_err(|error| Failure {
+            area,
+            arch,
+            error,
+        })?;
+        found.lock().push((area, same));
         Ok(Vec::new())
     });
-    if let Some(failure) = failures.into_iter().next() {
-        return Err(failure);
-    }
+    first_failure(plans, failures)?;
     for (at, same) in found.lock().drain(..) {
         if let Some(host) = &mut areas[at].host {
             host.same_types = same;
@@ -227,9 +235,12 @@ fn same_types(
             for other in areas.iter().filter(|it| has_it(it)) {
                 // Most often the areas share a header, and one question serves for them all.
                 let wanted = SameType::new(name, &other.interface);
-                let at = types.iter().position(|it| *it == wanted);
-                candidates.push((name, &other.name, at.unwrap_or(types.len())));
-                types.extend(at.is_none().then_some(wanted));
+                let asked = types.iter().position(|it| *it == wanted);
+                let at = asked.unwrap_or_else(|| {
+                    types.push(wanted);
+                    types.len() - 1
+                });
+                candidates.push((name, &other.name, at));
             }
         }
     }
