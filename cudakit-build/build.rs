@@ -10,14 +10,15 @@ use std::{
     path::Path,
 };
 
-/// The command, the glue to Cargo, and tests. They use entries, and never decide what one holds.
-const LEFT_OUT: [&str; 8] = [
+/// The command, downloads, the glue to Cargo, and tests. They use entries, and never decide what one holds.
+const LEFT_OUT: [&str; 9] = [
     "src/bin",
     "src/cli",
     "src/bundle/merge.rs",
     "src/bundle/replace.rs",
     "src/toolkit/survey.rs",
     "src/cargo",
+    "src/fetch",
     "src/fuzz",
     "tests.rs",
 ];

@@ -5,8 +5,8 @@ use std::{fmt::Display, path::Path};
 use crate::{
     cargo::{self, Output},
     config::{
-        ArchList, AreaConfig, Config, ConfigError, Location, Options, Pin, Problem, Resource,
-        Source, check_name, parse_min_arch,
+        ArchList, AreaConfig, Component, Config, ConfigError, Headers, Location, Options, Pin,
+        Problem, Resource, Source, Url, check_name, parse_min_arch, parse_sha256,
     },
     error::Error,
     support::words,
@@ -69,6 +69,27 @@ macro_rules! common_settings {
             self
         }
 
+        /// Fetches a version of CUTLASS, such as `"3.5.0"`, from NVIDIA's package, and adds its
+        /// headers to the include search.
+        pub fn cutlass(self, version: impl AsRef<str>) -> Self {
+            self.add_headers(Headers::CUTLASS, Headers::cutlass(version.as_ref()))
+        }
+
+        /// Fetches the tar archive at `url`, which must have that SHA-256, and adds its folders
+        /// `include` to the include search. `name` stands for it in messages and in the bundle.
+        pub fn headers(
+            self,
+            name: impl AsRef<str>,
+            url: impl AsRef<str>,
+            sha256: impl AsRef<str>,
+            include: impl IntoIterator<Item = impl Display>,
+        ) -> Self {
+            let include = Vec::from_iter(include.into_iter().map(|it| it.to_string()));
+            let headers = Url::parse(url.as_ref())
+                .and_then(|url| Headers::archive(url, parse_sha256(sha256.as_ref())?, &include));
+            self.add_headers(name.as_ref(), headers)
+        }
+
         /// Defines a macro. The value reaches the preprocessor exactly as it prints.
         pub fn define(self, name: impl Display, value: impl Display) -> Self {
             self.change(None, |options| {
@@ -126,6 +147,12 @@ macro_rules! common_settings {
         /// Fails the build if any kernel takes more than `limit` of a resource.
         pub fn budget(mut self, resource: Resource, limit: u32) -> Self {
             self.config.common.budget.insert(resource, limit);
+            self
+        }
+
+        fn add_headers(mut self, name: &str, headers: Result<Headers, Problem>) -> Self {
+            let entry = self.check(check_name(name).and_then(|name| Ok((name, headers?))));
+            self.config.common.headers.extend(entry);
             self
         }
 
@@ -221,6 +248,13 @@ impl Build {
         self
     }
 
+    /// Downloads each file that the [`prebuilt`](Self::prebuilt) folder lacks from the folder at
+    /// `url`, so that the package need hold only the manifest.
+    pub fn prebuilt_url(mut self, url: impl AsRef<str>) -> Self {
+        self.config.prebuilt_url = self.check(Url::parse(url.as_ref()));
+        self
+    }
+
     /// Uses the toolkit in `root` and no other. This outranks `CUDAKIT_TOOLKIT`, so that one build
     /// script can use two toolkits.
     pub fn toolkit(mut self, root: impl AsRef<Path>) -> Self {
@@ -237,6 +271,14 @@ impl Build {
     /// Sets whether a toolkit is installed into the cache when none is found. By default none is.
     pub fn toolkit_fetch(mut self, fetch: bool) -> Self {
         self.config.toolkit.fetch = Some(fetch);
+        self
+    }
+
+    /// Adds the headers of a library, such as `"curand"`, or the tool `"cuobjdump"`, to a toolkit
+    /// that was fetched.
+    pub fn toolkit_component(mut self, name: impl AsRef<str>) -> Self {
+        let component = self.check(Component::named(name.as_ref()));
+        self.config.toolkit.components.extend(component);
         self
     }
 

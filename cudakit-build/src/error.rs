@@ -33,6 +33,8 @@ pub enum ErrorKind {
     Io,
     /// A source kept changing while it was being built.
     SourceChanged,
+    /// Headers or the files of a prebuilt bundle could not be downloaded.
+    Fetch,
 }
 
 impl Error {

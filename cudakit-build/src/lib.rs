@@ -31,6 +31,7 @@ mod cargo;
 mod codegen;
 mod config;
 mod error;
+mod fetch;
 mod frontend;
 mod pipeline;
 mod project;

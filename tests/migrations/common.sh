@@ -38,3 +38,19 @@ unpack() {
     mkdir -p "$(dirname "$1")"
     cp -a "$(published "$2" "$3")" "$1"
 }
+
+# Lets candle-core build with no driver. cudarc links five libraries, and the linker gets empty ones.
+prepare_cudarc() {
+    local cudarc library name
+    export NVCC=$CUDAKIT_TOOLKIT/bin/nvcc CUDARC_CUDA_VERSION=13000 LIBRARY_PATH=$work/link
+    cudarc=$(published cudarc 0.19.10)
+    mkdir -p "$work/link"
+    for library in driver:cuda.so.1 nvrtc:nvrtc.so.13 curand:curand.so.10 cublas:cublas.so.13 \
+        cublaslt:cublasLt.so.13; do
+        name=lib${library#*:}
+        grep -ohP 'pub (unsafe )?fn \K(cu|nvrtc)\w+' "$cudarc/src/${library%:*}/sys/mod.rs" |
+            sort -u | sed 's/.*/void &(void) {}/' |
+            cc -shared -fPIC -x c - -Wl,-soname,"$name" -o "$work/link/${name%.*}"
+    done
+    ln -sf "$CUDAKIT_TOOLKIT"/lib*/libcudart.so.13 "$work/link/libcudart.so"
+}

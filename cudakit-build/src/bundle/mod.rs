@@ -2,6 +2,7 @@
 
 mod artifact_id;
 mod budget;
+pub(crate) mod download;
 #[cfg(feature = "cli")]
 pub(crate) mod merge;
 pub(crate) mod prebuilt;

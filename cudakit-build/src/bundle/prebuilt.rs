@@ -12,18 +12,22 @@ use cudakit_core::{
     target::ArtifactKind,
 };
 
-use super::{ArtifactId, Bundle};
+use super::{
+    ArtifactId, Bundle,
+    download::{self, Failure},
+};
 use crate::{
     cache::{Cache, Digest, Key},
-    error::{Error, Result, error_kind},
+    error::{Error, ErrorKind, Result, error_kind},
+    fetch::Fetcher,
     project::{
-        Area, Project, SourceKind,
+        Area, PrebuiltUrl, Project, SourceKind,
         origin::{
             ENVIRONMENT, differing_settings, hash_source, hash_variable, headers_below, locate,
             shown_below,
         },
     },
-    support::{env::Env, words},
+    support::{env::Env, report::Report, words},
 };
 
 /// A bundle does not match, and cannot be built anew.
@@ -31,6 +35,8 @@ use crate::{
 pub(crate) struct PrebuiltError {
     pub folder: PathBuf,
     pub differences: Vec<String>,
+    /// Whether the bundle may be one for another profile or other features.
+    pub has_variants: bool,
     /// Why it was not built anew, if that was tried.
     pub toolkit: Option<Error>,
 }
@@ -52,6 +58,9 @@ impl fmt::Display for PrebuiltError {
             "Undo the change, or run `cargo cudakit build --out {}` where there is a toolkit.",
             self.folder.display()
         )?;
+        if self.has_variants {
+            f.write_str(" Give it the `--profile` and the `--features` of this build.")?;
+        }
         self.toolkit
             .iter()
             .try_for_each(|error| write!(f, "\n\nIt cannot be built here: {error}"))
@@ -66,11 +75,20 @@ pub(crate) enum Prebuilt {
     Matches(Bundle),
     /// What differs, a line each.
     Stale(Vec<String>),
+    /// It matches, but a file cannot be downloaded. This says which, from where, and why.
+    Unavailable(String),
 }
 
 impl Prebuilt {
-    /// Compares the bundle in `path` with the project. One that is damaged is an error.
-    pub fn examine(path: &Path, project: &Project, env: &Env, cache: &Cache) -> Result<Self> {
+    /// Compares the bundle in `path` with the project, and downloads the files that it then lacks.
+    /// A file that is damaged, here or on the server, is an error.
+    pub fn examine(
+        path: &Path,
+        project: &Project,
+        fetcher: Fetcher,
+        report: &Report,
+    ) -> Result<Self> {
+        let Fetcher { env, cache, .. } = fetcher;
         if !env.is_file(&path.join(MANIFEST_FILE))
             && fs::read_dir(path).map_or(true, |mut it| it.next().is_none())
         {
@@ -82,20 +100,44 @@ impl Prebuilt {
             Ok(manifest) => manifest,
             Err(differences) => return Ok(Self::Stale(differences)),
         };
-        let mut files = BTreeMap::new();
+        let (mut files, mut missing) = (BTreeMap::new(), BTreeMap::new());
         for file in manifest.files() {
-            files.insert(file.name.into(), read_checked(&folder, file, cache)?);
+            if matches!(project.prebuilt_url, PrebuiltUrl::Unset) || has_file(&folder, file) {
+                files.insert(file.name.into(), read_checked(&folder, file, cache)?);
+            } else if let Some(bytes) = download::recall(file, cache) {
+                files.insert(file.name.into(), bytes);
+            } else {
+                missing.insert(file.name, file);
+            }
         }
-        let archive = manifest
-            .archives
-            .first()
-            .map(|it| folder.read(it).map(|bytes| (it.sha256, bytes)));
+        if let Some(name) = missing.keys().next() {
+            let PrebuiltUrl::Folder(url) = &project.prebuilt_url else {
+                let reason = format!("CUDAKIT_PREBUILT_URL=none forbids downloading {name}");
+                return Ok(Self::Unavailable(reason));
+            };
+            let missing = Vec::from_iter(missing.into_values());
+            match download::download(&missing, url, fetcher, &report.progress) {
+                Ok(downloaded) => files.extend(downloaded),
+                Err(Failure::Unavailable(reason)) => return Ok(Self::Unavailable(reason)),
+                Err(Failure::Wrong(error)) => return Err(error),
+            }
+        }
+        let archive = manifest.archives.first().map(|it| {
+            let unpacked = StoredFile::from(it).unpack(&files[&it.file]);
+            let unpacked = unpacked.map_err(|error| Error::new(ErrorKind::Bundle, error));
+            unpacked.map(|bytes| (it.sha256, bytes))
+        });
         Ok(Self::Matches(Bundle {
             archive: archive.transpose()?,
             manifest,
             files,
         }))
     }
+}
+
+/// Whether anything is in the place of `file`, even a link that leads nowhere.
+pub(crate) fn has_file(folder: &Folder, file: StoredFile) -> bool {
+    fs::symlink_metadata(folder.path().join(file.name)).is_ok()
 }
 
 /// The part of `manifest` that the project wants, or else all that differs, a line each.

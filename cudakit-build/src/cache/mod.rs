@@ -4,13 +4,17 @@
 //! checksum that covers the key too. Whatever cannot be read is a miss and whatever cannot be
 //! written is skipped, so the cache changes how long a build takes and nothing else.
 
+#[cfg(feature = "cli")]
+mod carried;
 mod digest;
 mod evict;
 mod files;
 mod key;
 mod record;
+mod running;
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     io::{Read, Write},
     path::{Path, PathBuf},
@@ -22,11 +26,12 @@ pub(crate) use digest::Digest;
 pub(crate) use files::{FileHashes, FileState};
 pub(crate) use key::Key;
 pub(crate) use record::{Bytes, Reader, Record, record};
+pub(crate) use running::RunningBuild;
 
 use crate::{
     config,
     error::Result,
-    support::{env::Env, temporary},
+    support::{env::Env, sync::Shared, temporary},
 };
 
 const DEFAULT_LIMIT: u64 = 5 << 30;
@@ -39,6 +44,8 @@ pub(crate) struct Cache {
     /// In bytes.
     pub limit: u64,
     has_grown: AtomicBool,
+    /// Entries in memory, on their way to or from another machine.
+    carried: Option<Shared<BTreeMap<Digest, Vec<u8>>>>,
 }
 
 impl Cache {
@@ -51,10 +58,7 @@ impl Cache {
                 .unwrap_or_else(|| fallback.into())
                 .join("cudakit"),
         };
-        let limit = Env::untracked("CUDAKIT_CACHE_SIZE")
-            .map(|size| config::parse_size(&size.to_string_lossy()))
-            .transpose()
-            .map_err(|problem| problem.at("CUDAKIT_CACHE_SIZE"))?;
+        let limit = config::size_variable("CUDAKIT_CACHE_SIZE")?;
         Ok(Self::at(folder, limit.unwrap_or(DEFAULT_LIMIT)))
     }
 
@@ -63,12 +67,18 @@ impl Cache {
             folder,
             limit,
             has_grown: AtomicBool::new(false),
+            carried: None,
         }
     }
 
     /// Where fetched toolkits live. They do not count towards the limit.
     pub fn toolkits(&self) -> PathBuf {
         self.folder.join("toolkits")
+    }
+
+    /// Where the libraries of `[headers]` live. They do not count either.
+    pub fn headers(&self) -> PathBuf {
+        self.folder.join("headers")
     }
 
     fn entries(&self) -> PathBuf {
@@ -81,18 +91,33 @@ impl Cache {
     }
 
     pub fn get<T: Record>(&self, key: &Key<T>) -> Option<T> {
-        let rest = &self.read(key.digest)?;
+        let carried = self.carried.as_ref();
+        let carried = carried.and_then(|it| it.lock().get(&key.digest).cloned());
+        let rest = &carried.or_else(|| {
+            self.read(key.digest)
+                .inspect(|it| self.carry(key.digest, it))
+        })?;
         T::read(&mut Reader { rest, cache: self })
     }
 
     pub fn put<T: Record>(&self, key: &Key<T>, entry: &T) {
         let mut payload = Vec::new();
         entry.write(&mut payload);
+        self.carry(key.digest, &payload);
         self.write(key.digest, &payload);
+    }
+
+    fn carry(&self, key: Digest, payload: &[u8]) {
+        if let Some(carried) = &self.carried {
+            carried.lock().insert(key, payload.into());
+        }
     }
 
     /// Makes `key` a miss.
     pub fn remove<T>(&self, key: &Key<T>) {
+        self.carried
+            .iter()
+            .for_each(|it| _ = it.lock().remove(&key.digest));
         let _ = fs::remove_file(self.path(key.digest));
     }
 

@@ -6,6 +6,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
+    time::Duration,
 };
 
 use cudakit_core::{
@@ -67,7 +68,9 @@ stored_as! {
     BTreeSet<Arch> => Vec<Arch>: |it| it.iter().copied().collect(), |it| Some(it.into_iter().collect());
     PathBuf => String: |it| it.to_string_lossy().into(), |it| Some(it.into());
     HostCode, Interface => String: |it| toml::to_string(it).expect("it is a TOML table"), |it| toml::from_str(&it).ok();
-    bool, u32, Arch, ArtifactHash, PtxIsa, Usage => String: |it| it.to_string(), |it| it.parse().ok();
+    Duration => u64: |it| it.as_millis() as u64, |it| Some(Duration::from_millis(it));
+    Option<usize> => Vec<usize>: |it| Vec::from_iter(*it), |it| Some(it.first().copied());
+    bool, u32, u64, Arch, ArtifactHash, PtxIsa, Usage => String: |it| it.to_string(), |it| it.parse().ok();
 }
 
 /// Bytes that are stored as they are.

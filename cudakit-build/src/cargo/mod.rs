@@ -6,6 +6,7 @@ mod out_dir;
 
 use std::{
     fs,
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
@@ -14,11 +15,11 @@ use out_dir::OutDir;
 use crate::{
     bundle::{BuildOutput, PrebuiltError},
     cache::Cache,
-    config::{self, Config},
+    config::{self, Config, Profile},
     error::{Error, ErrorKind, Result},
-    pipeline::BuildRunner,
+    pipeline::{BuildRunner, LOG_INTERVAL},
     project::Project,
-    support::{env::Env, report::Report},
+    support::{env::Env, progress::Status, report::Report},
 };
 
 /// What a finished [`Build`](crate::Build) left in `OUT_DIR`.
@@ -48,7 +49,7 @@ struct NotABuildScript(&'static str);
 
 /// Builds the package with `settings` laid over those of its file.
 pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Result<Output> {
-    let report = Report::new(None);
+    let report = Report::new();
     let (root, out_dir) = (
         cargo_folder("CARGO_MANIFEST_DIR")?,
         cargo_folder("OUT_DIR")?,
@@ -57,17 +58,20 @@ pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Resu
     let env = Env::default();
     let is_docs_rs = env.var("DOCS_RS").is_some();
 
+    let cache = Cache::open(&root, &out.sibling("cache"))?;
     let project = report.phase("read the settings", || {
         let mut config = if read_file {
             config::read(&root, &env)?
         } else {
             Config::default()
         };
+        config.select(profile(), &has_feature);
         config.overlay(settings);
         if is_docs_rs {
             config.toolkit.fetch = Some(false);
+            config.toolkit.network_forbidden_by = Some("DOCS_RS");
         }
-        let mut project = Project::resolve(&root, config, &env, &has_feature)?;
+        let mut project = Project::resolve(&root, config, &env, &cache, &has_feature)?;
         if let Some(triple) = Env::untracked("TARGET") {
             project.triple = triple.to_string_lossy().into();
         }
@@ -76,7 +80,6 @@ pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Resu
         }
         Ok::<_, Error>(project)
     })?;
-    let cache = Cache::open(&root, &out.sibling("cache"))?;
     let (project, env, cache, report) = (&project, &env, &cache, &report);
     let runner = BuildRunner {
         project,
@@ -87,15 +90,19 @@ pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Resu
         folder: out.stem(),
     };
 
-    let written = obtain(&runner, is_docs_rs).and_then(|output| {
+    // `cargo build -vv` shows these lines as they come.
+    let log = |status: &Status| _ = writeln!(io::stdout(), "cudakit: {status}");
+    let obtained = runner.watched(LOG_INTERVAL, &log, || obtain(&runner, is_docs_rs));
+    let written = obtained.and_then(|output| {
         // What this very run may have made would look to Cargo like a change since.
         env.forget(&out_dir);
         env.forget(&cache.toolkits());
+        env.forget(&cache.headers());
         report.phase("write the output", || out.write(&output, env))?;
         report.phase("tell Cargo", || {
             let mut inputs = env.take_inputs();
             let always_runs = links::watch(&mut inputs, &root, &out_dir);
-            let warnings = [output.warnings, always_runs].concat();
+            let warnings = [project.warnings.clone(), output.warnings, always_runs].concat();
             let libraries = output.archive.is_some().then(|| out.libraries());
             directives::print(&warnings, libraries, inputs, &root, &out)
         })
@@ -111,8 +118,8 @@ pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Resu
 
 fn obtain(runner: &BuildRunner, is_docs_rs: bool) -> Result<BuildOutput> {
     runner.prebuilt_or_build().or_else(|mut error| {
-        let lacks_toolkit =
-            error.kind() == ErrorKind::Toolkit || error.downcast_mut::<PrebuiltError>().is_some();
+        let lacks_toolkit = matches!(error.kind(), ErrorKind::Toolkit | ErrorKind::Fetch)
+            || error.downcast_mut::<PrebuiltError>().is_some();
         if is_docs_rs && lacks_toolkit {
             runner.without_kernels()
         } else {
@@ -124,6 +131,13 @@ fn obtain(runner: &BuildRunner, is_docs_rs: bool) -> Result<BuildOutput> {
 fn cargo_folder(variable: &'static str) -> Result<PathBuf> {
     let value = Env::untracked(variable).and_then(|it| std::path::absolute(it).ok());
     value.ok_or_else(|| Error::new(ErrorKind::Config, NotABuildScript(variable)))
+}
+
+fn profile() -> Profile {
+    match Env::untracked("PROFILE").is_some_and(|it| it == "release") {
+        true => Profile::Release,
+        false => Profile::Dev,
+    }
 }
 
 fn has_feature(feature: &str) -> bool {

@@ -9,11 +9,12 @@ use std::{
 use cudakit_core::bundle::Manifest;
 use serde::Serialize;
 
-use super::{Context, Shell, shell};
+use super::{Context, Shell, shard, shell};
 use crate::{
-    bundle::replace::Destination,
+    bundle::{BuildOutput, replace::Destination},
     error::Result,
-    project::origin::ON_CPATH,
+    pipeline::BuildRunner,
+    project::{Project, origin::ON_CPATH},
     support::{report::Report, words},
 };
 
@@ -25,7 +26,10 @@ pub(super) struct Arguments {
     /// The target triple to compile host code for, if not this machine's
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
-    /// Show where the time went, and why each compiler ran
+    /// Compile only these areas, into a shard for `merge`. `matrix --shards` prints such lists
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    areas: Option<Vec<String>>,
+    /// Show where the time and the memory went, and why each compiler ran
     #[arg(long)]
     timings: bool,
 }
@@ -43,8 +47,37 @@ impl Arguments {
     pub fn run(self, context: &Context, shell: &Shell) -> Result<()> {
         let started = Instant::now();
         let mut project = context.project()?;
-        project.triple = self.target.unwrap_or(project.triple);
+        project.triple = self.target.clone().unwrap_or(project.triple);
+        if let Some(names) = &self.areas {
+            shard::keep_areas(&mut project, names)?;
+            shard::claim(&self.out)?;
+            let bytes =
+                self.compile(&context.carrying(), &project, shell, |it| it.build_shard())?;
+            shard::write(&self.out, &bytes)?;
+            let files = [(shard::FILE.into(), bytes)].into();
+            return finish(shell, &self.out, project.areas.len(), &files, started);
+        }
         let destination = Destination::claim(&self.out)?;
+        let output = self.compile(context, &project, shell, |it| it.build())?;
+        warn_of(shell, &project, &output);
+        destination.write(&output.manifest, &output.files)?;
+        finish(
+            shell,
+            &self.out,
+            project.areas.len(),
+            &output.files,
+            started,
+        )
+    }
+
+    fn compile<T>(
+        &self,
+        context: &Context,
+        project: &Project,
+        shell: &Shell,
+        work: impl FnOnce(&BuildRunner) -> Result<T>,
+    ) -> Result<T> {
+        project.warnings.iter().for_each(|it| shell.warn(it));
         let areas = project.areas.len();
         shell.status(
             "Compiling",
@@ -55,36 +88,27 @@ impl Arguments {
                 project.root.display()
             ),
         );
-
-        let bar = shell.progress_bar();
-        let shown = bar.clone();
-        let report = Report::new(Some(Box::new(move |done, total, area| {
-            shown.set_length(total as u64);
-            shown.set_position(done as u64);
-            shown.set_message(area.to_owned());
-        })));
-        let output = context.build(&project, &report);
-        bar.finish_and_clear();
+        let report = Report::new();
+        let result = context.watched(project, &report, shell, work);
         if self.timings {
             shell.say(&report);
         }
-        let output = output?;
-        output
-            .warnings
-            .iter()
-            .for_each(|warning| shell.warn(warning));
-        Manifest::parse(&output.manifest)
-            .iter()
-            .for_each(|it| warn_of_outsiders(shell, it));
-        if let (Some(requested), None) = (&project.archs.requested, &project.archs.written) {
-            shell.warn(format_args!(
-                "a variable limits this bundle to {}, and with no `archs` in cudakit.toml, \
-                 a build takes it as complete",
-                words::list(requested.names())
-            ));
-        }
-        destination.write(&output.manifest, &output.files)?;
-        finish(shell, &self.out, areas, &output.files, started)
+        result
+    }
+}
+
+/// Shows the compilers' warnings, and those about the bundle that a build gave.
+pub(super) fn warn_of(shell: &Shell, project: &Project, output: &BuildOutput) {
+    output.warnings.iter().for_each(|it| shell.warn(it));
+    if let Ok(manifest) = Manifest::parse(&output.manifest) {
+        warn_of_outsiders(shell, &manifest);
+    }
+    if let (Some(requested), None) = (&project.archs.requested, &project.archs.written) {
+        shell.warn(format_args!(
+            "a variable limits this bundle to {}, and with no `archs` in cudakit.toml, \
+             a build takes it as complete",
+            words::list(requested.names())
+        ));
     }
 }
 

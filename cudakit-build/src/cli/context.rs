@@ -1,15 +1,19 @@
 //! The package that a command runs in, if any.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
+use super::{Selection, Shell};
 use crate::{
-    bundle::BuildOutput,
     cache::{Cache, FileHashes},
     config::{self, Config, ToolkitConfig},
     error::{IoContext, Result, error_kind},
-    pipeline::BuildRunner,
-    project::Project,
-    support::{env::Env, report::Report, temporary},
+    fetch::Fetcher,
+    pipeline::{BuildRunner, LOG_INTERVAL},
+    project::{Package, Project},
+    support::{env::Env, progress::Status, report::Report, temporary},
     toolkit::Finder,
 };
 
@@ -31,12 +35,17 @@ pub(super) struct Context {
     root: PathBuf,
     is_named: bool,
     is_offline: bool,
+    selection: Selection,
     pub env: Env,
     pub cache: Cache,
 }
 
 impl Context {
-    pub fn new(manifest_path: Option<&Path>, is_offline: bool) -> Result<Self> {
+    pub fn new(
+        manifest_path: Option<&Path>,
+        is_offline: bool,
+        selection: Selection,
+    ) -> Result<Self> {
         let here = std::env::current_dir().cannot("find", "the working folder")?;
         let root = match manifest_path {
             Some(path) if path.ends_with("Cargo.toml") && path.is_file() => {
@@ -57,9 +66,37 @@ impl Context {
             root,
             is_named: manifest_path.is_some(),
             is_offline,
+            selection,
             env: Env::default(),
             cache,
         })
+    }
+
+    /// The context of another package, which Cargo builds with `features`.
+    pub fn for_package(&self, manifest: &Path, features: Vec<String>) -> Result<Self> {
+        let selection = self.selection.with_features(features);
+        Self::new(Some(manifest), self.is_offline, selection)
+    }
+
+    /// This context, with a cache that carries entries between machines.
+    pub fn carrying(&self) -> Self {
+        Self {
+            root: self.root.clone(),
+            selection: self.selection.clone(),
+            env: Env::default(),
+            cache: self.cache.carrying(),
+            ..*self
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The options of this command that Cargo takes too.
+    pub fn cargo_flags(&self) -> impl Iterator<Item = String> {
+        let offline = self.is_offline.then(|| "--offline".into());
+        self.selection.cargo_flags().chain(offline)
     }
 
     /// Whether the command was pointed at a package, or runs in one that shows signs of kernels.
@@ -71,7 +108,9 @@ impl Context {
     /// The package's settings, or the defaults outside one.
     pub fn config(&self) -> Result<Config> {
         let mut config = config::read(&self.root, &self.env)?;
-        config.toolkit.is_offline = self.is_offline;
+        self.selection
+            .apply(&mut config, &Package::read(&self.root))?;
+        config.toolkit.network_forbidden_by = self.is_offline.then_some("`--offline`");
         Ok(config)
     }
 
@@ -80,13 +119,25 @@ impl Context {
         if !self.root.join("Cargo.toml").is_file() {
             return Err(ContextError::NoPackage(self.root.clone()).into());
         }
-        let mut project = Project::resolve(&self.root, self.config()?, &self.env, &|_| true)?;
+        let mut project =
+            Project::resolve(&self.root, self.config()?, &self.env, &self.cache, &|_| {
+                true
+            })?;
         project.archs.is_shard = true;
         project.is_shipped = true;
         Ok(project)
     }
 
-    pub fn build(&self, project: &Project, report: &Report) -> Result<BuildOutput> {
+    pub fn fetcher<'a>(&'a self, project: &'a Project) -> Fetcher<'a> {
+        project.fetcher(&self.env, &self.cache)
+    }
+
+    pub fn run<T>(
+        &self,
+        project: &Project,
+        report: &Report,
+        work: impl FnOnce(&BuildRunner) -> Result<T>,
+    ) -> Result<T> {
         let scratch = temporary::folder()?;
         let runner = BuildRunner {
             project,
@@ -96,7 +147,36 @@ impl Context {
             scratch: scratch.path().join("runs"),
             folder: FOLDER,
         };
-        runner.build()
+        work(&runner)
+    }
+
+    /// Like [`run`](Self::run), with a progress bar, or off a terminal with a line now and then.
+    pub fn watched<T>(
+        &self,
+        project: &Project,
+        report: &Report,
+        shell: &Shell,
+        work: impl FnOnce(&BuildRunner) -> Result<T>,
+    ) -> Result<T> {
+        let bar = shell.progress_bar();
+        let show = |status: &Status| match bar.is_hidden() {
+            true => shell.status("Working", status),
+            false => {
+                bar.set_length(status.total.max(1) as u64);
+                bar.set_position(status.done as u64);
+                bar.set_message(status.to_string());
+            }
+        };
+        let interval = if bar.is_hidden() {
+            LOG_INTERVAL
+        } else {
+            Duration::ZERO
+        };
+        let result = self.run(project, report, |it| {
+            it.watched(interval, &show, || work(it))
+        });
+        bar.finish_and_clear();
+        result
     }
 
     pub fn with_finder<T>(&self, config: &ToolkitConfig, work: impl FnOnce(&Finder) -> T) -> T {

@@ -197,6 +197,7 @@ fn try_a_kernel(context: &Context, toolkit: ToolkitConfig, found: &Toolkit) -> R
         .cannot("write", &source)?;
     let toolkit = ToolkitConfig {
         root: Some(found.nvcc.clone()),
+        components: Vec::new(),
         ..toolkit
     };
     let mut project = Project::resolve(
@@ -206,6 +207,7 @@ fn try_a_kernel(context: &Context, toolkit: ToolkitConfig, found: &Toolkit) -> R
             ..Config::default()
         },
         &context.env,
+        &context.cache,
         &|_| true,
     )?;
     let one = ArchList::common()
@@ -215,7 +217,7 @@ fn try_a_kernel(context: &Context, toolkit: ToolkitConfig, found: &Toolkit) -> R
         written: Some(one.into_iter().collect()),
         ..Archs::default()
     };
-    context.build(&project, &Report::new(None)).map(drop)
+    context.run(&project, &Report::new(), |it| it.build().map(drop))
 }
 
 impl fmt::Display for Findings {

@@ -1,7 +1,23 @@
 //! `cargo cudakit matrix`.
 
+use std::{cmp::Reverse, fs, num::NonZero};
+
+use cudakit_core::bundle::Folder;
+
 use super::{Context, Shell};
-use crate::error::{Error, ErrorKind, Result};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    pipeline::Cost,
+    project::{Area, Project},
+    support::report::Stage,
+};
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Arguments {
+    /// Split by source file instead, into this many shards of even cost for `build --areas`
+    #[arg(long, value_name = "N")]
+    shards: Option<NonZero<usize>>,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -10,15 +26,87 @@ use crate::error::{Error, ErrorKind, Result};
 )]
 struct NoArchs;
 
-/// Prints one line, as `$GITHUB_OUTPUT` needs.
-pub(super) fn run(context: &Context, shell: &Shell) -> Result<()> {
-    let archs = context.project()?.archs;
-    let mut shards = archs
-        .written
-        .ok_or_else(|| Error::new(ErrorKind::Config, NoArchs))?;
-    shards.extend(archs.of_areas_only.iter());
-    shell.print(format_args!(
-        "{}\n",
-        serde_json::json!({ "arch": shards.names() })
-    ))
+impl Arguments {
+    /// Prints one line, as `$GITHUB_OUTPUT` needs.
+    pub fn run(self, context: &Context, shell: &Shell) -> Result<()> {
+        let project = context.project()?;
+        let matrix = match self.shards {
+            Some(count) => {
+                let names = |shard: Vec<usize>| {
+                    Vec::from_iter(shard.iter().map(|&at| &*project.areas[at].name)).join(",")
+                };
+                let shards = split(&costs(context, &project), count.get());
+                serde_json::json!({ "areas": Vec::from_iter(shards.into_iter().map(names)) })
+            }
+            None => {
+                let written = project.archs.written;
+                let mut archs = written.ok_or_else(|| Error::new(ErrorKind::Config, NoArchs))?;
+                archs.extend(project.archs.of_areas_only.iter());
+                serde_json::json!({ "arch": archs.names() })
+            }
+        };
+        shell.print(format_args!("{matrix}\n"))
+    }
+}
+
+/// The cost of each area, by the best measure that knows at least half of them: its last compile on
+/// this machine, its size in the prebuilt bundle, or the size of its source. The others get the mean.
+fn costs(context: &Context, project: &Project) -> Vec<u64> {
+    let time = |area: &Area| {
+        let stages = [Stage::Ptx, Stage::Cubin, Stage::Host].into_iter();
+        let costs =
+            stages.filter_map(|it| Cost::recall(&context.cache, &project.package, &area.name, it));
+        costs
+            .map(|it| it.time.as_millis() as u64)
+            .reduce(|a, b| a + b)
+    };
+    let bundle = project
+        .prebuilt
+        .as_ref()
+        .and_then(|it| Folder::open(it).ok());
+    let compiled = |area: &Area| {
+        let artifacts = &bundle.as_ref()?.manifest().area(&area.name)?.artifacts;
+        Some(artifacts.iter().map(|it| it.size).sum())
+    };
+    let written = |area: &Area| Some(fs::metadata(area.path_map.real(&area.source)).ok()?.len());
+
+    let measures: [&dyn Fn(&Area) -> Option<u64>; 3] = [&time, &compiled, &written];
+    let by = |measure: &dyn Fn(&Area) -> Option<u64>| {
+        let costs = Vec::from_iter(project.areas.iter().map(measure));
+        let known = costs.iter().flatten().count();
+        let mean = costs
+            .iter()
+            .flatten()
+            .sum::<u64>()
+            .checked_div(known as u64)?;
+        (2 * known >= costs.len()).then(|| costs.iter().map(|it| it.unwrap_or(mean)).collect())
+    };
+    let found = measures.into_iter().find_map(by);
+    found.unwrap_or_else(|| vec![1; project.areas.len()])
+}
+
+/// Deals the indices of `costs` into at most `count` shards: the costliest first, each to the shard
+/// that has least so far. The longest shard is then within 4/3 of the best split's.
+fn split(costs: &[u64], count: usize) -> Vec<Vec<usize>> {
+    let mut order = Vec::from_iter(0..costs.len());
+    order.sort_by_key(|&at| Reverse(costs[at]));
+    let mut shards = vec![(0, Vec::new()); count.min(costs.len())];
+    for at in order {
+        if let Some((sum, members)) = shards.iter_mut().min_by_key(|it| (it.0, it.1.len())) {
+            *sum += costs[at];
+            members.insert(members.partition_point(|&it| it < at), at);
+        }
+    }
+    shards.into_iter().map(|it| it.1).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::split;
+
+    #[test]
+    fn shards_have_even_costs_and_none_is_empty() {
+        assert_eq!(split(&[1, 9, 4, 4], 2), [vec![1], vec![0, 2, 3]]);
+        assert_eq!(split(&[0, 0], 5), [[0], [1]]);
+    }
 }

@@ -4,10 +4,11 @@ use std::{path::PathBuf, time::Instant};
 
 use cudakit_core::bundle::Folder;
 
-use super::{Shell, build, shell};
+use super::{Context, Shell, build, shard, shell};
 use crate::{
     bundle::{manifest_text, merge, replace::Destination},
     error::Result,
+    support::report::Report,
 };
 
 #[derive(Debug, clap::Args)]
@@ -18,12 +19,30 @@ pub(super) struct Arguments {
     /// The bundle's folder: a new or empty one, or a bundle to replace
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    /// For shards of `build --areas`, the target triple that they were built for
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
 }
 
 impl Arguments {
-    pub fn run(self, shell: &Shell) -> Result<()> {
+    pub fn run(self, context: &Context, shell: &Shell) -> Result<()> {
         let started = Instant::now();
         let destination = Destination::claim(&self.out)?;
+        if self.shards.iter().any(|it| it.join(shard::FILE).exists()) {
+            let context = &context.carrying();
+            let mut project = context.project()?;
+            project.triple = self.target.unwrap_or(project.triple);
+            for folder in &self.shards {
+                context.cache.import(&folder.join(shard::FILE))?;
+            }
+            shell.status("Merging", shell::count(self.shards.len(), "shard"));
+            let output =
+                context.watched(&project, &Report::new(), shell, |it| it.merge_shards())?;
+            build::warn_of(shell, &project, &output);
+            destination.write(&output.manifest, &output.files)?;
+            let areas = project.areas.len();
+            return build::finish(shell, &self.out, areas, &output.files, started);
+        }
         let shards = self
             .shards
             .iter()

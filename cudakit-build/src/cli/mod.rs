@@ -5,18 +5,23 @@ mod cache;
 mod context;
 mod diff;
 mod doctor;
+mod fetch;
 mod inspect;
 mod matrix;
 mod merge;
+mod selection;
+mod shard;
 mod shell;
 mod table;
 mod toolkit;
 mod verify;
+mod watch;
 
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{ColorChoice, Parser, Subcommand};
 use context::Context;
+use selection::Selection;
 use shell::Shell;
 
 use crate::error::Result;
@@ -57,17 +62,23 @@ struct Arguments {
         help_heading = "Common options"
     )]
     color: ColorChoice,
-    /// Fetch neither a toolkit nor the dependencies of Rust kernels
+    /// Download nothing
     #[arg(long, global = true, help_heading = "Common options")]
     offline: bool,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Compile the package's kernels into a bundle
     Build(build::Arguments),
-    /// Print the package's architectures as a GitHub Actions matrix
-    Matrix,
+    /// Download what a later offline build needs
+    Fetch(fetch::Arguments),
+    /// Follow the builds that are running, with the time that they have left
+    Watch(watch::Arguments),
+    /// Print the package's shards as a GitHub Actions matrix
+    Matrix(matrix::Arguments),
     /// Join shards into one bundle
     Merge(merge::Arguments),
     /// Check a bundle's hashes and, in a package, that it matches the sources
@@ -108,11 +119,17 @@ pub fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments, shell: &Shell) -> Result<()> {
-    let context = &Context::new(arguments.manifest_path.as_deref(), arguments.offline)?;
+    let context = &Context::new(
+        arguments.manifest_path.as_deref(),
+        arguments.offline,
+        arguments.selection,
+    )?;
     match arguments.command {
         Command::Build(it) => it.run(context, shell),
-        Command::Matrix => matrix::run(context, shell),
-        Command::Merge(it) => it.run(shell),
+        Command::Fetch(it) => it.run(context, shell),
+        Command::Watch(it) => it.run(context, shell),
+        Command::Matrix(it) => it.run(context, shell),
+        Command::Merge(it) => it.run(context, shell),
         Command::Verify(it) => it.run(context, shell),
         Command::Inspect(it) => it.run(shell),
         Command::Diff(it) => it.run(shell),

@@ -104,6 +104,16 @@ impl Shell {
         }
     }
 
+    pub fn is_json(&self) -> bool {
+        self.is_json
+    }
+
+    /// Lines that are redrawn in place, and show only on a terminal.
+    pub fn live_text(&self) -> ProgressBar {
+        let style = ProgressStyle::with_template("{msg}").expect("the template is valid");
+        ProgressBar::no_length().with_style(style)
+    }
+
     /// A bar that shows only on a terminal.
     pub fn progress_bar(&self) -> ProgressBar {
         if self.is_quiet {
@@ -111,8 +121,7 @@ impl Shell {
         }
         let has_color = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
         let style = if has_color { LITERAL } else { Style::new() };
-        let template =
-            format!("{style}    Building{style:#} [{{bar:27}}] {{pos}}/{{len}}: {{wide_msg}}");
+        let template = format!("{style}    Building{style:#} [{{bar:20}}] {{wide_msg}}");
         let style = ProgressStyle::with_template(&template).expect("the template is valid");
         ProgressBar::new(0).with_style(style.progress_chars("=> "))
     }

@@ -53,7 +53,10 @@ impl Arguments {
         if let Some(Command::Install { version }) = self.command {
             config.version = version.or(config.version);
             shell.status("Installing", "the toolkit, unless the cache has it");
-            let toolkit = context.with_finder(&config, |finder| finder.fetch())?;
+            let toolkit = context.with_finder(&config, |finder| {
+                let toolkit = finder.fetch()?;
+                finder.add_components(&toolkit).map(|()| toolkit)
+            })?;
             shell.status("Finished", format_args!("CUDA {}", toolkit.version()));
             return shell.report(&Installed {
                 version: toolkit.version().into(),

@@ -1,14 +1,16 @@
 //! `cargo cudakit verify`.
 
-use std::path::PathBuf;
+use std::{fs, path::PathBuf};
 
-use cudakit_core::bundle::Folder;
+use cudakit_core::bundle::{Folder, StoredFile};
 use serde::Serialize;
 
 use super::{Context, Shell, context::FOLDER, shell};
 use crate::{
-    bundle::{PrebuiltError, prebuilt, render},
+    bundle::{PrebuiltError, download, prebuilt, render},
     error::Result,
+    project::{PrebuiltUrl, Project},
+    support::progress::Progress,
 };
 
 #[derive(Debug, clap::Args)]
@@ -67,6 +69,27 @@ impl Arguments {
         Ok(())
     }
 
+    /// Downloads `files` anew and checks them, if the bundle is the package's own and it names a
+    /// server. Returns whether it did.
+    fn check_server(&self, context: &Context, files: &[StoredFile], shell: &Shell) -> Result<bool> {
+        let project = &context.project()?;
+        let Project {
+            prebuilt: Some(own),
+            prebuilt_url: PrebuiltUrl::Folder(url),
+            ..
+        } = project
+        else {
+            return Ok(false);
+        };
+        if fs::canonicalize(own).ok() != fs::canonicalize(&self.bundle).ok() {
+            return Ok(false);
+        }
+        let count = shell::count(files.len(), "artifact");
+        shell.status("Downloading", format_args!("{count} from {url}"));
+        download::download(files, url, context.fetcher(project), &Progress::default())?;
+        Ok(true)
+    }
+
     /// Counts the artifacts that are intact in `intact`.
     fn check(
         &self,
@@ -76,7 +99,17 @@ impl Arguments {
         intact: &mut usize,
     ) -> Result<()> {
         let folder = Folder::open(&self.bundle)?;
-        for file in folder.manifest().files() {
+        let lacks = |file: &StoredFile| !prebuilt::has_file(&folder, *file);
+        let (mut missing, mut local): (Vec<_>, Vec<_>) = folder.manifest().files().partition(lacks);
+        if !missing.is_empty()
+            && context.has_project()
+            && self.check_server(context, &missing, shell)?
+        {
+            *intact += missing.len();
+        } else {
+            local.append(&mut missing);
+        }
+        for file in local {
             folder.read(file)?;
             *intact += 1;
         }
@@ -109,6 +142,7 @@ impl Arguments {
             false => Err(PrebuiltError {
                 folder: self.bundle.clone(),
                 differences,
+                has_variants: project.has_variants,
                 toolkit: None,
             }
             .into()),

@@ -5,8 +5,9 @@ use std::{collections::btree_map::Entry, io, path::Path};
 use cudakit_core::bundle::parse_toml;
 
 use super::{
-    ArchList, AreaConfig, Common, Config, ConfigError, Location, Options, Pin, Problem, Resource,
-    RustConfig, Source, ToolkitConfig, check_name, parse_min_arch,
+    ArchList, AreaConfig, Common, Component, Condition, Config, ConfigError, Headers, Location,
+    Options, Pin, Problem, Profile, Resource, RustConfig, Source, ToolkitConfig, Url, check_name,
+    parse_min_arch, parse_sha256,
     value::{self, Value},
 };
 use crate::{
@@ -23,6 +24,9 @@ const TOP_KEYS: &[&str] = &[
     "exclude",
     "compress",
     "prebuilt",
+    "prebuilt-url",
+    "profile",
+    "feature",
     "toolkit",
     "rust",
     "area",
@@ -42,6 +46,7 @@ const AREA_KEYS: &[&str] = &[
 ];
 const COMMON_KEYS: &[&str] = &[
     "include",
+    "headers",
     "defines",
     "flags",
     "arch",
@@ -95,9 +100,30 @@ fn parse(text: &str) -> Result<Config> {
             .unwrap_or(Problem::Syntax(error.message().into()))
             .at(before.map_or(FILE_NAME.into(), value::place))
     })?;
+    settings(value::entries(table.get_ref(), text), true)
+}
+
+/// Reads the keys at the top of the file, or those of a profile or a feature, which are the same.
+fn settings(values: Vec<Value>, is_top: bool) -> Result<Config> {
     let mut config = Config::default();
-    for value in value::entries(table.get_ref(), text) {
+    for value in values {
         match value.key {
+            "profile" | "feature" if !is_top => {
+                value.check(Err(Problem::NestedVariant(value.key.into())))?
+            }
+            "profile" | "feature" => {
+                for table in value.table()? {
+                    let condition = match (value.key, table.key) {
+                        ("feature", name) => Condition::Feature(name.into()),
+                        (_, "dev") => Condition::Profile(Profile::Dev),
+                        (_, "release") => Condition::Profile(Profile::Release),
+                        (_, name) => table.check(Err(Problem::Profile(name.into())))?,
+                    };
+                    let settings = settings(table.table()?, false)?;
+                    config.variants.push((condition, settings));
+                }
+            }
+            "prebuilt-url" => config.prebuilt_url = Some(url(&value)?),
             "archs" => config.archs = Some(archs(&value)?),
             "keep-archs" => config.keep_archs = Some(archs(&value)?),
             "sources" => config.sources = Some(locations(&value)?),
@@ -146,7 +172,16 @@ fn toolkit(table: &Value) -> Result<ToolkitConfig> {
             "version" => toolkit.version = Some(value.check(Pin::parse(&value.word()?))?),
             "fetch" => toolkit.fetch = Some(value.boolean()?),
             "host-compiler" => toolkit.host_compiler = Some(value.string()?.into()),
-            _ => unknown_in_table(&value, &[&["version", "fetch", "host-compiler"]])?,
+            "components" => {
+                for item in value.items() {
+                    let component = item.check(Component::named(item.string()?))?;
+                    toolkit.components.push(component);
+                }
+            }
+            _ => unknown_in_table(
+                &value,
+                &[&["version", "fetch", "components", "host-compiler"]],
+            )?,
         }
     }
     Ok(toolkit)
@@ -192,6 +227,12 @@ fn area(table: &Value) -> Result<AreaConfig> {
 fn common(value: &Value, common: &mut Common, own: &'static [&'static str]) -> Result<()> {
     match value.key {
         "include" => common.include = locations(value)?,
+        "headers" => {
+            for entry in value.table()? {
+                let name = entry.check(check_name(entry.key))?;
+                common.headers.insert(name, headers(&entry)?);
+            }
+        }
         "defines" => defines(value, &mut common.options)?,
         "flags" => flags(value, &mut common.options)?,
         "host-code" => common.host_code = Some(value.boolean()?),
@@ -226,18 +267,52 @@ fn common(value: &Value, common: &mut Common, own: &'static [&'static str]) -> R
     Ok(())
 }
 
+/// Takes `cutlass = "3.5.0"`, or a table that names an archive.
+fn headers(entry: &Value) -> Result<Headers> {
+    let no_archive = || entry.check(Err(Problem::NoArchive(entry.key.into())));
+    match entry.key {
+        _ if entry.is_table() => {}
+        Headers::CUTLASS => return entry.check(Headers::cutlass(&entry.word()?)),
+        key if is_top_key(key) => {
+            return entry.check(Err(Problem::MisplacedKey { key: key.into() }));
+        }
+        _ => return no_archive(),
+    }
+    let (mut address, mut sha256, mut include) = (None, None, Vec::new());
+    for value in entry.table()? {
+        match value.key {
+            "url" => address = Some(url(&value)?),
+            "sha256" => sha256 = Some(value.check(parse_sha256(value.string()?))?),
+            "include" => include = texts(&value)?,
+            _ => unknown_in_table(&value, &[&["url", "sha256", "include"]])?,
+        }
+    }
+    match address.zip(sha256) {
+        Some((url, sha256)) => entry.check(Headers::archive(url, sha256, &include)),
+        None => no_archive(),
+    }
+}
+
+fn url(value: &Value) -> Result<Url> {
+    value.check(Url::parse(value.string()?))
+}
+
 /// A line added at the end of the file lands in its last table, so say when that is the cause.
 fn unknown_in_table(value: &Value, known: &[&[&'static str]]) -> Result<()> {
     let is_near = known
         .concat()
         .iter()
         .any(|key| value.key.strip_suffix('s') == Some(key));
-    match !is_near && [TOP_KEYS, COMMON_KEYS].concat().contains(&value.key) {
+    match !is_near && is_top_key(value.key) {
         true => value.check(Err(Problem::MisplacedKey {
             key: value.key.into(),
         })),
         false => value.unknown(known),
     }
+}
+
+fn is_top_key(key: &str) -> bool {
+    TOP_KEYS.contains(&key) || COMMON_KEYS.contains(&key)
 }
 
 fn archs(value: &Value) -> Result<ArchList> {

@@ -1,10 +1,14 @@
 //! Settings as the user gave them, in `cudakit.toml` or through the builder.
 
 mod archs;
+mod components;
 pub(crate) mod file;
 mod flag_words;
+mod headers;
 mod options;
+mod url;
 mod value;
+mod variants;
 
 use std::{
     collections::BTreeMap,
@@ -12,12 +16,17 @@ use std::{
 };
 
 pub(crate) use archs::{ArchGroup, ArchList, Outputs};
+pub(crate) use components::Component;
 use cudakit_core::target::Arch;
 pub(crate) use file::{FILE_NAME, read};
 pub(crate) use flag_words::flag_values;
+pub(crate) use headers::{HeaderSource, Headers, parse_sha256};
 pub(crate) use options::Options;
+pub(crate) use url::Url;
+use variants::Condition;
+pub(crate) use variants::Profile;
 
-use crate::error::error_kind;
+use crate::{error::error_kind, support::env::Env};
 
 /// A setting that cannot be used, and where it was given.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -75,6 +84,33 @@ pub(crate) enum Problem {
     SecondTable(String),
     #[error("{0:?} is not a size such as 500MB or 10GiB")]
     Size(String),
+    #[error("{0:?} is not a URL that starts with https://, http:// or file://")]
+    Url(String),
+    #[error("{0:?} is not a SHA-256 of 64 hexadecimal digits, as `sha256sum FILE` prints it")]
+    Sha256(String),
+    #[error(
+        "NVIDIA has no package of CUTLASS {version:?} that this cudakit knows. Take one of {known}, or \
+         name an archive: cutlass = {{ url = \"…\", sha256 = \"…\", include = [\"…/include\"] }}"
+    )]
+    CutlassVersion { version: String, known: String },
+    #[error(
+        "`{0}` needs an archive and its hash: {0} = {{ url = \"…\", sha256 = \"…\", include = [\"…\"] }}. \
+         Only `cutlass` can be given by its version"
+    )]
+    NoArchive(String),
+    #[error(
+        "{0:?} is not a folder within the archive; start at the archive's top, and use no `..`"
+    )]
+    HeaderFolder(String),
+    #[error("{name:?} is not a component of the toolkit; there are {known}")]
+    Component { name: String, known: String },
+    #[error(
+        "there is no `[profile.{}]`: Cargo tells a build script only whether its profile derives from \
+         `dev` or from `release`", .0.escape_debug()
+    )]
+    Profile(String),
+    #[error("`{0}` cannot be used within the table of a profile or a feature")]
+    NestedVariant(String),
 }
 
 impl Problem {
@@ -95,21 +131,25 @@ pub(crate) struct Config {
     pub exclude: Vec<Location>,
     pub compress: Option<bool>,
     pub prebuilt: Option<PathBuf>,
+    pub prebuilt_url: Option<Url>,
     pub toolkit: ToolkitConfig,
     pub rust: RustConfig,
     pub common: Common,
     pub areas: BTreeMap<String, AreaConfig>,
+    /// The tables of profiles and features, which [`select`](Self::select) applies.
+    pub variants: Vec<(Condition, Config)>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct ToolkitConfig {
     pub version: Option<Pin>,
     pub fetch: Option<bool>,
+    pub components: Vec<&'static Component>,
     pub host_compiler: Option<PathBuf>,
     /// Only the builder sets this: a path does not belong in a file that is committed.
     pub root: Option<PathBuf>,
-    /// Only the command sets this, for its `--offline`.
-    pub is_offline: bool,
+    /// What rules out the network besides Cargo's offline mode: the command's `--offline`, or docs.rs.
+    pub network_forbidden_by: Option<&'static str>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -145,6 +185,7 @@ pub(crate) struct AreaConfig {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Common {
     pub include: Vec<Location>,
+    pub headers: BTreeMap<String, Headers>,
     pub options: Options,
     pub per_arch: BTreeMap<Arch, Options>,
     pub host_code: Option<bool>,
@@ -241,6 +282,8 @@ impl Config {
         self.exclude.extend(over.exclude);
         replace(&mut self.compress, over.compress);
         replace(&mut self.prebuilt, over.prebuilt);
+        replace(&mut self.prebuilt_url, over.prebuilt_url);
+        self.toolkit.components.extend(over.toolkit.components);
         replace(&mut self.toolkit.version, over.toolkit.version);
         replace(&mut self.toolkit.fetch, over.toolkit.fetch);
         replace(&mut self.toolkit.host_compiler, over.toolkit.host_compiler);
@@ -281,6 +324,7 @@ impl Common {
     /// The folders of `over` are searched first.
     pub fn overlay(&mut self, over: Self) {
         self.include.splice(..0, over.include);
+        self.headers.extend(over.headers);
         self.options.overlay(&over.options);
         for (arch, options) in &over.per_arch {
             self.per_arch.entry(*arch).or_default().overlay(options);
@@ -322,6 +366,12 @@ pub(crate) fn parse_min_arch(text: &str) -> Result<Arch, Problem> {
         true => Ok(arch),
         false => Err(Problem::SuffixedMinimum(arch)),
     }
+}
+
+/// The size that the variable `name` holds, if it is set. It must not be one that changes the result.
+pub(crate) fn size_variable(name: &str) -> Result<Option<u64>, ConfigError> {
+    let size = Env::untracked(name).map(|it| parse_size(&it.to_string_lossy()));
+    size.transpose().map_err(|problem| problem.at(name))
 }
 
 /// Reads a number of bytes with an optional unit.

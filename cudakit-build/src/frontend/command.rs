@@ -3,7 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Command,
 };
 
 use cudakit_core::{
@@ -21,10 +21,7 @@ use crate::{
     cache::Digest,
     error::{Error, ErrorKind, Result},
     project::{PtxCommand, assembles_for, ptx_text, read_ptx, unreadable},
-    support::{
-        env::Env,
-        limits::{self, MAX_ARTIFACT},
-    },
+    support::{env::Env, limits::MAX_ARTIFACT, process},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -126,11 +123,7 @@ impl UserCommand<'_> {
         let before = written();
         command.args(settings.arguments[1..].iter().map(expand));
         command.current_dir(unit.path_map.real(&settings.directory));
-        let output = limits::output(
-            command.stdin(Stdio::null()),
-            MAX_ARTIFACT,
-            &unit.area.source,
-        )?;
+        let output = process::compile(&mut command, MAX_ARTIFACT, &unit.area.source)?;
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr);
             return Err(CompileError::verbatim(unit, &said, output.status).into());

@@ -6,6 +6,7 @@ use cudakit_core::target::{Arch, PtxIsa};
 
 use super::{Pass, Unit};
 use crate::{
+    config::Component,
     error::{Error, ErrorKind},
     toolkit::Clash,
 };
@@ -24,6 +25,18 @@ const CAUSES: [Signs; 2] = [
         "the disk is full; free some space, and the build goes on from where it stopped",
     ),
 ];
+
+/// How cicc, ptxas, GCC and rustc say that they could not allocate.
+const NO_MEMORY: [&str; 5] = [
+    "out of memory",
+    "Memory allocation failure",
+    "virtual memory exhausted",
+    "std::bad_alloc",
+    "memory allocation of ",
+];
+const NO_MEMORY_ADVICE: &str = "it most likely ran out of memory, even with no other compiler of this build \
+                                beside it; give the machine more, or split the source";
+const SIGKILL: i32 = 9;
 
 /// Code that no architecture and no flag would make work. The first that matches counts.
 const MISTAKES: [Signs; 5] = [
@@ -136,8 +149,11 @@ impl CompileError {
         if let Some(signal) = self.signal() {
             return Some(death(self.program, signal));
         }
+        if self.ran_out_of_memory() {
+            return Some(format!("{} failed: {NO_MEMORY_ADVICE}", self.program));
+        }
         let Some(clash) = self.clash() else {
-            return self.advice(&CAUSES).map(Into::into);
+            return (self.advice(&CAUSES).map(Into::into)).or_else(|| self.fetchable_header());
         };
         let (part, other) = match clash {
             Clash::Compiler => ("the host compiler", "an older compiler"),
@@ -159,6 +175,33 @@ impl CompileError {
         ))
     }
 
+    /// Whether the program was killed, as the system does when memory runs out, or failed to allocate.
+    pub fn ran_out_of_memory(&self) -> bool {
+        // A message about the user's code may quote anything.
+        let is_its_own = |line: &&str| !line.contains("): ") && !line.contains(": error: ");
+        let mut own = self.headlines().filter(is_its_own);
+        self.signal() == Some(SIGKILL)
+            || own.any(|line| NO_MEMORY.iter().any(|it| line.contains(it)))
+    }
+
+    /// How to get a header that was not found, if the build can fetch it.
+    fn fetchable_header(&self) -> Option<String> {
+        let header = self.headlines().find_map(missing_header)?;
+        if header.starts_with("cutlass/") || header.starts_with("cute/") {
+            return Some(format!(
+                "{header} is CUTLASS's. To fetch a version that has it, put this in cudakit.toml:\n    \
+                 [headers]\n    cutlass = \"4.2.0\""
+            ));
+        }
+        let name = Component::supplying(header)?.name;
+        Some(format!(
+            "this toolkit lacks {header}. If it was fetched, this in cudakit.toml adds it:\n    \
+             [toolkit]\n    components = [\"{name}\"]\nFor any other toolkit, install NVIDIA's \
+             development package of {name}, or set CUDAKIT_TOOLKIT to what `cargo cudakit toolkit \
+             install` prints"
+        ))
+    }
+
     /// The signal that ended the program. nvcc and shells pass one on as the status 128 + its number.
     fn signal(&self) -> Option<i32> {
         #[cfg(unix)]
@@ -174,7 +217,7 @@ impl CompileError {
             .any(|it| it.ends_with("Killed") || it.contains("Killed signal"));
         let passed_on = self.status.code().filter(|it| (129..160).contains(it));
         told.or(passed_on.map(|code| code - 128))
-            .or(is_killed.then_some(9))
+            .or(is_killed.then_some(SIGKILL))
     }
 
     fn headlines(&self) -> impl Iterator<Item = &str> {
@@ -193,6 +236,18 @@ impl CompileError {
     }
 }
 
+/// The header that a message of GCC, Clang or MSVC says was not found.
+fn missing_header(line: &str) -> Option<&str> {
+    let forms = [
+        ("fatal error: ", ": No such file"),
+        ("fatal error: '", "' file not found"),
+        ("Cannot open include file: '", "'"),
+    ];
+    forms
+        .iter()
+        .find_map(|(before, after)| Some(line.split_once(before)?.1.split_once(after)?.0))
+}
+
 /// Says that `program` died of `signal`, and what to do. The numbers are Linux's.
 fn death(program: &str, signal: i32) -> String {
     const CRASH: &str =
@@ -203,11 +258,7 @@ fn death(program: &str, signal: i32) -> String {
         7 => (" (SIGBUS)", CRASH),
         8 => (" (SIGFPE)", CRASH),
         11 => (" (SIGSEGV)", CRASH),
-        9 => (
-            " (SIGKILL)",
-            "it was most likely killed for running out of memory; run fewer jobs at once, as with \
-             `cargo build -j 2`",
-        ),
+        SIGKILL => (" (SIGKILL)", NO_MEMORY_ADVICE),
         24 => (" (SIGXCPU)", "raise the limit on CPU time (`ulimit -t`)"),
         25 => (" (SIGXFSZ)", "raise the limit on file sizes (`ulimit -f`)"),
         _ => ("", "something stopped it; build again"),

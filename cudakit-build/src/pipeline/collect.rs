@@ -12,13 +12,16 @@ use cudakit_core::{
     target::ArtifactKind,
 };
 
-use super::{artifact::Compressed, host, plan::Plan, schedule::Compiled, translate::Tier};
+use super::{
+    artifact::Compressed, host, plan::Plan, schedule::Compiled, supervisor::Supervisor,
+    translate::Tier,
+};
 use crate::{
     bundle::{ArtifactId, BuildOutput, render},
     cache::{Digest, FileState, Key, record},
     error::{Error, ErrorKind, IoContext, Result},
     frontend::{Context, cuda::nvcc::split_diagnostics},
-    project::{OUTSIDE, Project, is_of_project, origin},
+    project::{HEADERS, OUTSIDE, Project, is_of_project, origin},
     support::limits::MAX_INPUT,
 };
 
@@ -67,23 +70,7 @@ impl Collected {
 
 /// The key of the whole build, for a bundle that will lie in a folder called `folder`.
 pub(super) fn key(context: &Context, plans: &[Plan], folder: &str) -> Key<Collected> {
-    let areas = plans.iter().map(|plan| {
-        let (area, scans) = (plan.area, plan.all_scans());
-        let scans = scans.map(|(arch, it)| (arch, it.exact, it.inputs.state, &it.warnings));
-        let settings = (
-            area.settings(),
-            &area.budget,
-            area.check_shared_addresses,
-            &plan.built,
-        );
-        Digest::of_value((
-            &area.name,
-            &area.source,
-            settings,
-            compilers(plan),
-            Vec::from_iter(scans),
-        ))
-    });
+    let areas = plans.iter().map(|plan| (area_inputs(plan), &plan.built));
     let project = (folder, context.project.compress, Vec::from_iter(areas));
     let Project {
         package,
@@ -100,14 +87,29 @@ pub(super) fn key(context: &Context, plans: &[Plan], folder: &str) -> Key<Collec
     Key::new("build", (context.toolkit.identity, project, host))
 }
 
+/// Covers all that shapes an area, besides the toolkit and which of its architectures are built.
+pub(super) fn area_inputs(plan: &Plan) -> Digest {
+    let (area, scans) = (plan.area, plan.all_scans());
+    let scans = scans.map(|(arch, it)| (arch, it.exact, it.inputs.state, &it.warnings));
+    let settings = (area.settings(), &area.budget, area.check_shared_addresses);
+    Digest::of_value((
+        &area.name,
+        &area.source,
+        settings,
+        compilers(plan),
+        Vec::from_iter(scans),
+    ))
+}
+
 /// Makes the manifest and the Rust, and caches them under `key` unless a source changed meanwhile.
 pub(super) fn collect(
-    context: &Context,
+    supervisor: &Supervisor,
     key: &Key<Collected>,
     plans: &[Plan],
     compiled: Vec<Compiled>,
     folder: &str,
 ) -> Result<BuildOutput> {
+    let context = supervisor.context;
     let (mut areas, mut files, mut warnings) = (Vec::new(), BTreeMap::new(), Vec::new());
     let (mut source_hashes, mut objects) = (HashMap::new(), BTreeMap::new());
     for (plan, mut compiled) in plans.iter().zip(compiled) {
@@ -122,7 +124,7 @@ pub(super) fn collect(
             artifacts: artifacts_of(plan, compiled, &mut files),
         });
     }
-    host::find_same_types(plans, &mut areas)?;
+    host::find_same_types(supervisor, plans, &mut areas)?;
     let mut hashes = areas.iter().flat_map(|it| it.origin.inputs.values());
     let is_settled = hashes.all(|it| *it != origin::UNKNOWN_SOURCE);
     let (mut archives, mut archive) = (Vec::new(), String::new());
@@ -173,7 +175,10 @@ fn origin_of(
 
     let path_map = plan.context.path_map(area);
     let paths = BTreeSet::from_iter(footprints().flat_map(|it| &it.paths).chain([&area.source]));
-    for path in paths.into_iter().filter(|path| is_of_project(path)) {
+    // One hash among the settings stands for a library of `[headers]`, so a build that takes the
+    // bundle need not fetch it.
+    let is_recorded = |path: &&String| is_of_project(path) && !path.starts_with(HEADERS);
+    for path in paths.into_iter().filter(is_recorded) {
         let real = origin::locate(path, &path_map, env);
         if let Some(name) = path.strip_prefix(OUTSIDE) {
             origin.unrecorded.insert(name.into());

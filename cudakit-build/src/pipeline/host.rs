@@ -18,6 +18,7 @@ use super::{
     failure::{Failure, first_failure},
     plan::Plan,
     schedule::Compiled,
+    supervisor::Supervisor,
 };
 use crate::{
     cache::{Digest, Key},
@@ -195,16 +196,19 @@ pub(super) fn spread_assumptions(
 }
 
 /// Fills in each area's `same_types`. The areas are asked in parallel.
-pub(super) fn find_same_types(plans: &[Plan], areas: &mut [bundle::Area]) -> Result<()> {
+pub(super) fn find_same_types(
+    supervisor: &Supervisor,
+    plans: &[Plan],
+    areas: &mut [bundle::Area],
+) -> Result<()> {
     let found = Shared::<Vec<_>>::default();
     let job = |at: usize| Some(Reverse((at, plans[at].host_scan()?.0)));
     let with_host_code = Vec::from_iter((0..plans.len()).filter_map(job));
     let failures = jobs::run(with_host_code, &|Reverse((area, arch))| {
-        let same = same_types(&plans[area], &areas[area], areas).map_err(|error| Failure {
-            area,
-            arch,
-            error,
-        })?;
+        let plan = &plans[area];
+        let work = || same_types(plan, &areas[area], areas);
+        let same = supervisor.run(&plan.task(Stage::Types, arch), plan.weight(), work);
+        let same = same.map_err(|error| Failure { area, arch, error })?;
         found.lock().push((area, same));
         Ok(Vec::new())
     });

@@ -9,7 +9,8 @@
 //! | [`collect`] | all of those | the manifest and the generated Rust |
 //!
 //! Each is a function of content, and its result is cached under the hash of all that it reads.
-//! [`schedule`] runs the compilers after the scan as parallel jobs.
+//! [`schedule`] runs the compilers after the scan as parallel jobs, and [`supervisor`] holds each
+//! job back until there is memory for it.
 
 pub(crate) mod addresses;
 mod artifact;
@@ -20,10 +21,19 @@ mod host;
 mod plan;
 mod runner;
 mod schedule;
+#[cfg(feature = "cli")]
+mod shard;
+mod supervisor;
 mod tiers;
 mod translate;
+mod watch;
 
+use plan::Plan;
 pub(crate) use runner::BuildRunner;
+#[cfg(feature = "cli")]
+pub(crate) use supervisor::Cost;
+use supervisor::Supervisor;
+pub(crate) use watch::LOG_INTERVAL;
 
 use crate::{
     bundle::BuildOutput,
@@ -31,21 +41,26 @@ use crate::{
     frontend::{Context, FrontEnds},
 };
 
-/// Builds the project into a bundle that will lie in a folder called `folder`.
-fn build(context: &Context, folder: &str) -> Result<BuildOutput> {
-    let (report, front_ends) = (context.report, FrontEnds::default());
-    let plans = report.phase("preprocess and plan tiers", || {
-        plan::plan(context, &front_ends)
-    })?;
-    let key = collect::key(context, &plans, folder);
-    let recall = || Some(context.cache.get(&key)?.into_output(context));
+/// Scans the project, and hands its plans to `then`.
+fn with_plans<T>(context: &Context, then: &dyn Fn(&Supervisor, &[Plan]) -> Result<T>) -> Result<T> {
+    let (supervisor, front_ends) = (Supervisor::new(context)?, FrontEnds::default());
+    let plan = || plan::plan(&supervisor, &front_ends);
+    then(
+        &supervisor,
+        &context.report.phase("preprocess and plan tiers", plan)?,
+    )
+}
+
+/// Builds `plans` into a bundle that will lie in a folder called `folder`.
+fn build(supervisor: &Supervisor, plans: &[Plan], folder: &str) -> Result<BuildOutput> {
+    let context @ Context { report, cache, .. } = supervisor.context;
+    let key = collect::key(context, plans, folder);
+    let recall = || Some(cache.get(&key)?.into_output(context));
     if let Some(output) = report.phase("look up the bundle", recall) {
         return Ok(output);
     }
-    let compiled = report.phase("compile PTX and cubins", || {
-        schedule::compile(context, &plans)
-    })?;
+    let compiled = schedule::compile(supervisor, plans)?;
     report.phase("make the bundle and the Rust", || {
-        collect::collect(context, &key, &plans, compiled, folder)
+        collect::collect(supervisor, &key, plans, compiled, folder)
     })
 }

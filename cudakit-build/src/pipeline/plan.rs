@@ -9,6 +9,7 @@ use cudakit_core::target::{Arch, PtxTier};
 
 use super::{
     failure::{Failure, first_failure},
+    supervisor::Supervisor,
     tiers,
 };
 use crate::{
@@ -18,8 +19,8 @@ use crate::{
     frontend::{
         Context, FrontEnd, FrontEnds, Pass, Scan, TierRule, Unit, add_flag_files, cuda::Cuda,
     },
-    project::{Area, HostPart, Targets},
-    support::{jobs, sync::Shared},
+    project::{Area, Targets},
+    support::{jobs, progress::Task, report::Stage, sync::Shared},
 };
 
 /// What to compile for one area.
@@ -51,6 +52,31 @@ impl Plan<'_> {
             pass,
             ..self.context.unit(self.area, arch)
         }
+    }
+
+    pub fn task(&self, stage: Stage, arch: Arch) -> Task {
+        Task {
+            stage,
+            area: self.area.name.clone(),
+            target: match stage {
+                Stage::Host | Stage::Types => self.context.project.triple.clone(),
+                _ => arch.to_string(),
+            },
+        }
+    }
+
+    /// The task that scans one pass. For a front end other than C++'s, that is the whole compile.
+    fn scan_task(&self, pass: Pass, arch: Arch) -> Task {
+        let mut task = self.task(Stage::Preprocess, arch);
+        if pass == Pass::Host {
+            task.target += " (host)";
+        }
+        task
+    }
+
+    /// The [`Scan::weight`] of the area's largest scan.
+    pub fn weight(&self) -> usize {
+        self.all_scans().map(|it| it.1.weight).max().unwrap_or(0)
     }
 
     /// The scan of one pass for `arch`, if the cache has it.
@@ -110,8 +136,11 @@ impl Plan<'_> {
 }
 
 /// The plan of each area, in the project's order.
-pub(super) fn plan<'a>(context: &'a Context, front_ends: &'a FrontEnds) -> Result<Vec<Plan<'a>>> {
-    let (mut plans, mut missing, mut jobs_at_most) = (Vec::new(), Vec::new(), 0);
+pub(super) fn plan<'a>(
+    supervisor: &Supervisor<'a>,
+    front_ends: &'a FrontEnds,
+) -> Result<Vec<Plan<'a>>> {
+    let (context, mut plans, mut missing) = (supervisor.context, Vec::new(), Vec::new());
     for (index, area) in context.project.areas.iter().enumerate() {
         let Targets { planned, built } = context.targets(area);
         built
@@ -138,10 +167,9 @@ pub(super) fn plan<'a>(context: &'a Context, front_ends: &'a FrontEnds) -> Resul
                 None => units.push((pass, arch)),
             }
         }
-        // Until the tiers are known, each architecture may need one as well as a cubin.
-        jobs_at_most += units.len()
-            + (2 * plan.built.archs().count()).max(1)
-            + usize::from(area.host != HostPart::None);
+        for &(pass, arch) in &units {
+            supervisor.expect(plan.scan_task(pass, arch));
+        }
         let per_job = if plan.front_end.scans_in_parallel() {
             1
         } else {
@@ -157,17 +185,17 @@ pub(super) fn plan<'a>(context: &'a Context, front_ends: &'a FrontEnds) -> Resul
         plans.push(plan);
     }
 
-    context.report.expect(jobs_at_most);
     let scanned = Shared::<Vec<_>>::default();
     let failures = jobs::run(missing, &|Reverse(ScanJob { area, units })| {
         for (pass, arch) in units {
             // A command that is not told the architecture runs for the first, and the rest recall that.
-            let scan =
-                plans[area]
-                    .scan(pass, arch)
-                    .map_err(|error| Failure { area, arch, error })?;
-            scanned.lock().push((area, pass, arch, scan));
-            context.report.advance(&plans[area].area.name);
+            let work = || {
+                let scan = plans[area].scan(pass, arch)?;
+                scanned.lock().push((area, pass, arch, scan));
+                Ok(())
+            };
+            let result = supervisor.run(&plans[area].scan_task(pass, arch), 0, work);
+            result.map_err(|error| Failure { area, arch, error })?;
         }
         Ok(Vec::new())
     });

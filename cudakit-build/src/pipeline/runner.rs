@@ -7,11 +7,12 @@ use std::{
 
 use cudakit_core::bundle::{self, Folder, HostCode, Manifest};
 
+use super::{plan::Plan, supervisor::Supervisor};
 use crate::{
     bundle::{BuildOutput, Bundle, Prebuilt, PrebuiltError},
     cache::{Cache, FileHashes},
     config::Options,
-    error::{ErrorKind, Result},
+    error::{Error, ErrorKind, Result},
     frontend::{CompileError, Context},
     project::{HostPart, Project},
     support::{env::Env, report::Report, temporary, words},
@@ -38,20 +39,39 @@ impl BuildRunner<'_> {
         let Some(path) = &self.project.prebuilt else {
             return self.build();
         };
-        let examine = || Prebuilt::examine(path, self.project, self.env, self.cache);
+        let (project, fetcher) = (self.project, self.project.fetcher(self.env, self.cache));
+        let examine = || Prebuilt::examine(path, project, fetcher, self.report);
+        let lacks_means = |it: &Error| matches!(it.kind(), ErrorKind::Toolkit | ErrorKind::Fetch);
         match self.report.phase("check the prebuilt bundle", examine)? {
             Prebuilt::Matches(bundle) => self.report.phase("make the Rust", || {
-                bundle.into_output(self.project, self.folder, Vec::new())
+                self.cache.enforce_limit();
+                bundle.into_output(project, self.folder, Vec::new())
             }),
-            Prebuilt::Stale(differences) => self.build().map_err(|error| match error.kind() {
-                ErrorKind::Toolkit => PrebuiltError {
-                    folder: path.clone(),
-                    differences,
-                    toolkit: Some(error),
+            Prebuilt::Stale(differences) => {
+                self.build().map_err(|error| match lacks_means(&error) {
+                    true => Error::from(PrebuiltError {
+                        folder: path.clone(),
+                        differences,
+                        has_variants: project.has_variants,
+                        toolkit: Some(error),
+                    }),
+                    false => error,
+                })
+            }
+            Prebuilt::Unavailable(reason) => match self.build() {
+                Ok(mut output) => {
+                    output
+                        .warnings
+                        .push(format!("the kernels were compiled: {reason}"));
+                    Ok(output)
                 }
-                .into(),
-                _ => error,
-            }),
+                Err(error) if lacks_means(&error) => {
+                    let message =
+                        format!("{reason}\n\nThe kernels cannot be compiled here either: {error}");
+                    Err(Error::new(ErrorKind::Fetch, message))
+                }
+                Err(error) => Err(error),
+            },
         }
     }
 
@@ -60,6 +80,15 @@ impl BuildRunner<'_> {
         if self.project.areas.is_empty() {
             return self.without_kernels();
         }
+        self.with_plans(&|supervisor, plans| super::build(supervisor, plans, self.folder))
+    }
+
+    /// Finds the toolkit, scans the project and hands the plans to `then`. It starts over if a
+    /// source changes meanwhile.
+    pub(super) fn with_plans<T>(
+        &self,
+        then: &dyn Fn(&Supervisor, &[Plan]) -> Result<T>,
+    ) -> Result<T> {
         Options::check_variables(self.env)?;
         // nvcc puts its working folder into a shell command, so an odd one is avoided.
         let spelled = self.scratch.to_str();
@@ -69,10 +98,10 @@ impl BuildRunner<'_> {
 
         // What a build that was killed left there may be what fills the disk.
         let _ = fs::remove_dir_all(scratch);
-        let mut result = self.attempt(scratch);
+        let mut result = self.attempt(scratch, then);
         for _ in 1..ATTEMPTS {
             if matches!(&result, Err(error) if error.kind() == ErrorKind::SourceChanged) {
-                result = self.attempt(scratch);
+                result = self.attempt(scratch, then);
             }
         }
         let _ = fs::remove_dir_all(scratch);
@@ -81,18 +110,27 @@ impl BuildRunner<'_> {
         result
     }
 
-    fn attempt(&self, scratch: &Path) -> Result<BuildOutput> {
-        let files = &FileHashes::new();
+    fn attempt<T>(
+        &self,
+        scratch: &Path,
+        then: &dyn Fn(&Supervisor, &[Plan]) -> Result<T>,
+    ) -> Result<T> {
         let finder = Finder {
             root: &self.project.root,
             config: &self.project.toolkit,
             env: self.env,
             cache: self.cache,
-            files,
+            files: &FileHashes::new(),
         };
         let toolkit = self.report.phase("find the toolkit", || finder.find())?;
         let cross = || finder.for_triple(&toolkit, &self.project.triple);
         let host_toolkit = self.project.has_host_code().then(cross).transpose()?;
+        for (name, headers) in self.project.headers() {
+            self.report
+                .phase("fetch headers", || finder.fetcher().headers(name, headers))?;
+        }
+        // A view from before the downloads would take their files for ones that are being edited.
+        let files = &FileHashes::new();
         let context = Context {
             host_toolkit: host_toolkit.as_ref().unwrap_or(&toolkit),
             project: self.project,
@@ -104,7 +142,7 @@ impl BuildRunner<'_> {
             scratch,
             snapshots: Default::default(),
         };
-        super::build(&context, self.folder).map_err(|mut error| {
+        super::with_plans(&context, then).map_err(|mut error| {
             if let Some(refusal) = error.downcast_mut::<CompileError>()
                 && refusal.clash().is_some()
             {

@@ -9,12 +9,13 @@ use super::{
     failure::{Failure, first_failure},
     host,
     plan::Plan,
+    supervisor::Supervisor,
     translate::{self, Tier},
 };
 use crate::{
     error::Result,
-    frontend::{Context, Pass, cuda::host::HostObject},
-    support::{jobs, sync::Shared},
+    frontend::{Pass, cuda::host::HostObject},
+    support::{jobs, report::Stage, sync::Shared},
 };
 
 /// What was compiled for one area.
@@ -42,35 +43,47 @@ enum Job {
 }
 
 /// Compiles all that `plans` ask for, and returns the results in their order.
-pub(super) fn compile(context: &Context, plans: &[Plan]) -> Result<Vec<Compiled>> {
+pub(super) fn compile(supervisor: &Supervisor, plans: &[Plan]) -> Result<Vec<Compiled>> {
+    let report = supervisor.context.report;
+    report.phase("compile PTX and cubins", || run_jobs(supervisor, plans))
+}
+
+fn run_jobs(supervisor: &Supervisor, plans: &[Plan]) -> Result<Vec<Compiled>> {
     let results: Vec<Shared<Compiled>> = plans.iter().map(|_| Shared::default()).collect();
-    let (mut first, mut count) = (Vec::new(), 0);
+    let mut first = Vec::new();
     for (area, plan) in plans.iter().enumerate() {
         for (tier, archs) in plan.work() {
             let (weight, unit) = (plan.lead(tier).1.weight, Reverse((area, tier.arch())));
             first.push(Job::Translate { weight, unit });
-            count += 1 + archs.len();
+            supervisor.expect(plan.task(Stage::Ptx, tier.arch()));
+            // The tier's job assembles the first of them too.
+            for &arch in archs.iter().skip(1) {
+                supervisor.expect(plan.task(Stage::Cubin, arch));
+            }
         }
         if let Some((arch, _)) = plan.host_scan() {
             let waits = plan.work().contains_key(&PtxTier::new(arch));
             first.extend((!waits).then_some(Job::CompileHost {
                 unit: Reverse((area, arch)),
             }));
-            count += 1;
+            supervisor.expect(plan.task(Stage::Host, arch));
         }
     }
-    context.report.expect(count);
     let failures = jobs::run(first, &|job| {
         let (Job::Assemble { unit, .. } | Job::CompileHost { unit } | Job::Translate { unit, .. }) =
             job;
         let Reverse((area, arch)) = unit;
         let (plan, result) = (&plans[area], &results[area]);
-        let more = match job {
+        let stage = match job {
+            Job::Translate { .. } => Stage::Ptx,
+            Job::CompileHost { .. } => Stage::Host,
+            Job::Assemble { .. } => Stage::Cubin,
+        };
+        let more = supervisor.run(&plan.task(stage, arch), plan.weight(), || match job {
             Job::Translate { .. } => run_translate(area, plan, PtxTier::new(arch), result),
             Job::CompileHost { .. } => run_host(plan, arch, result).map(|()| Vec::new()),
             Job::Assemble { .. } => run_assemble(plan, arch, result).map(|()| Vec::new()),
-        };
-        context.report.advance(&plan.area.name);
+        });
         more.map_err(|error| Failure { area, arch, error })
     });
     first_failure(plans, failures)?;
@@ -102,7 +115,6 @@ fn run_translate(
     result.tiers.insert(tier, Arc::new(compiled));
     if let Some(cubin) = cubin.filter(|_| !archs.is_empty()) {
         result.cubins.insert(archs.remove(0), cubin);
-        plan.context.report.advance(&plan.area.name);
     }
     let job = |arch| Job::Assemble {
         ptx_size,

@@ -8,12 +8,14 @@ use std::{
 use cudakit_core::target::Arch;
 
 use super::{
-    Archs, HostPart, PathMap, ProjectError, SourceKind, Targets, assembles_for, locate,
+    Archs, HEADERS, HostPart, PathMap, ProjectError, SourceKind, Targets, assembles_for, locate,
     source_kind::is_plain_cpp,
 };
 use crate::{
-    config::{ArchList, AreaConfig, Config, Options, Outputs, Resource},
+    cache::Cache,
+    config::{ArchList, AreaConfig, Config, Headers, Options, Outputs, Resource},
     error::Result,
+    fetch::headers_folder,
     support::{env::Env, words},
 };
 
@@ -26,7 +28,9 @@ pub(crate) struct Area {
     pub kind: SourceKind,
     pub host: HostPart,
     pub path_map: PathMap,
+    /// Those of `headers` come last.
     pub include: Vec<String>,
+    pub headers: BTreeMap<String, Headers>,
     pub lower_isa: bool,
     pub check_shared_addresses: bool,
     pub budget: BTreeMap<Resource, u32>,
@@ -55,6 +59,7 @@ impl Area {
         area: AreaConfig,
         config: &Config,
         env: &Env,
+        cache: &Cache,
     ) -> Result<Self> {
         let mut path_map = PathMap::new(root);
         if let Some(out_dir) = Env::untracked("OUT_DIR") {
@@ -71,6 +76,17 @@ impl Area {
         let is_cuda = matches!(kind, SourceKind::Cuda);
         // nvcc is handed no other kind of source by its path.
         include.retain(|_| is_cuda);
+        common.headers.retain(|_, _| is_cuda);
+        for (name, headers) in &common.headers {
+            let folder = headers_folder(headers, cache);
+            path_map.label(&format!("{}{name}", &HEADERS[1..]), &folder);
+            include.extend(
+                headers
+                    .include
+                    .iter()
+                    .map(|it| path_map.adopt(&folder.join(it))),
+            );
+        }
         for path in include.iter().chain(is_cuda.then_some(&source)) {
             let spelled = path_map.spelled(path);
             if spelled.contains(|it: char| it.is_control() || "$`\"\\\u{fffd}".contains(it)) {
@@ -98,6 +114,7 @@ impl Area {
             kind,
             path_map,
             include,
+            headers: common.headers,
             lower_isa: common.lower_isa.unwrap_or(true),
             check_shared_addresses: common.check_shared_addresses.unwrap_or(true),
             budget: common.budget,
@@ -183,6 +200,12 @@ impl Area {
             }
         };
         record("include".into(), self.include.clone());
+        for (name, headers) in &self.headers {
+            record(
+                format!("headers.{name}"),
+                vec![format!("{:x}", headers.sha256)],
+            );
+        }
         let per_arch = self
             .per_arch
             .iter()

@@ -68,6 +68,11 @@ pub(crate) enum ProjectError {
         "`keep-archs` has {strays}, which the project's list ({all}) lacks; add that to `archs`"
     )]
     KeptStrays { strays: String, all: String },
+    #[error(
+        "`prebuilt-url` needs `prebuilt`, the folder with the bundle's manifest.toml; add \
+         `prebuilt = \"prebuilt\"` to cudakit.toml"
+    )]
+    UrlWithoutManifest,
 }
 
 error_kind!(ProjectError => Config);

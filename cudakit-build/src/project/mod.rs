@@ -4,6 +4,7 @@ mod area;
 mod discover;
 mod error;
 pub(crate) mod origin;
+mod package;
 mod path_map;
 mod ptx_file;
 mod source_kind;
@@ -19,14 +20,17 @@ pub(crate) use area::Area;
 use cudakit_core::target::Arch;
 use discover::find_areas;
 pub(crate) use error::ProjectError;
-pub(crate) use path_map::{OUTSIDE, PathMap, is_machine_path, is_of_project};
+pub(crate) use package::Package;
+pub(crate) use path_map::{HEADERS, OUTSIDE, PathMap, is_machine_path, is_of_project};
 pub(crate) use ptx_file::{assembles_for, ptx_text, read_ptx, unreadable};
 pub(crate) use source_kind::{Crate, HostPart, PtxCommand, SourceKind};
 pub(crate) use targets::{Archs, Targets};
 
 use crate::{
-    config::{ArchGroup, ArchList, Config, Location, RustConfig, ToolkitConfig},
+    cache::Cache,
+    config::{ArchGroup, ArchList, Config, Headers, Location, RustConfig, ToolkitConfig, Url},
     error::{Error, Result},
+    fetch::Fetcher,
     support::env::Env,
 };
 
@@ -49,10 +53,25 @@ pub(crate) struct Project {
     pub areas: Vec<Area>,
     pub compress: bool,
     pub prebuilt: Option<PathBuf>,
+    pub prebuilt_url: PrebuiltUrl,
+    /// Whether `cudakit.toml` has settings for a profile or a feature.
+    pub has_variants: bool,
     /// Whether the bundle is built for later builds to use, and so has to match its sources.
     pub is_shipped: bool,
     pub toolkit: ToolkitConfig,
     pub rust: RustConfig,
+    /// About the settings.
+    pub warnings: Vec<String>,
+}
+
+/// Where the files come from that the prebuilt bundle's folder lacks.
+#[derive(Debug)]
+pub(crate) enum PrebuiltUrl {
+    /// Nowhere, so such a bundle is damaged.
+    Unset,
+    /// `CUDAKIT_PREBUILT_URL=none`: the kernels are compiled instead.
+    TurnedOff,
+    Folder(Url),
 }
 
 impl Project {
@@ -61,6 +80,7 @@ impl Project {
         root: &Path,
         config: Config,
         env: &Env,
+        cache: &Cache,
         has_feature: &dyn Fn(&str) -> bool,
     ) -> Result<Self> {
         let mut areas = Vec::new();
@@ -79,8 +99,19 @@ impl Project {
                 .iter()
                 .all(|feature| has_feature(feature))
             {
-                areas.push(Area::resolve(root, name, area, &config, env)?);
+                areas.push(Area::resolve(root, name, area, &config, env, cache)?);
             }
+        }
+        let package = Package::read(root);
+        let strays = config.features().filter(|it| !package.has_feature(it));
+        let warn = |name: &str| {
+            let name = name.escape_debug();
+            format!("cudakit.toml has `[feature.{name}]`, but Cargo.toml has no feature `{name}`")
+        };
+        let warnings = strays.map(warn).collect();
+        let prebuilt = env.path("CUDAKIT_PREBUILT").or(config.prebuilt);
+        if prebuilt.is_none() && config.prebuilt_url.is_some() {
+            return Err(ProjectError::UrlWithoutManifest.into());
         }
         let (requested, requested_group) = requested_archs(env)?;
         let archs = Archs {
@@ -94,16 +125,19 @@ impl Project {
         archs.check_kept()?;
         Ok(Self {
             root: root.into(),
-            package: package_key(root, "name").unwrap_or_default(),
-            version: package_key(root, "version").unwrap_or_default(),
+            package: package.name,
+            version: package.version,
             triple: NATIVE_TRIPLE.into(),
             archs,
             areas,
             compress: config.compress.unwrap_or(true),
-            prebuilt: env
-                .path("CUDAKIT_PREBUILT")
-                .or(config.prebuilt)
-                .map(|it| root.join(it)),
+            prebuilt_url: match prebuilt {
+                Some(_) => PrebuiltUrl::resolve(config.prebuilt_url, env)?,
+                None => PrebuiltUrl::Unset,
+            },
+            prebuilt: prebuilt.map(|it| root.join(it)),
+            has_variants: !config.variants.is_empty(),
+            warnings,
             is_shipped: false,
             toolkit: config.toolkit,
             rust: config.rust,
@@ -117,6 +151,26 @@ impl Project {
         let group = archs.requested_group.map(|it| it.among(supported));
         archs.requested = archs.requested.or(group);
         area.targets(&archs, defaults)
+    }
+
+    pub fn fetcher<'a>(&'a self, env: &'a Env, cache: &'a Cache) -> Fetcher<'a> {
+        Fetcher {
+            root: &self.root,
+            env,
+            cache,
+            forbidden_by: self.toolkit.network_forbidden_by,
+        }
+    }
+
+    /// Each library of `[headers]` that an area uses, once.
+    pub fn headers(&self) -> Vec<(&String, &Headers)> {
+        let mut distinct = Vec::new();
+        for entry in self.areas.iter().flat_map(|it| &it.headers) {
+            if !distinct.contains(&entry) {
+                distinct.push(entry);
+            }
+        }
+        distinct
     }
 
     /// Whether any area's host code is compiled.
@@ -134,19 +188,16 @@ impl Project {
     }
 }
 
-/// Read from the file and not from Cargo's variable, so that the command finds the same one.
-fn package_key(root: &Path, key: &str) -> Option<String> {
-    let text = std::fs::read_to_string(root.join("Cargo.toml")).ok()?;
-    let manifest = toml::de::DeTable::parse(&text).ok()?.into_inner();
-    Some(
-        manifest
-            .get("package")?
-            .get_ref()
-            .get(key)?
-            .get_ref()
-            .as_str()?
-            .into(),
-    )
+impl PrebuiltUrl {
+    fn resolve(written: Option<Url>, env: &Env) -> Result<Self> {
+        const VARIABLE: &str = "CUDAKIT_PREBUILT_URL";
+
+        Ok(match env.var(VARIABLE) {
+            Some(text) if text.eq_ignore_ascii_case("none") => Self::TurnedOff,
+            Some(text) => Self::Folder(Url::parse(&text).map_err(|it| it.at(VARIABLE))?),
+            None => written.map_or(Self::Unset, Self::Folder),
+        })
+    }
 }
 
 /// The portable path of `location`.

@@ -13,6 +13,8 @@ use crate::support::folders::with_slashes;
 /// `-I` in `NVCC_APPEND_FLAGS`. No file is there: it only lets a bundle say that it cannot vouch for
 /// that input.
 pub(crate) const OUTSIDE: &str = "$outside/";
+/// Starts the label of a library of `[headers]`, and is followed by its name. No variable has a dot.
+pub(crate) const HEADERS: &str = "$headers.";
 const TOOLKIT: &str = "$toolkit/";
 
 /// Converts between the three forms, for one area.

@@ -1,29 +1,37 @@
-//! Where a build's time went, and why each job ran.
+//! Where a build's time and memory went, and why each job ran.
 
 use std::{
+    collections::BTreeMap,
     fmt,
     time::{Duration, Instant},
 };
 
-use crate::support::sync::Shared;
-
-/// Hears of progress: the jobs done, the most that there can be in all, and the area of the last one.
-pub(crate) type Progress = Box<dyn Fn(usize, usize, &str) + Send + Sync>;
+use super::{
+    progress::{Progress, Task},
+    sync::Shared,
+};
 
 pub(crate) struct Report {
     started: Instant,
     phases: Shared<Vec<(&'static str, Duration)>>,
     jobs: Shared<Vec<Job>>,
-    counts: Shared<(usize, usize)>,
-    progress: Option<Progress>,
+    /// For each area, the time of its compilers and the most bytes that one of them held.
+    costs: Shared<BTreeMap<String, (Duration, u64)>>,
+    /// How many jobs waited for memory, and those that ran out of it.
+    waits: Shared<usize>,
+    retries: Shared<Vec<Task>>,
+    pub progress: Progress,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Stage {
+    Download,
     Preprocess,
     Ptx,
     Cubin,
     Host,
+    /// The host compiler's check that two areas' structs are the same.
+    Types,
     Link,
 }
 
@@ -38,19 +46,22 @@ pub(crate) struct Job {
 }
 
 impl Report {
-    pub fn new(progress: Option<Progress>) -> Self {
+    pub fn new() -> Self {
         Self {
             started: Instant::now(),
             phases: Shared::default(),
             jobs: Shared::default(),
-            counts: Shared::default(),
-            progress,
+            costs: Shared::default(),
+            waits: Shared::default(),
+            retries: Shared::default(),
+            progress: Progress::default(),
         }
     }
 
     /// Times one step of the build.
     pub fn phase<T>(&self, name: &'static str, step: impl FnOnce() -> T) -> T {
         let started = Instant::now();
+        self.progress.begin_phase(name);
         let result = step();
         self.phases.lock().push((name, started.elapsed()));
         result
@@ -60,29 +71,61 @@ impl Report {
         self.jobs.lock().push(job);
     }
 
-    /// Says how many jobs are left, at most. A later call knows better.
-    pub fn expect(&self, jobs: usize) {
-        let (done, total) = &mut *self.counts.lock();
-        *total = *done + jobs;
+    pub fn note_cost(&self, area: &str, time: Duration, memory: u64) {
+        let mut costs = self.costs.lock();
+        let cost = costs.entry(area.into()).or_default();
+        *cost = (cost.0 + time, cost.1.max(memory));
     }
 
-    /// Counts one piece of the announced work as done.
-    pub fn advance(&self, area: &str) {
-        let (done, total) = &mut *self.counts.lock();
-        *done += 1;
-        self.progress
-            .iter()
-            .for_each(|progress| progress(*done, *total, area));
+    pub fn note_wait(&self) {
+        *self.waits.lock() += 1;
     }
+
+    pub fn note_retry(&self, task: &Task) {
+        self.retries.lock().push(task.clone());
+    }
+
+    fn fmt_costs(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut costs = Vec::from_iter(self.costs.lock().clone());
+        costs.sort_by_key(|it| std::cmp::Reverse(it.1));
+        if !costs.is_empty() {
+            writeln!(
+                f,
+                "\nEach area, with the peak memory of its largest compiler:"
+            )?;
+        }
+        for (area, (time, bytes)) in costs {
+            let memory = Some(bytes >> 20).filter(|&it| it > 0);
+            let memory = memory.map_or("?".into(), |it| it.to_string());
+            writeln!(f, "{} {memory:>7} MiB  {area}", seconds(time))?;
+        }
+        match *self.waits.lock() {
+            0 => {}
+            count => writeln!(f, "Jobs that waited for memory: {count}")?,
+        }
+        self.retries.lock().iter().try_for_each(|it| {
+            let (stage, area, target) = (it.stage, &it.area, &it.target);
+            writeln!(
+                f,
+                "Ran out of memory, and again alone: {stage} {area} {target}"
+            )
+        })
+    }
+}
+
+fn seconds(time: Duration) -> String {
+    format!("{:9.3} s", time.as_secs_f64())
 }
 
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
+            Self::Download => "download",
             Self::Preprocess => "preprocess",
             Self::Ptx => "ptx",
             Self::Cubin => "cubin",
             Self::Host => "host",
+            Self::Types => "types",
             Self::Link => "link",
         })
     }
@@ -90,7 +133,6 @@ impl fmt::Display for Stage {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let seconds = |time: Duration| format!("{:9.3} s", time.as_secs_f64());
         writeln!(f, "{}  in all", seconds(self.started.elapsed()))?;
         for (name, took) in &*self.phases.lock() {
             writeln!(f, "{}    {name}", seconds(*took))?;
@@ -108,6 +150,7 @@ impl fmt::Display for Report {
             let took = seconds(runs().map(|job| job.took).sum());
             writeln!(f, "{took}  {stage:10} {}", runs().count())?;
         }
+        self.fmt_costs(f)?;
         if !jobs.is_empty() {
             writeln!(f, "\nEach run, longest first:")?;
         }

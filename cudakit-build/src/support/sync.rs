@@ -11,6 +11,10 @@ use std::{
 pub(crate) struct Shared<T>(Mutex<T>);
 
 impl<T> Shared<T> {
+    pub fn new(value: T) -> Self {
+        Self(Mutex::new(value))
+    }
+
     pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

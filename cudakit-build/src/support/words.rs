@@ -8,6 +8,15 @@ pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     items.join(", ")
 }
 
+/// `40 s`, `12 min`, `2 h 5 min`.
+pub(crate) fn rough_time(seconds: usize) -> String {
+    match seconds.saturating_add(30) / 60 {
+        _ if seconds < 100 => format!("{seconds} s"),
+        minutes @ ..100 => format!("{minutes} min"),
+        minutes => format!("{} h {} min", minutes / 60, minutes % 60),
+    }
+}
+
 /// The candidate that the fewest edits turn into `word`.
 pub(crate) fn nearest<'a>(
     word: &str,

@@ -1,5 +1,6 @@
 //! Finds a CUDA toolkit and its host compiler, and tells when either changes.
 
+mod components;
 mod cross;
 mod dry_run;
 mod fetch;
@@ -7,7 +8,6 @@ mod fit;
 mod host;
 mod host_choice;
 mod identify;
-mod offline;
 mod probe;
 mod search;
 #[cfg(feature = "cli")]
@@ -23,17 +23,17 @@ use std::{
 
 use cudakit_core::target::{Arch, ComputeCapability, CudaVersion};
 pub(crate) use dry_run::DryRun;
-use fetch::FetchError;
+use fetch::RELEASES;
 pub(crate) use fit::Clash;
 use host::Host;
 use host_choice::HostChoice;
-pub(crate) use offline::{config_files as cargo_config_files, reason as offline_reason};
 use probe::{Probe, Unusable};
 
 use crate::{
     cache::{Cache, Digest, FileHashes},
-    config::ToolkitConfig,
+    config::{Pin, ToolkitConfig},
     error::error_kind,
+    fetch::FetchError,
     support::{
         env::{Env, program},
         temporary::NoTempDir,
@@ -97,6 +97,14 @@ pub(crate) enum ToolkitError {
     NoTempDir(#[from] NoTempDir),
     #[error("{0}")]
     Fetch(#[from] FetchError),
+    #[error(
+        "CUDA {0} was not found and cannot be fetched: NVIDIA's wheels give nvcc for {releases}. \
+         Pin one of those, or install {0} (conda's cuda-nvcc has CUDA 12) and set CUDAKIT_TOOLKIT",
+        releases = words::list(RELEASES.map(|it| it.name))
+    )]
+    NoWheels(Pin),
+    #[error("the toolkit fetched into {} cannot be used: {reason}", folder.display())]
+    FetchedUnusable { folder: PathBuf, reason: Unusable },
     #[error("CUDA {version} cannot build for {arch}; {advice}. It has: {known}")]
     LacksArch {
         version: String,
@@ -154,9 +162,9 @@ pub(crate) struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    /// The first usable toolkit, fetched if need be and if the settings allow.
+    /// The first usable toolkit, fetched if need be and if the settings allow, with its components.
     pub fn find(&self) -> Result<Toolkit, ToolkitError> {
-        match self.find_installed() {
+        let toolkit = match self.find_installed() {
             Err(ToolkitError::NotFound { tried }) if self.may_fetch() => {
                 match (self.fetch(), tried.unfit) {
                     (Err(ToolkitError::Fetch(FetchError::Offline { .. })), Some(unfit)) => {
@@ -166,7 +174,9 @@ impl Finder<'_> {
                 }
             }
             found => found,
-        }
+        }?;
+        self.add_components(&toolkit)?;
+        Ok(toolkit)
     }
 
     fn may_fetch(&self) -> bool {

@@ -19,7 +19,6 @@ use crate::{
         table::Table,
     },
     config::Resource,
-    error::{IoContext, Result},
     support::words,
 };
 
@@ -50,7 +49,8 @@ struct Artifact {
     isa: Option<PtxIsa>,
     min_driver: CudaVersion,
     size: u64,
-    stored_size: u64,
+    /// There is none if the folder lacks the file, as one with only the manifest does.
+    stored_size: Option<u64>,
     sha256: ArtifactHash,
 }
 
@@ -75,22 +75,19 @@ struct Resources {
 }
 
 impl<'a> Contents<'a> {
-    pub fn new(folder: &'a Folder, areas: &'a [bundle::Area]) -> Result<Self> {
-        Ok(Self {
+    pub fn new(folder: &'a Folder, areas: &'a [bundle::Area]) -> Self {
+        Self {
             archives: &folder.manifest().archives,
-            areas: areas
-                .iter()
-                .map(|area| Area::new(folder, area))
-                .collect::<Result<_>>()?,
-        })
+            areas: areas.iter().map(|area| Area::new(folder, area)).collect(),
+        }
     }
 }
 
 impl<'a> Area<'a> {
-    fn new(folder: &Folder, area: &'a bundle::Area) -> Result<Self> {
+    fn new(folder: &Folder, area: &'a bundle::Area) -> Self {
         let artifact = |it: &bundle::Artifact| {
             let path = folder.path().join(&it.file);
-            let stored_size = fs::symlink_metadata(&path).cannot("read", &path)?.len();
+            let stored_size = fs::symlink_metadata(path).ok().map(|it| it.len());
             let bundle::Artifact {
                 kind,
                 arch,
@@ -100,7 +97,7 @@ impl<'a> Area<'a> {
                 sha256,
                 ..
             } = *it;
-            Ok(Artifact {
+            Artifact {
                 kind,
                 arch,
                 tier: it.tier(),
@@ -109,7 +106,7 @@ impl<'a> Area<'a> {
                 size,
                 stored_size,
                 sha256,
-            })
+            }
         };
         let kernel = |kernel: &'a cudakit_core::interface::Kernel| {
             let usage = area.artifacts.iter().filter_map(|it| {
@@ -140,15 +137,15 @@ impl<'a> Area<'a> {
                 usage: usage.collect(),
             }
         };
-        Ok(Self {
+        Self {
             host: area.host.as_ref(),
             name: &area.name,
             source: &area.origin.source,
             toolkit: &area.origin.toolkit,
             tiers: area.artifacts.iter().map(bundle::Artifact::tier).collect(),
-            artifacts: area.artifacts.iter().map(artifact).collect::<Result<_>>()?,
+            artifacts: area.artifacts.iter().map(artifact).collect(),
             kernels: area.interface.kernels.iter().map(kernel).collect(),
-        })
+        }
     }
 }
 
@@ -180,7 +177,7 @@ impl fmt::Display for Area<'_> {
                 it.isa.map(|isa| isa.to_string()).unwrap_or_default(),
                 it.min_driver.to_string(),
                 shell::size(it.size),
-                shell::size(it.stored_size),
+                it.stored_size.map_or("not here".into(), shell::size),
                 format!("{:.12x}", it.sha256),
             ]
         });
@@ -247,7 +244,7 @@ impl fmt::Display for Contents<'_> {
             "{}, {}: {} stored, {} unpacked",
             shell::count(self.areas.len(), "area"),
             shell::count(artifacts().count(), "artifact"),
-            shell::size(artifacts().map(|it| it.stored_size).sum()),
+            shell::size(artifacts().filter_map(|it| it.stored_size).sum()),
             shell::size(artifacts().map(|it| it.size).sum()),
         )
     }

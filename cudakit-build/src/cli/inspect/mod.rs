@@ -75,7 +75,7 @@ impl Arguments {
             }
             (_, Some((target, out)), [area]) => extract(&folder, area, &target, &out, shell),
             (_, Some(_), _) => fail(InspectError::WhichArea(names())),
-            (None, None, _) => shell.report(&contents::Contents::new(&folder, areas)?),
+            (None, None, _) => shell.report(&contents::Contents::new(&folder, areas)),
         }
     }
 }

@@ -20,8 +20,7 @@ use crate::{
     error::{IoContext, Result},
     frontend::{CompileError, Context, Unit, program::ProgramOutput, snapshot::Footprint},
     project::Crate,
-    support::{jobs, temporary::TempDir, words},
-    toolkit,
+    support::{jobs, limits::MAX_INPUT, process, temporary::TempDir, words},
 };
 
 pub(super) const TARGET: &str = "nvptx64-nvidia-cuda";
@@ -56,7 +55,7 @@ impl CrateBuilder {
     /// Builds the crate whose manifest is the unit's source. An area's builds must take turns:
     /// they share a target folder, so that macros and build scripts are compiled once.
     pub fn build(&self, unit: &Unit, settings: &Crate) -> Result<ProgramOutput> {
-        let is_offline = unit.context.project.toolkit.is_offline;
+        let fetcher = (unit.context.project).fetcher(unit.context.env, unit.context.cache);
         let folder = self.folder.path().join("areas").join(&unit.area.name);
         let (root, manifest) = (unit.path_map.root(), unit.path_map.real(unit.source()));
         let lock = package::write(&folder, &manifest, &settings.features)?;
@@ -75,7 +74,7 @@ impl CrateBuilder {
             "--message-format=json-render-diagnostics",
             "--config=profile.release.lto='fat'",
         ]);
-        cargo.args((is_offline || toolkit::offline_reason(root).is_some()).then_some("--offline"));
+        cargo.args(fetcher.offline_reason().map(|_| "--offline"));
         cargo.arg("--manifest-path").arg(folder.join("Cargo.toml"));
         cargo.args(["--", &format!("--emit=asm={}.ptx", unit.arch)]);
         let target = folder.join("target");
@@ -91,10 +90,7 @@ impl CrateBuilder {
             .env("RUSTC_WRAPPER", self.shim())
             .env("RUSTC_WORKSPACE_WRAPPER", "");
         // Cargo finds registries and their replacements from here.
-        let output = cargo
-            .current_dir(root)
-            .output()
-            .cannot("start", &self.toolchain.cargo)?;
+        let output = process::compile(cargo.current_dir(root), MAX_INPUT, unit.source())?;
 
         let messages = String::from_utf8_lossy(&output.stdout);
         let inputs = inputs::Inputs::new(&unit.path_map, &manifest, &messages);

@@ -16,7 +16,7 @@ use cudakit_core::target::PtxIsa;
 use toolchain::Toolchain;
 
 use super::{Context, FrontEnd, NamedInputs, Scan, Translation, Unit, program::ProgramCache};
-use crate::{cache::Digest, error::Result, project::Crate, support::sync::Shared, toolkit};
+use crate::{cache::Digest, error::Result, fetch::offline, project::Crate, support::sync::Shared};
 
 /// What the crates of one build share. Whoever needs either first makes it, and the others wait.
 #[derive(Default)]
@@ -62,7 +62,7 @@ impl Rust<'_> {
     /// All that decides a build of the crate, besides the files and variables that it reads.
     fn inputs(&self, unit: &Unit) -> Result<NamedInputs> {
         let context = unit.context;
-        let configs = toolkit::cargo_config_files(&context.project.root).into_iter();
+        let configs = offline::config_files(&context.project.root).into_iter();
         let configs = configs.filter(|it| context.env.is_file(it));
         let configs = Vec::from_iter(configs.map(|it| context.files.state(&it)));
         Ok(NamedInputs::from([

@@ -8,8 +8,7 @@ use std::{
 use super::{Manifest, StoredFile};
 use crate::{
     bundle::{BundleError, BundleErrorKind},
-    hash::ArtifactHash,
-    limits::{MAX_ARTIFACT, MAX_MANIFEST, Size},
+    limits::{MAX_MANIFEST, Size},
 };
 
 /// The name of a bundle's manifest.
@@ -52,20 +51,13 @@ impl Folder {
     /// The unpacked bytes of `file`, checked against its hash.
     pub fn read<'a>(&self, file: impl Into<StoredFile<'a>>) -> Result<Vec<u8>, BundleError> {
         let file = file.into();
-        self.read_with(file, |stored| unpack(file, &stored))
+        self.read_with(file, |stored| file.unpack(&stored))
     }
 
     /// The bytes of `file` as they are stored, checked against its hash.
     pub fn read_stored<'a>(&self, file: impl Into<StoredFile<'a>>) -> Result<Vec<u8>, BundleError> {
         let file = file.into();
-        self.read_with(file, |stored| {
-            let unpacked = unpack(file, &stored)?;
-            Ok(if file.is_compressed() {
-                stored
-            } else {
-                unpacked
-            })
-        })
+        self.read_with(file, |stored| file.check_stored(stored))
     }
 
     /// The error for a manifest that its reader finds wrong.
@@ -92,9 +84,7 @@ impl Folder {
         check: impl FnOnce(Vec<u8>) -> Result<Vec<u8>, BundleErrorKind>,
     ) -> Result<Vec<u8>, BundleError> {
         let path = self.path.join(file.name);
-        // Room for a frame that did not shrink, and for PTX checked out with CRLF.
-        let limit = Size(file.size.min(MAX_ARTIFACT.0) * 2 + 1024);
-        read_file(&path, limit, |_| {
+        read_file(&path, file.stored_limit(), |_| {
             damaged("the file is larger than it can be")
         })
         .and_then(check)
@@ -102,7 +92,7 @@ impl Folder {
     }
 }
 
-fn damaged(reason: &'static str) -> BundleErrorKind {
+pub(super) fn damaged(reason: &'static str) -> BundleErrorKind {
     BundleErrorKind::Damaged { reason }
 }
 
@@ -122,26 +112,4 @@ fn read_file(
         io::ErrorKind::FileTooLarge => too_large(error),
         _ => BundleErrorKind::Io(error),
     })
-}
-
-fn unpack(file: StoredFile, stored: &[u8]) -> Result<Vec<u8>, BundleErrorKind> {
-    let mut bytes = Vec::new();
-    bytes
-        .try_reserve_exact(file.size as usize)
-        .map_err(|error| BundleErrorKind::Io(error.into()))?;
-    if file.is_compressed() {
-        // zstd writes no further than the capacity, whatever the frame claims.
-        zstd_safe::decompress(&mut bytes, stored)
-            .map_err(|_| damaged("the file does not unpack to its recorded size"))?;
-    } else {
-        bytes.extend_from_slice(stored);
-        if file.is_text && bytes.len() as u64 > file.size {
-            // Git may have turned its line ends into CRLF; PTX is always stored with LF.
-            bytes.retain(|&byte| byte != b'\r');
-        }
-    }
-    if bytes.len() as u64 != file.size || ArtifactHash::of(&bytes) != file.sha256 {
-        return Err(damaged("the file does not match its recorded hash"));
-    }
-    Ok(bytes)
 }

@@ -1,7 +1,11 @@
 //! A file of a bundle, as its manifest describes it.
 
-use super::{Archive, Artifact};
-use crate::{hash::ArtifactHash, limits::MAX_ARTIFACT, target::ArtifactKind};
+use super::{Archive, Artifact, BundleErrorKind, folder::damaged};
+use crate::{
+    hash::ArtifactHash,
+    limits::{MAX_ARTIFACT, Size},
+    target::ArtifactKind,
+};
 
 /// What is needed to read and check the file of an [`Artifact`] or an [`Archive`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -12,7 +16,7 @@ pub struct StoredFile<'a> {
     pub sha256: ArtifactHash,
     /// The number of unpacked bytes.
     pub size: u64,
-    pub(super) is_text: bool,
+    is_text: bool,
 }
 
 impl<'a> From<&'a Artifact> for StoredFile<'a> {
@@ -41,6 +45,45 @@ impl StoredFile<'_> {
     /// Whether the file is a zstd frame.
     pub fn is_compressed(&self) -> bool {
         self.name.ends_with(".zst")
+    }
+
+    /// The most that it can take as it is stored. That leaves room for a frame that did not shrink,
+    /// and for PTX checked out with CRLF.
+    pub fn stored_limit(&self) -> Size {
+        Size(self.size.min(MAX_ARTIFACT.0) * 2 + 1024)
+    }
+
+    /// The `stored` bytes as a bundle holds them, once they are checked against the hash.
+    pub fn check_stored(&self, stored: Vec<u8>) -> Result<Vec<u8>, BundleErrorKind> {
+        let unpacked = self.unpack(&stored)?;
+        Ok(if self.is_compressed() {
+            stored
+        } else {
+            unpacked
+        })
+    }
+
+    /// Unpacks the `stored` bytes, and checks them against the hash.
+    pub fn unpack(&self, stored: &[u8]) -> Result<Vec<u8>, BundleErrorKind> {
+        let mut bytes = Vec::new();
+        bytes
+            .try_reserve_exact(self.size as usize)
+            .map_err(|error| BundleErrorKind::Io(error.into()))?;
+        if self.is_compressed() {
+            // zstd writes no further than the capacity, whatever the frame claims.
+            zstd_safe::decompress(&mut bytes, stored)
+                .map_err(|_| damaged("the file does not unpack to its recorded size"))?;
+        } else {
+            bytes.extend_from_slice(stored);
+            if self.is_text && bytes.len() as u64 > self.size {
+                // Git may have turned its line ends into CRLF; PTX is always stored with LF.
+                bytes.retain(|&byte| byte != b'\r');
+            }
+        }
+        if bytes.len() as u64 != self.size || ArtifactHash::of(&bytes) != self.sha256 {
+            return Err(damaged("the file does not match its recorded hash"));
+        }
+        Ok(bytes)
     }
 
     pub(super) fn validate(&self) -> Result<(), String> {

@@ -1,14 +1,17 @@
 //! Real projects, built with the real nvcc. One binary, so that it is linked once.
 
+mod area_shards;
 mod cache;
 mod cargo;
 mod command;
 mod configuration;
 mod diagnostics;
+mod downloads;
 mod faults;
 mod fetch;
 mod format_1;
 mod format_2;
+mod headers;
 mod hidden_inputs;
 mod host_bundles;
 mod host_code;
@@ -19,8 +22,10 @@ mod layouts;
 mod limits;
 mod links;
 mod made;
+mod memory;
 mod model;
 mod prebuilt;
+mod progress;
 mod random_structs;
 mod ready;
 mod reproducible;
@@ -32,6 +37,7 @@ mod signatures;
 mod staleness;
 mod tiers;
 mod toolkits;
+mod variants;
 mod wrapper;
 
 use cudakit_e2e::{Project, kernel};

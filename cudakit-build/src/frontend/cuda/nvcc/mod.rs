@@ -15,7 +15,7 @@ use std::{
     collections::{BTreeMap, HashSet},
     fs,
     path::{Path, PathBuf},
-    process::{Command, ExitStatus, Stdio},
+    process::{Command, ExitStatus},
 };
 
 use cudakit_core::{
@@ -30,11 +30,7 @@ use crate::{
     error::{Error, IoContext, Result},
     frontend::{CompileError, Pass, Unit},
     project::HostPart,
-    support::{
-        env::Env,
-        limits::{self, MAX_CUDA_TEXT},
-        temporary::TempDir,
-    },
+    support::{env::Env, limits::MAX_CUDA_TEXT, process, temporary::TempDir},
     toolkit::DryRun,
 };
 
@@ -109,7 +105,7 @@ pub(crate) fn preprocess(unit: &Unit) -> Result<Preprocessed> {
     let mut step = is_host_half
         .then(|| host::preprocessor(unit, &command))
         .transpose()?;
-    let output = limits::output(
+    let output = process::compile(
         step.as_mut().unwrap_or(&mut command),
         MAX_CUDA_TEXT,
         &source,
@@ -244,10 +240,7 @@ fn nvcc(unit: &Unit, mode: &str, code: &str, folder: &TempDir) -> Command {
     let has_stubs = unit.area.host == HostPart::Half
         && !given.any(|it| it.contains("static-global-template-stub"));
     command.args(has_stubs.then_some("--static-global-template-stub=true"));
-    command
-        .current_dir(folder)
-        .env("TMPDIR", folder.path())
-        .stdin(Stdio::null());
+    command.current_dir(folder).env("TMPDIR", folder.path());
     command
 }
 
@@ -273,8 +266,7 @@ fn run_unconfirmed(unit: &Unit, nvcc: &mut Command, worker: &'static str) -> Res
     command.arg(program).args(without_overridden(arguments));
     command
         .envs(dry_run.variables.iter().cloned())
-        .env("LC_ALL", "C")
-        .stdin(Stdio::null());
+        .env("LC_ALL", "C");
     finish(
         unit,
         command.current_dir(nvcc.get_current_dir().unwrap_or(unit.context.scratch)),
@@ -293,7 +285,7 @@ fn launcher(unit: &Unit) -> Option<PathBuf> {
 
 /// Runs `command`, whose work is done by the program `worker`, to its end. Returns its messages.
 fn finish(unit: &Unit, command: &mut Command, worker: &'static str) -> Result<String> {
-    let output = command.output().cannot("start", command.get_program())?;
+    let output = process::compile(command, MAX_CUDA_TEXT, unit.source())?;
     let messages = lossy(output.stderr);
     if output.status.success() {
         return Ok(messages);

@@ -1,0 +1,170 @@
+//! `cargo cudakit fetch`.
+
+use std::{collections::HashMap, path::PathBuf, process::Command};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Shell, shell};
+use crate::{
+    bundle::{Prebuilt, download},
+    config,
+    error::{Error, ErrorKind, IoContext, Result},
+    project::Project,
+    support::{env::Env, report::Report},
+};
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Arguments {
+    /// Fetch the toolkit and the headers even if the prebuilt bundle matches
+    #[arg(long)]
+    for_compiling: bool,
+    /// The target triple to fetch host code for, if not this machine's
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
+}
+
+/// What the cache now holds for one package.
+#[derive(Serialize)]
+struct Fetched {
+    package: String,
+    /// The files of its prebuilt bundle that a build needs, if that matches.
+    artifacts: Option<usize>,
+    toolkit: Option<String>,
+    headers: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    packages: Vec<Fetched>,
+}
+
+/// The part of `cargo metadata` that is read.
+#[derive(Deserialize)]
+struct Metadata {
+    packages: Vec<MetadataPackage>,
+    resolve: Resolve,
+}
+
+#[derive(Deserialize)]
+struct MetadataPackage {
+    id: String,
+    manifest_path: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Resolve {
+    nodes: Vec<Node>,
+}
+
+#[derive(Deserialize)]
+struct Node {
+    id: String,
+    features: Vec<String>,
+}
+
+impl Arguments {
+    pub fn run(self, context: &Context, shell: &Shell) -> Result<()> {
+        let in_graph = packages_in_graph(context)?;
+        let packages = match in_graph.as_slice() {
+            [] => std::slice::from_ref(context),
+            found => found,
+        };
+        let packages = packages.iter().map(|it| self.fetch(it, shell));
+        shell.json(&Summary {
+            packages: packages.collect::<Result<_>>()?,
+        })
+    }
+
+    fn fetch(&self, context: &Context, shell: &Shell) -> Result<Fetched> {
+        let mut project = context.project()?;
+        project.archs.is_shard = false;
+        project.triple = self.target.clone().unwrap_or(project.triple);
+        let package = project.package.clone();
+        shell.status("Fetching", format_args!("for {package}"));
+        let mut fetched = Fetched {
+            package,
+            artifacts: artifacts(context, &project, shell)?,
+            toolkit: None,
+            headers: Vec::new(),
+        };
+        if fetched.artifacts.is_some() && !self.for_compiling {
+            return Ok(fetched);
+        }
+
+        for (name, headers) in project.headers() {
+            context.fetcher(&project).headers(name, headers)?;
+            shell.status("Fetched", format_args!("the headers `{name}`"));
+            fetched.headers.push(name.clone());
+        }
+        match context.with_finder(&project.toolkit, |finder| finder.find()) {
+            Ok(toolkit) => {
+                shell.status("Found", format_args!("CUDA {}", toolkit.version()));
+                fetched.toolkit = Some(toolkit.version().into());
+            }
+            Err(error) if project.toolkit.fetch == Some(true) => return Err(error.into()),
+            Err(error) => shell.warn(error),
+        }
+        Ok(fetched)
+    }
+}
+
+/// Downloads what a build would of the prebuilt bundle. Counts its files, if it matches.
+fn artifacts(context: &Context, project: &Project, shell: &Shell) -> Result<Option<usize>> {
+    let Some(path) = &project.prebuilt else {
+        return Ok(None);
+    };
+    let report = Report::new();
+    let examine = || Prebuilt::examine(path, project, context.fetcher(project), &report);
+    let bundle = match context.watched(project, &report, shell, |_| examine())? {
+        Prebuilt::Matches(bundle) => bundle,
+        Prebuilt::Unavailable(reason) => return Err(Error::new(ErrorKind::Fetch, reason)),
+        Prebuilt::Stale(differences) => {
+            let first = differences.first().map_or("", String::as_str);
+            shell.warn(format_args!(
+                "the bundle in {} does not match, so a build will compile: {first}",
+                path.display()
+            ));
+            return Ok(None);
+        }
+    };
+    // A build gets by with a cache that keeps nothing, but here that is the whole point.
+    let cache = &context.cache;
+    let mut remote = bundle.manifest.files();
+    if remote.any(|it| !path.join(it.name).exists() && download::recall(it, cache).is_none()) {
+        let message = format!(
+            "cannot write to the cache in {}; set CUDAKIT_CACHE_DIR to a folder that can be written",
+            cache.folder.display()
+        );
+        return Err(Error::new(ErrorKind::Io, message));
+    }
+    let count = bundle.files.len();
+    shell.status("Fetched", shell::count(count, "artifact"));
+    Ok(Some(count))
+}
+
+/// Each package with a `cudakit.toml` among those that Cargo would build, with its features. Cargo
+/// is asked only if it started this command, which also runs on machines without it.
+fn packages_in_graph(context: &Context) -> Result<Vec<Context>> {
+    let Some(cargo) = Env::untracked("CARGO") else {
+        return Ok(Vec::new());
+    };
+    let output = Command::new(&cargo)
+        .args(["metadata", "--format-version=1"])
+        .args(context.cargo_flags())
+        .current_dir(context.root())
+        .output()
+        .cannot("start", cargo)?;
+    let Metadata { packages, resolve } = serde_json::from_slice(&output.stdout).map_err(|_| {
+        let said = String::from_utf8_lossy(&output.stderr);
+        let message = format!("`cargo metadata` failed:\n{}", said.trim_end());
+        Error::new(ErrorKind::Config, message)
+    })?;
+    let manifests = packages.into_iter().map(|it| (it.id, it.manifest_path));
+    let manifests = HashMap::<_, _>::from_iter(manifests);
+    let with_settings = resolve.nodes.into_iter().filter_map(|node| {
+        let manifest = manifests.get(&node.id)?;
+        let has_settings = manifest.with_file_name(config::FILE_NAME).is_file();
+        has_settings.then(|| context.for_package(manifest, node.features))
+    });
+    with_settings.collect()
+}

@@ -1,0 +1,81 @@
+//! Downloads one file with curl. The bytes stay in memory, so a build that is killed leaves none.
+
+use std::{
+    io,
+    process::{Command, Stdio},
+    thread,
+    time::Duration,
+};
+
+use super::Fetcher;
+use crate::{
+    config::Url,
+    support::{env::Env, limits::Size, process},
+};
+
+/// The seconds that a server may take to connect, or stay below [`SLOWEST`]. It is Cargo's default.
+const PATIENCE: u32 = 30;
+/// In bytes a second.
+const SLOWEST: &str = "1024";
+/// The pause before each further attempt, after a failure that may pass.
+const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum DownloadError {
+    /// The file did not arrive.
+    #[error("{0}")]
+    Failed(String),
+    /// What arrived cannot be the file.
+    #[error("the server sent more than {0}")]
+    TooLarge(Size),
+}
+
+impl Fetcher<'_> {
+    /// The bytes at `url`, which the caller must check against a hash.
+    pub fn download(&self, url: &Url, limit: Size) -> Result<Vec<u8>, DownloadError> {
+        if let Some(reason) = self.offline_reason().filter(|_| !url.is_local()) {
+            return Err(DownloadError::Failed(format!(
+                "{reason} forbids it; `cargo cudakit fetch` prepares for an offline build"
+            )));
+        }
+        let patience = Env::untracked("CARGO_HTTP_TIMEOUT")
+            .and_then(|it| it.to_str()?.trim().parse().ok())
+            .unwrap_or(PATIENCE)
+            .to_string();
+        let mut curl = Command::new("curl");
+        curl.args(["--silent", "--show-error", "--fail", "--globoff"])
+            .args(["--location", "--max-redirs", "10"])
+            .args(["--proto-redir", "=http,https"])
+            .args(["--connect-timeout", &patience])
+            .args(["--speed-time", &patience, "--speed-limit", SLOWEST])
+            // curl's own retry would write the start of the file twice.
+            .args(["--retry", "0", "--url", url.as_str()])
+            .stdin(Stdio::null());
+
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let output = process::output(&mut curl, limit).map_err(|error| match error.kind() {
+                io::ErrorKind::FileTooLarge => DownloadError::TooLarge(limit),
+                _ => DownloadError::Failed(format!("cannot run curl: {error}; install it")),
+            })?;
+            if output.status.success() {
+                return Ok(output.stdout);
+            }
+            let said = String::from_utf8_lossy(&output.stderr);
+            let said = said.lines().find(|it| it.starts_with("curl: "));
+            let said = said.map_or(format!("curl failed with {}", output.status), |it| {
+                it.replace(char::is_control, " ")
+            });
+            match pauses.next().filter(|_| may_pass(&said)) {
+                Some(pause) => thread::sleep(pause),
+                None => return Err(DownloadError::Failed(said)),
+            }
+        }
+    }
+}
+
+/// Whether curl's message tells of a connection that broke, or of a server that is busy.
+fn may_pass(message: &str) -> bool {
+    let signs = ["(18)", "(52)", "(56)", "(92)", "error: 429", "error: 5"];
+    signs.iter().any(|it| message.contains(it))
+}

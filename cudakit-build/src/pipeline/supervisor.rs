@@ -1,0 +1,163 @@
+//! Runs each job of a build when there is memory for it, and records what it took.
+
+use std::{
+    collections::HashMap,
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+
+use crate::{
+    cache::{Cache, Key, record},
+    config,
+    error::{Error, Result},
+    frontend::{CompileError, Context},
+    support::{
+        memory::{self, MemoryGate, Need},
+        process,
+        progress::Task,
+        report::Stage,
+        sync::Shared,
+    },
+};
+
+const MIB: u64 = 1 << 20;
+
+/// What one stage of an area took the last time that a compiler ran for it, for any architecture.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Cost {
+    pub time: Duration,
+    /// In bytes, or 0 where the system does not tell.
+    memory: u64,
+}
+
+record!(Cost: time, memory);
+
+impl Cost {
+    pub fn recall(cache: &Cache, package: &str, area: &str, stage: Stage) -> Option<Self> {
+        cache.get(&Self::key(package, area, stage))
+    }
+
+    fn key(package: &str, area: &str, stage: Stage) -> Key<Self> {
+        Key::for_any_revision("cost", (package, area, stage.to_string()))
+    }
+}
+
+pub(super) struct Supervisor<'a> {
+    pub context: &'a Context<'a>,
+    gate: MemoryGate,
+    /// The costs that were looked up or measured so far, by area.
+    costs: Shared<HashMap<(String, Stage), Option<Cost>>>,
+    /// The most memory that each stage has taken in this build.
+    highest: Shared<HashMap<Stage, u64>>,
+    has_failed: AtomicBool,
+}
+
+impl<'a> Supervisor<'a> {
+    pub fn new(context: &'a Context<'a>) -> Result<Self> {
+        let limit = config::size_variable("CUDAKIT_MEMORY")?;
+        let available = || memory::available(Path::new("/"));
+        Ok(Self {
+            context,
+            gate: MemoryGate::new(limit.unwrap_or(u64::MAX), available),
+            costs: Shared::default(),
+            highest: Shared::default(),
+            has_failed: AtomicBool::new(false),
+        })
+    }
+
+    /// Counts `task` among the work that is left.
+    pub fn expect(&self, task: Task) {
+        let before = self.cost(&task).map(|it| it.time);
+        self.context.report.progress.expect(task, before);
+    }
+
+    /// Does the `work` of `task`, whose code has that `weight`. If a compiler runs out of memory, it
+    /// is done once more with no other job beside it.
+    ///
+    /// A job that is still waiting for memory when another fails is dropped, and gives the default.
+    pub fn run<T: Default>(
+        &self,
+        task: &Task,
+        weight: usize,
+        work: impl Fn() -> Result<T>,
+    ) -> Result<T> {
+        let report = self.context.report;
+        let mut is_retry = false;
+        loop {
+            let reservation = self.gate.enter(&|| match is_retry {
+                true => Need::Alone,
+                false => Need::Bytes(self.expected_memory(task, weight)),
+            });
+            if reservation.has_waited {
+                if self.has_failed.load(Relaxed) {
+                    return Ok(T::default());
+                }
+                report.note_wait();
+            }
+            report.progress.start(task);
+            let started = Instant::now();
+            let (mut result, peak) = process::measured(&work);
+            let cost = peak.map(|memory| Cost {
+                time: started.elapsed(),
+                memory,
+            });
+            cost.inspect(|&cost| self.record(task, cost, result.is_ok()));
+
+            if !is_retry && result.as_mut().is_err_and(ran_out_of_memory) {
+                report.note_retry(task);
+                report.progress.postpone(task);
+                is_retry = true;
+                continue;
+            }
+            self.has_failed.fetch_or(result.is_err(), Relaxed);
+            report.progress.finish(task, cost.map(|it| it.time));
+            return result;
+        }
+    }
+
+    fn cost(&self, task: &Task) -> Option<Cost> {
+        let Context { cache, project, .. } = self.context;
+        let mut costs = self.costs.lock();
+        let known = costs.entry((task.area.clone(), task.stage));
+        *known.or_insert_with(|| Cost::recall(cache, &project.package, &task.area, task.stage))
+    }
+
+    /// A run that failed ended early, so it tells only that the stage can take that much.
+    fn record(&self, task: &Task, cost: Cost, is_complete: bool) {
+        let Context { cache, project, .. } = self.context;
+        let Task { area, stage, .. } = task;
+        self.context.report.note_cost(area, cost.time, cost.memory);
+        let mut highest = self.highest.lock();
+        let highest = highest.entry(*stage).or_default();
+        *highest = cost.memory.max(*highest);
+        if is_complete {
+            self.costs.lock().insert((area.clone(), *stage), Some(cost));
+            cache.put(&Cost::key(&project.package, area, *stage), &cost);
+        }
+    }
+
+    /// What the task took before. Else the most that its stage has taken, or a guess if that is more.
+    fn expected_memory(&self, task: &Task, weight: usize) -> u64 {
+        let before = self.cost(task).map(|it| it.memory).filter(|&it| it > 0);
+        let peak = before.unwrap_or_else(|| {
+            let highest = self.highest.lock().get(&task.stage).copied();
+            first_guess(task.stage, weight).max(highest.unwrap_or_default())
+        });
+        // The peak is of one process, and nvcc and a shell wait for it.
+        peak + peak / 8
+    }
+}
+
+/// The memory of a compile that has never run, from the bytes of its own code.
+fn first_guess(stage: Stage, weight: usize) -> u64 {
+    match stage {
+        Stage::Preprocess => 128 * MIB,
+        _ => (400 * MIB + 1000 * weight as u64).min(4096 * MIB),
+    }
+}
+
+fn ran_out_of_memory(error: &mut Error) -> bool {
+    let refusal = error.downcast_mut::<CompileError>();
+    refusal.is_some_and(|it| it.ran_out_of_memory())
+}
