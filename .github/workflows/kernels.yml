@@ -1,10 +1,12 @@
 # Builds kernels-example's kernels on one runner for each architecture, merges the shards, and
-# builds the crate from the result with no toolkit. Copy it, and change the two variables.
+# builds the crate from the result with no toolkit. For a version tag, it also uploads the bundle
+# to that release, for `prebuilt-url`. Copy it, and change the two variables.
 name: kernels
 
 on:
   push:
     branches: [main]
+    tags: ['v*']
   pull_request:
 
 permissions:
@@ -99,6 +101,27 @@ jobs:
           path: bundle
       - name: Build with no toolkit
         run: cargo build --manifest-path "$PACKAGE/Cargo.toml"
+
+  # The package then needs only the release's manifest.toml in its `prebuilt` folder, and
+  #   prebuilt-url = "https://github.com/OWNER/REPOSITORY/releases/download/TAG/"
+  upload:
+    needs: no-toolkit
+    if: github.ref_type == 'tag'
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+      GH_REPO: ${{ github.repository }}
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: bundle
+          path: bundle
+      - name: Upload the files to the release
+        run: |
+          gh release view "$GITHUB_REF_NAME" >/dev/null || gh release create "$GITHUB_REF_NAME" --notes ''
+          gh release upload "$GITHUB_REF_NAME" bundle/* --clobber
 
   # Runs where the repository variable GPU_RUNNER names a runner with an NVIDIA driver and Rust.
   gpu:

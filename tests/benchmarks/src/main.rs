@@ -1,12 +1,13 @@
 //! The build benchmarks of `docs/performance-build.md`. Linux only.
 //!
-//! `tests/benchmarks/run [corpus] [dependencies] [scale]` runs the parts named, or all of them.
+//! `tests/benchmarks/run [corpus] [dependencies] [memory] [scale]` runs the parts named, or all of them.
 
 mod consumer;
 mod corpus;
 mod dependencies;
 mod machine_code;
 mod measure;
+mod memory;
 mod scale;
 
 use std::{path::Path, process::ExitCode};
@@ -15,7 +16,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + 
 
 fn main() -> Result<ExitCode> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    // `scale` starts this program again, as each of the two that it measures.
+    // `memory` and `scale` start this program again, as the programs that they measure.
     match &arguments[..] {
         [first, ..] if first == "cudakit" => return Ok(cudakit_build::cli::main()),
         [first, folder] if first == "--open" => _ = cudakit::Bundle::open(folder)?,
@@ -26,18 +27,20 @@ fn main() -> Result<ExitCode> {
 
 fn run(chosen: &[String]) -> Result {
     type Part = fn(&Path) -> Result;
-    let parts: [(&str, Part); 3] = [
+    let parts: [(&str, Part); 4] = [
         ("corpus", corpus::run),
         ("dependencies", dependencies::run),
+        ("memory", memory::run),
         ("scale", scale::run),
     ];
     if let Some(unknown) = chosen
         .iter()
         .find(|name| parts.iter().all(|part| part.0 != *name))
     {
-        return Err(
-            format!("there is no part `{unknown}`: choose corpus, dependencies or scale").into(),
-        );
+        return Err(format!(
+            "there is no part `{unknown}`: choose corpus, dependencies, memory or scale"
+        )
+        .into());
     }
     let folder = tempfile::tempdir()?;
     for (name, run) in parts {
