@@ -152,7 +152,9 @@ macro_rules! common_settings {
 
         fn add_headers(mut self, name: &str, headers: Result<Headers, Problem>) -> Self {
             let entry = self.check(check_name(name).and_then(|name| Ok((name, headers?))));
-            self.config.common.headers.extend(entry);
+            let all = &mut self.config.common.headers;
+            all.retain(|old| entry.as_ref().is_none_or(|it| it.0 != old.0));
+            all.extend(entry);
             self
         }
 

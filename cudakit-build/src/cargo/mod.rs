@@ -18,7 +18,7 @@ use crate::{
     config::{self, Config, Profile},
     error::{Error, ErrorKind, Result},
     pipeline::{BuildRunner, LOG_INTERVAL},
-    project::Project,
+    project::{Project, feature_variable},
     support::{env::Env, progress::Status, report::Report},
 };
 
@@ -141,6 +141,5 @@ fn profile() -> Profile {
 }
 
 fn has_feature(feature: &str) -> bool {
-    let name = format!("CARGO_FEATURE_{}", feature.to_uppercase().replace('-', "_"));
-    Env::untracked(&name).is_some()
+    Env::untracked(&feature_variable(feature)).is_some()
 }

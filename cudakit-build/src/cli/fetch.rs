@@ -9,8 +9,8 @@ use crate::{
     bundle::{Prebuilt, download},
     config,
     error::{Error, ErrorKind, IoContext, Result},
-    project::Project,
-    support::{env::Env, report::Report},
+    project::{Package, Project},
+    support::{env::Env, report::Report, words},
 };
 
 #[derive(Debug, clap::Args)]
@@ -69,39 +69,68 @@ impl Arguments {
             [] => std::slice::from_ref(context),
             found => found,
         };
-        let packages = packages.iter().map(|it| self.fetch(it, shell));
-        shell.json(&Summary {
-            packages: packages.collect::<Result<_>>()?,
-        })
+        let (mut fetched, mut failed) = (Vec::new(), Vec::new());
+        for context in packages {
+            let package = Package::read(context.root()).name;
+            shell.status("Fetching", format_args!("for {package}"));
+            match self.fetch(context, package.clone(), shell) {
+                Ok(it) => fetched.push(it),
+                Err(error) if packages.len() == 1 => return Err(error),
+                Err(error) => {
+                    shell.error(&error);
+                    failed.push(package);
+                }
+            }
+        }
+        shell.json(&Summary { packages: fetched })?;
+        match failed.is_empty() {
+            true => Ok(()),
+            false => Err(Error::new(
+                ErrorKind::Fetch,
+                format!("cannot fetch for {}", words::list(failed)),
+            )),
+        }
     }
 
-    fn fetch(&self, context: &Context, shell: &Shell) -> Result<Fetched> {
-        let mut project = context.project()?;
-        project.archs.is_shard = false;
-        project.triple = self.target.clone().unwrap_or(project.triple);
-        let package = project.package.clone();
-        shell.status("Fetching", format_args!("for {package}"));
+    /// Only a prebuilt bundle needs the package's paths, some of which may exist only in a build script.
+    fn fetch(&self, context: &Context, package: String, shell: &Shell) -> Result<Fetched> {
+        let config = context.config()?;
+        let has_prebuilt =
+            config.prebuilt.is_some() || context.env.path("CUDAKIT_PREBUILT").is_some();
         let mut fetched = Fetched {
             package,
-            artifacts: artifacts(context, &project, shell)?,
+            artifacts: None,
             toolkit: None,
             headers: Vec::new(),
         };
+        if has_prebuilt {
+            let mut project = context.project()?;
+            project.archs.is_shard = false;
+            project.triple = self.target.clone().unwrap_or(project.triple);
+            fetched.artifacts = artifacts(context, &project, shell)?;
+        }
         if fetched.artifacts.is_some() && !self.for_compiling {
             return Ok(fetched);
         }
 
-        for (name, headers) in project.headers() {
-            context.fetcher(&project).headers(name, headers)?;
+        let scopes = config
+            .areas
+            .values()
+            .map(|it| &it.common)
+            .chain([&config.common]);
+        for (name, headers) in scopes.flat_map(|it| &it.headers) {
+            context.with_finder(&config.toolkit, |it| it.fetcher().headers(name, headers))?;
             shell.status("Fetched", format_args!("the headers `{name}`"));
             fetched.headers.push(name.clone());
         }
-        match context.with_finder(&project.toolkit, |finder| finder.find()) {
+        let is_needed = has_prebuilt || config.toolkit.fetch == Some(true);
+        match context.with_finder(&config.toolkit, |finder| finder.find()) {
             Ok(toolkit) => {
                 shell.status("Found", format_args!("CUDA {}", toolkit.version()));
                 fetched.toolkit = Some(toolkit.version().into());
             }
-            Err(error) if project.toolkit.fetch == Some(true) => return Err(error.into()),
+            Err(error) if is_needed => return Err(error.into()),
+            // The package expects a toolkit from elsewhere, which may be installed later.
             Err(error) => shell.warn(error),
         }
         Ok(fetched)

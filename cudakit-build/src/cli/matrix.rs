@@ -54,8 +54,9 @@ impl Arguments {
 fn costs(context: &Context, project: &Project) -> Vec<u64> {
     let time = |area: &Area| {
         let stages = [Stage::Ptx, Stage::Cubin, Stage::Host].into_iter();
-        let costs =
-            stages.filter_map(|it| Cost::recall(&context.cache, &project.package, &area.name, it));
+        let costs = stages.flat_map(|it| {
+            Cost::recall(&context.cache, &project.package, &area.name, it).into_values()
+        });
         costs
             .map(|it| it.time.as_millis() as u64)
             .reduce(|a, b| a + b)

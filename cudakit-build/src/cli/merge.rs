@@ -7,7 +7,7 @@ use cudakit_core::bundle::Folder;
 use super::{Context, Shell, build, shard, shell};
 use crate::{
     bundle::{manifest_text, merge, replace::Destination},
-    error::Result,
+    error::{Error, ErrorKind, Result},
     support::report::Report,
 };
 
@@ -28,7 +28,15 @@ impl Arguments {
     pub fn run(self, context: &Context, shell: &Shell) -> Result<()> {
         let started = Instant::now();
         let destination = Destination::claim(&self.out)?;
-        if self.shards.iter().any(|it| it.join(shard::FILE).exists()) {
+        let is_of_areas = |folder: &&PathBuf| folder.join(shard::FILE).exists();
+        if let Some(first) = self.shards.iter().find(is_of_areas) {
+            if let Some(other) = self.shards.iter().find(|it| !is_of_areas(it)) {
+                let (first, other) = (first.display(), other.display());
+                let message = format!(
+                    "{first} is a shard of `build --areas`, and {other} is not; merge one kind at a time"
+                );
+                return Err(Error::new(ErrorKind::Bundle, message));
+            }
             let context = &context.carrying();
             let mut project = context.project()?;
             project.triple = self.target.unwrap_or(project.triple);

@@ -1,11 +1,9 @@
 //! The profile and the features whose settings a command takes.
 
-use std::collections::BTreeSet;
-
 use crate::{
     config::{Config, Profile},
     error::{Error, ErrorKind, Result},
-    project::Package,
+    project::{Package, feature_variable},
 };
 
 #[derive(Debug, Clone, clap::Args)]
@@ -49,24 +47,28 @@ impl Selection {
     /// Lays the chosen tables of `config` on top of it.
     pub fn apply(&self, config: &mut Config, package: &Package) -> Result<()> {
         let named = self.features.iter().flat_map(|it| it.split([',', ' ']));
-        let mut named = Vec::from_iter(named.filter(|it| !it.is_empty()).map(String::from));
-        let tables = BTreeSet::from_iter(config.features());
+        let own = format!("{}/", package.name);
+        let named = named
+            .filter(|it| !it.is_empty())
+            .map(|it| it.strip_prefix(&own).unwrap_or(it));
+        let mut named = Vec::from_iter(named.map(String::from));
         let is_known = |name: &str| {
-            package.has_feature(name)
-                || tables.contains(name)
-                || name.contains('/')
-                || name == "default"
+            let first = name.split(['/', '?']).next().unwrap_or_default();
+            package.has_feature(first) || config.features().any(|it| it == name)
         };
         if let Some(name) = named.iter().find(|it| !is_known(it)) {
             let message =
                 format!("the package has no feature {name:?}; see `[features]` in Cargo.toml");
             return Err(Error::new(ErrorKind::Config, message));
         }
-        named.extend((!self.no_default_features).then(|| "default".into()));
+        let has_default = !self.no_default_features && package.has_feature("default");
+        named.extend(has_default.then(|| "default".into()));
         let enabled = package.enabled(named);
-        config.select(self.profile, &|it| {
-            self.all_features || enabled.contains(it)
-        });
+        let is_on = |name: &str| {
+            enabled.contains(&feature_variable(name))
+                || (self.all_features && package.has_feature(name))
+        };
+        config.select(self.profile, &is_on);
         Ok(())
     }
 }

@@ -230,7 +230,7 @@ fn common(value: &Value, common: &mut Common, own: &'static [&'static str]) -> R
         "headers" => {
             for entry in value.table()? {
                 let name = entry.check(check_name(entry.key))?;
-                common.headers.insert(name, headers(&entry)?);
+                common.headers.push((name, headers(&entry)?));
             }
         }
         "defines" => defines(value, &mut common.options)?,

@@ -185,7 +185,8 @@ pub(crate) struct AreaConfig {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Common {
     pub include: Vec<Location>,
-    pub headers: BTreeMap<String, Headers>,
+    /// By name, in the order of the search.
+    pub headers: Vec<(String, Headers)>,
     pub options: Options,
     pub per_arch: BTreeMap<Arch, Options>,
     pub host_code: Option<bool>,
@@ -324,7 +325,9 @@ impl Common {
     /// The folders of `over` are searched first.
     pub fn overlay(&mut self, over: Self) {
         self.include.splice(..0, over.include);
-        self.headers.extend(over.headers);
+        self.headers
+            .retain(|own| over.headers.iter().all(|it| it.0 != own.0));
+        self.headers.splice(..0, over.headers);
         self.options.overlay(&over.options);
         for (arch, options) in &over.per_arch {
             self.per_arch.entry(*arch).or_default().overlay(options);

@@ -39,7 +39,7 @@ pub(super) fn unpack(claim: &Claim, bytes: &[u8]) -> Result<PathBuf, FetchError>
 fn tar(staging: &Path, mode: &str) -> Command {
     let mut command = Command::new("tar");
     command.args([mode, "-f", FILE]).current_dir(staging);
-    command.env_remove("TAR_OPTIONS").stdin(Stdio::null());
+    command.env_remove("TAR_OPTIONS");
     command
 }
 

@@ -1,11 +1,6 @@
 //! Downloads one file with curl. The bytes stay in memory, so a build that is killed leaves none.
 
-use std::{
-    io,
-    process::{Command, Stdio},
-    thread,
-    time::Duration,
-};
+use std::{io, process::Command, thread, time::Duration};
 
 use super::Fetcher;
 use crate::{
@@ -48,9 +43,9 @@ impl Fetcher<'_> {
             .args(["--proto-redir", "=http,https"])
             .args(["--connect-timeout", &patience])
             .args(["--speed-time", &patience, "--speed-limit", SLOWEST])
-            // curl's own retry would write the start of the file twice.
-            .args(["--retry", "0", "--url", url.as_str()])
-            .stdin(Stdio::null());
+            // Whatever `.curlrc` says, the file alone goes to standard output, and only once.
+            .args(["--write-out", "", "--no-include", "--retry", "0"])
+            .args(["--output", "-", "--url", url.as_str()]);
 
         let mut pauses = PAUSES.into_iter();
         loop {

@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -9,10 +10,10 @@ use cudakit_core::hash::ArtifactHash;
 
 use super::{Claim, FetchError, Fetcher, archive};
 use crate::{
-    cache::Cache,
+    cache::{Cache, Digest},
     config::{HeaderSource, Headers},
-    error::{Error, ErrorKind, Result},
-    support::{limits::MAX_HEADER_ARCHIVE, words},
+    error::{Error, ErrorKind, IoContext, Result},
+    support::{folders, limits::MAX_HEADER_ARCHIVE, temporary, words},
 };
 
 /// The folder of the wheel nvidia-cutlass that mirrors CUTLASS's repository.
@@ -27,11 +28,22 @@ impl Fetcher<'_> {
     /// Fetches the library called `name`, unless the cache has it.
     pub fn headers(&self, name: &str, headers: &Headers) -> Result<()> {
         let folder = headers_folder(headers, self.cache);
-        if !folder.is_dir() {
+        let record = folder.with_extension("digest");
+        let is_missing = || !(folder.is_dir() && record.is_file());
+        if is_missing() {
             let claim = Claim::new(format!("`headers.{name}`"), &folder)?;
-            if !folder.is_dir() {
-                claim.complete(&self.unpacked(&claim, headers)?)?;
+            if is_missing() {
+                let unpacked = self.unpacked(&claim, headers)?;
+                let digest = digest_of(&unpacked);
+                claim.io(temporary::write_whole(&record, &|it| {
+                    it.write_all(digest.as_bytes())
+                }))?;
+                claim.complete(&unpacked)?;
             }
+        }
+        // A bundle records only the archive's hash, so it must be built from the archive's files.
+        if fs::read_to_string(&record).cannot("read", &record)? != digest_of(&folder) {
+            return Err(was_edited(name, &folder));
         }
         match headers.include.iter().find(|it| !folder.join(it).is_dir()) {
             Some(missing) => Err(no_such_folder(name, missing, &folder)),
@@ -61,6 +73,28 @@ impl Fetcher<'_> {
             Err(error) => Err(FetchError::Download { what, url, error }),
         }
     }
+}
+
+/// Covers the name and the content of each file below `folder`.
+fn digest_of(folder: &Path) -> String {
+    let mut hasher = blake3::Hasher::new();
+    for name in folders::names_below(folder) {
+        let content = Digest::of(fs::read(folder.join(&name)).unwrap_or_default());
+        hasher
+            .update(name.as_bytes())
+            .update(b"\0")
+            .update(content.as_ref());
+    }
+    Digest::from(hasher.finalize()).to_string()
+}
+
+fn was_edited(name: &str, folder: &Path) -> Error {
+    let message = format!(
+        "a file of `headers.{name}` was changed, added or removed in {}, which all projects share. Delete \
+         that folder to fetch it again. To keep a change, first copy the header into a folder of `include`",
+        folder.display()
+    );
+    Error::new(ErrorKind::Config, message)
 }
 
 fn no_such_folder(name: &str, missing: &str, folder: &Path) -> Error {

@@ -89,6 +89,8 @@ pub(crate) struct CompileError {
     /// What was at work, for a failure that leaves no message.
     program: &'static str,
     source: String,
+    /// The project's `toolkit.components`.
+    components: Vec<&'static Component>,
     messages: Vec<String>,
     status: ExitStatus,
 }
@@ -117,6 +119,7 @@ impl CompileError {
             working_release: None,
             program,
             source: unit.path_map.spelled(unit.source()),
+            components: unit.context.project.toolkit.components.clone(),
             messages,
             status,
         }
@@ -193,12 +196,16 @@ impl CompileError {
                  [headers]\n    cutlass = \"4.2.0\""
             ));
         }
-        let name = Component::supplying(header)?.name;
+        let component @ Component { name, .. } = Component::supplying(header)?;
+        let first = match self.components.contains(&component) {
+            true => "`components` adds only to a toolkit that was fetched into this cache.".into(),
+            false => format!(
+                "if it was fetched, this in cudakit.toml adds it:\n    [toolkit]\n    components = [\"{name}\"]"
+            ),
+        };
         Some(format!(
-            "this toolkit lacks {header}. If it was fetched, this in cudakit.toml adds it:\n    \
-             [toolkit]\n    components = [\"{name}\"]\nFor any other toolkit, install NVIDIA's \
-             development package of {name}, or set CUDAKIT_TOOLKIT to what `cargo cudakit toolkit \
-             install` prints"
+            "this toolkit lacks {header}; {first}\nFor any other toolkit, install NVIDIA's development \
+             package of {name}, or set CUDAKIT_TOOLKIT to what `cargo cudakit toolkit install` prints"
         ))
     }
 

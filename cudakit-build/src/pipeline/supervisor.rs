@@ -1,7 +1,7 @@
 //! Runs each job of a build when there is memory for it, and records what it took.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     path::Path,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::{Duration, Instant},
@@ -23,7 +23,7 @@ use crate::{
 
 const MIB: u64 = 1 << 20;
 
-/// What one stage of an area took the last time that a compiler ran for it, for any architecture.
+/// What one stage of an area took the last time that a compiler ran for it.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Cost {
     pub time: Duration,
@@ -33,13 +33,18 @@ pub(crate) struct Cost {
 
 record!(Cost: time, memory);
 
+/// The costs of one stage of an area, by [`Task::target`].
+type Costs = BTreeMap<String, Cost>;
+
 impl Cost {
-    pub fn recall(cache: &Cache, package: &str, area: &str, stage: Stage) -> Option<Self> {
-        cache.get(&Self::key(package, area, stage))
+    pub fn recall(cache: &Cache, package: &str, area: &str, stage: Stage) -> Costs {
+        cache
+            .get(&Self::key(package, area, stage))
+            .unwrap_or_default()
     }
 
-    fn key(package: &str, area: &str, stage: Stage) -> Key<Self> {
-        Key::for_any_revision("cost", (package, area, stage.to_string()))
+    fn key(package: &str, area: &str, stage: Stage) -> Key<Costs> {
+        Key::for_any_revision("costs", (package, area, stage.to_string()))
     }
 }
 
@@ -47,7 +52,7 @@ pub(super) struct Supervisor<'a> {
     pub context: &'a Context<'a>,
     gate: MemoryGate,
     /// The costs that were looked up or measured so far, by area.
-    costs: Shared<HashMap<(String, Stage), Option<Cost>>>,
+    costs: Shared<HashMap<(String, Stage), Costs>>,
     /// The most memory that each stage has taken in this build.
     highest: Shared<HashMap<Stage, u64>>,
     has_failed: AtomicBool,
@@ -116,24 +121,41 @@ impl<'a> Supervisor<'a> {
         }
     }
 
+    /// What the task took before, or else the costliest other architecture of its area.
     fn cost(&self, task: &Task) -> Option<Cost> {
+        self.with_costs(task, |costs| {
+            let largest = || costs.values().max_by_key(|it| it.memory);
+            costs.get(&task.target).or_else(largest).copied()
+        })
+    }
+
+    fn with_costs<T>(&self, task: &Task, work: impl FnOnce(&mut Costs) -> T) -> T {
         let Context { cache, project, .. } = self.context;
-        let mut costs = self.costs.lock();
-        let known = costs.entry((task.area.clone(), task.stage));
-        *known.or_insert_with(|| Cost::recall(cache, &project.package, &task.area, task.stage))
+        let mut all = self.costs.lock();
+        let known = all.entry((task.area.clone(), task.stage));
+        work(known.or_insert_with(|| Cost::recall(cache, &project.package, &task.area, task.stage)))
     }
 
     /// A run that failed ended early, so it tells only that the stage can take that much.
     fn record(&self, task: &Task, cost: Cost, is_complete: bool) {
         let Context { cache, project, .. } = self.context;
-        let Task { area, stage, .. } = task;
+        let Task {
+            area,
+            stage,
+            target,
+        } = task;
         self.context.report.note_cost(area, cost.time, cost.memory);
         let mut highest = self.highest.lock();
-        let highest = highest.entry(*stage).or_default();
-        *highest = cost.memory.max(*highest);
+        highest
+            .entry(*stage)
+            .and_modify(|it| *it = cost.memory.max(*it))
+            .or_insert(cost.memory);
+        drop(highest);
         if is_complete {
-            self.costs.lock().insert((area.clone(), *stage), Some(cost));
-            cache.put(&Cost::key(&project.package, area, *stage), &cost);
+            self.with_costs(task, |costs| {
+                costs.insert(target.clone(), cost);
+                cache.put(&Cost::key(&project.package, area, *stage), costs);
+            });
         }
     }
 

@@ -30,7 +30,7 @@ pub(crate) struct Area {
     pub path_map: PathMap,
     /// Those of `headers` come last.
     pub include: Vec<String>,
-    pub headers: BTreeMap<String, Headers>,
+    pub headers: Vec<(String, Headers)>,
     pub lower_isa: bool,
     pub check_shared_addresses: bool,
     pub budget: BTreeMap<Resource, u32>,
@@ -76,7 +76,7 @@ impl Area {
         let is_cuda = matches!(kind, SourceKind::Cuda);
         // nvcc is handed no other kind of source by its path.
         include.retain(|_| is_cuda);
-        common.headers.retain(|_, _| is_cuda);
+        common.headers.retain(|_| is_cuda);
         for (name, headers) in &common.headers {
             let folder = headers_folder(headers, cache);
             path_map.label(&format!("{}{name}", &HEADERS[1..]), &folder);

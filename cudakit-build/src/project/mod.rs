@@ -20,7 +20,7 @@ pub(crate) use area::Area;
 use cudakit_core::target::Arch;
 use discover::find_areas;
 pub(crate) use error::ProjectError;
-pub(crate) use package::Package;
+pub(crate) use package::{Package, feature_variable};
 pub(crate) use path_map::{HEADERS, OUTSIDE, PathMap, is_machine_path, is_of_project};
 pub(crate) use ptx_file::{assembles_for, ptx_text, read_ptx, unreadable};
 pub(crate) use source_kind::{Crate, HostPart, PtxCommand, SourceKind};
@@ -163,7 +163,7 @@ impl Project {
     }
 
     /// Each library of `[headers]` that an area uses, once.
-    pub fn headers(&self) -> Vec<(&String, &Headers)> {
+    pub fn headers(&self) -> Vec<&(String, Headers)> {
         let mut distinct = Vec::new();
         for entry in self.areas.iter().flat_map(|it| &it.headers) {
             if !distinct.contains(&entry) {

@@ -51,22 +51,29 @@ impl Package {
     }
 
     pub fn has_feature(&self, name: &str) -> bool {
-        self.features.contains_key(name)
+        self.features
+            .keys()
+            .any(|it| feature_variable(it) == feature_variable(name))
     }
 
-    /// The features that are on once the `named` ones are.
+    /// The [variables](feature_variable) of the features that are on once the `named` ones are.
     #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub fn enabled(&self, mut named: Vec<String>) -> BTreeSet<String> {
         let mut enabled = BTreeSet::new();
         while let Some(entry) = named.pop() {
             // `serde/std` turns on the feature `serde`. `serde?/std` and `dep:serde` turn on none.
             let name = entry.split('/').next().unwrap_or_default();
-            if enabled.insert(name.to_owned()) {
+            if enabled.insert(feature_variable(name)) {
                 named.extend(self.features.get(name).into_iter().flatten().cloned());
             }
         }
         enabled
     }
+}
+
+/// The variable by which Cargo tells a build script of a feature. It makes `-` and `_` alike.
+pub(crate) fn feature_variable(feature: &str) -> String {
+    format!("CARGO_FEATURE_{}", feature.to_uppercase().replace('-', "_"))
 }
 
 /// The entries of the table under `key`.

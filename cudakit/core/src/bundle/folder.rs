@@ -87,6 +87,14 @@ impl Folder {
         read_file(&path, file.stored_limit(), |_| {
             damaged("the file is larger than it can be")
         })
+        .map_err(|kind| match kind {
+            BundleErrorKind::Io(error) if error.kind() == io::ErrorKind::NotFound => {
+                let advice =
+                    "a manifest without its files serves only a build that has `prebuilt-url`";
+                BundleErrorKind::Io(io::Error::new(error.kind(), format!("{error}; {advice}")))
+            }
+            other => other,
+        })
         .and_then(check)
         .map_err(|kind| BundleError { path, kind })
     }

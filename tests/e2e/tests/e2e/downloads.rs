@@ -73,6 +73,14 @@ fn just_the_wanted_files_are_fetched_at_once_and_only_once() {
 }
 
 #[test]
+fn a_curlrc_cannot_add_to_the_file_or_send_it_elsewhere() {
+    let server = Server::start(file);
+    let project = user(&server.url);
+    project.write("../home/.curlrc", "-w \"\\n\"\ninclude\nremote-name-all\n");
+    assert!(project.build().stores("a", 1001));
+}
+
+#[test]
 fn a_redirect_is_followed_to_the_web_alone_and_not_for_ever() {
     let store = Server::start(file);
     let url = store.url.clone();
@@ -208,13 +216,17 @@ fn fetch_fills_the_cache_for_an_offline_build() {
 fn fetch_serves_the_dependencies_of_an_application() {
     let server = Server::start(file);
     let mut project = user(&server.url);
-    let application = "[package]\nname = 'app'\n[dependencies]\nlibrary.path = '../package'";
+    let application = "[package]\nname = 'app'\n[dependencies]\nlibrary.path = '../package'\n\
+                       generated.path = '../generated'";
     let rustc = std::path::Path::new(env!("CARGO")).with_file_name("rustc");
     project
         .set("CARGO", env!("CARGO"))
         .set("RUSTC", rustc)
         .write("src/lib.rs", "")
         .write("../app/Cargo.toml", application)
+        .write("../generated/Cargo.toml", "[package]\nname = 'generated'")
+        .write("../generated/cudakit.toml", "include = '$OUT_DIR'")
+        .write("../generated/src/lib.rs", "")
         .write("../app/src/lib.rs", "");
     let fetched = report(&project, "fetch --json --manifest-path ../app/Cargo.toml");
     assert_says(&fetched, &["\"package\": \"library\"", "\"artifacts\": 2"]);

@@ -77,6 +77,30 @@ fn an_archive_is_fetched_once_for_all_projects_and_never_for_a_bundle_that_match
 }
 
 #[test]
+fn an_areas_own_library_is_searched_first_and_one_that_was_edited_in_the_cache_is_refused() {
+    let (_first, common) = archive("", "");
+    let (_second, own) = archive("echo '#define V 1002' >lib-1/include/v.h", "");
+    let own = own.replace(
+        "prebuilt = 'prebuilt'\n[headers.lib]",
+        "[area.a.headers.other]",
+    );
+    let project = including("v.h", &(common + &own));
+    assert!(project.build().stores("a", 1002));
+
+    let libraries = fs::read_dir(project.cache().join("headers"))
+        .unwrap()
+        .flatten();
+    let header = libraries
+        .map(|it| it.path().join("lib-1/include/v.h"))
+        .find(|it| it.exists());
+    let said = project.write(header.unwrap(), "#define V 7").fail();
+    assert_says(
+        &said,
+        &["was changed, added or removed", "Delete that folder"],
+    );
+}
+
+#[test]
 fn an_archive_whose_paths_leave_its_folder_is_refused_whole() {
     for (prepare, tar, cause) in [
         (

@@ -26,7 +26,7 @@ fn the_command_and_the_build_script_see_the_same_tables_and_a_bundle_is_matched_
     report(&project, "build --out prebuilt --no-default-features");
     report(
         &project,
-        "verify two-fold --no-default-features -F fast --profile dev",
+        "verify two-fold --no-default-features -F p/fast --profile dev",
     );
     assert_says(
         &refusal(&project, "verify two-fold --no-default-features"),
