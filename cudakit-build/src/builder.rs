@@ -244,6 +244,13 @@ impl Build {
         self
     }
 
+    /// Sets whether only the kernels that an edit reaches are compiled again. They are by default in a
+    /// profile that inherits from `dev`, and never in one that inherits from `release`.
+    pub fn incremental(mut self, incremental: bool) -> Self {
+        self.config.incremental = Some(incremental);
+        self
+    }
+
     /// Uses the bundle in `folder`, with no toolkit, whenever it matches the sources.
     pub fn prebuilt(mut self, folder: impl AsRef<Path>) -> Self {
         self.config.prebuilt = Some(folder.as_ref().into());

@@ -23,8 +23,8 @@ use crate::{
     project::{
         Area, PrebuiltUrl, Project, SourceKind,
         origin::{
-            ENVIRONMENT, differing_settings, hash_source, hash_variable, headers_below, locate,
-            shown_below,
+            self, ENVIRONMENT, differing_settings, hash_source, hash_variable, headers_below,
+            locate, shown_below,
         },
     },
     support::{env::Env, report::Report, words},
@@ -204,6 +204,10 @@ fn part_of(
 
     let mut part = area.clone();
     let archs = &project.archs;
+    if archs.is_none {
+        part.artifacts.clear();
+        part.origin.settings.extend([origin::no_archs_setting()]);
+    }
     // Where no architectures are named, the author's toolkit decided, and all of them are wanted.
     if archs.requested.is_some() || archs.written.is_some() || wanted.own_archs.is_some() {
         let built = project.wanted_of_bundle(wanted);

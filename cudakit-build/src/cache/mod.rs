@@ -62,7 +62,7 @@ impl Cache {
         Ok(Self::at(folder, limit.unwrap_or(DEFAULT_LIMIT)))
     }
 
-    fn at(folder: PathBuf, limit: u64) -> Self {
+    pub fn at(folder: PathBuf, limit: u64) -> Self {
         Self {
             folder,
             limit,
@@ -98,6 +98,11 @@ impl Cache {
                 .inspect(|it| self.carry(key.digest, it))
         })?;
         T::read(&mut Reader { rest, cache: self })
+    }
+
+    /// Whether there is an entry for `key`, which may yet prove damaged.
+    pub fn has<T>(&self, key: &Key<T>) -> bool {
+        self.path(key.digest).exists()
     }
 
     pub fn put<T: Record>(&self, key: &Key<T>, entry: &T) {

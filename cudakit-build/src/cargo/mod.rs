@@ -15,12 +15,15 @@ use out_dir::OutDir;
 use crate::{
     bundle::{BuildOutput, PrebuiltError},
     cache::Cache,
-    config::{self, Config, Profile},
+    config::{self, Config, Problem, Profile},
     error::{Error, ErrorKind, Result},
     pipeline::{BuildRunner, LOG_INTERVAL},
     project::{Project, feature_variable},
     support::{env::Env, progress::Status, report::Report},
 };
+
+/// The most bytes that incremental results take in `OUT_DIR`.
+const LOCAL_LIMIT: u64 = 1 << 30;
 
 /// What a finished [`Build`](crate::Build) left in `OUT_DIR`.
 #[derive(Debug, Clone)]
@@ -80,12 +83,15 @@ pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Resu
         }
         Ok::<_, Error>(project)
     })?;
+    let local =
+        is_incremental(&project, &env)?.then(|| Cache::at(out.sibling("incremental"), LOCAL_LIMIT));
     let (project, env, cache, report) = (&project, &env, &cache, &report);
     let runner = BuildRunner {
         project,
         env,
         cache,
         report,
+        local: local.as_ref(),
         scratch: out.sibling("scratch"),
         folder: out.stem(),
     };
@@ -131,6 +137,24 @@ fn obtain(runner: &BuildRunner, is_docs_rs: bool) -> Result<BuildOutput> {
 fn cargo_folder(variable: &'static str) -> Result<PathBuf> {
     let value = Env::untracked(variable).and_then(|it| std::path::absolute(it).ok());
     value.ok_or_else(|| Error::new(ErrorKind::Config, NotABuildScript(variable)))
+}
+
+/// Whether the build may be incremental. A release build never is.
+fn is_incremental(project: &Project, env: &Env) -> Result<bool> {
+    const VARIABLE: &str = "CUDAKIT_INCREMENTAL";
+
+    let wanted = match env
+        .var(VARIABLE)
+        .map(|it| it.to_ascii_lowercase())
+        .as_deref()
+    {
+        Some("1" | "true") => Some(true),
+        Some("0" | "false") => Some(false),
+        Some(other) => return Err(Problem::Switch(other.into()).at(VARIABLE).into()),
+        None => project.incremental,
+    };
+    let by_default = Env::untracked("PROFILE").is_some();
+    Ok(wanted.unwrap_or(by_default) && profile() == Profile::Dev && !project.archs.is_none)
 }
 
 fn profile() -> Profile {

@@ -12,7 +12,8 @@ use serde::Serialize;
 use super::{Context, Shell, shard, shell};
 use crate::{
     bundle::{BuildOutput, replace::Destination},
-    error::Result,
+    config::is_no_archs,
+    error::{Error, ErrorKind, Result},
     pipeline::BuildRunner,
     project::{Project, origin::ON_CPATH},
     support::{report::Report, words},
@@ -46,6 +47,15 @@ struct Written {
 impl Arguments {
     pub fn run(self, context: &Context, shell: &Shell) -> Result<()> {
         let started = Instant::now();
+        if context
+            .env
+            .var("CUDAKIT_ARCHS")
+            .is_some_and(|it| is_no_archs(&it))
+        {
+            let message =
+                "with CUDAKIT_ARCHS=none a bundle would be empty; unset it, or name architectures";
+            return Err(Error::new(ErrorKind::Config, message));
+        }
         let mut project = context.project()?;
         project.triple = self.target.clone().unwrap_or(project.triple);
         if let Some(names) = &self.areas {

@@ -125,6 +125,8 @@ impl Context {
             })?;
         project.archs.is_shard = true;
         project.is_shipped = true;
+        // That is for an editor's builds, and may well be set in its terminal too.
+        project.archs.is_none = false;
         Ok(project)
     }
 
@@ -144,6 +146,7 @@ impl Context {
             env: &self.env,
             cache: &self.cache,
             report,
+            local: None,
             scratch: scratch.path().join("runs"),
             folder: FOLDER,
         };

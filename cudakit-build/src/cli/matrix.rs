@@ -1,6 +1,6 @@
 //! `cargo cudakit matrix`.
 
-use std::{cmp::Reverse, fs, num::NonZero};
+use std::{fs, num::NonZero};
 
 use cudakit_core::bundle::Folder;
 
@@ -9,7 +9,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     pipeline::Cost,
     project::{Area, Project},
-    support::report::Stage,
+    support::{jobs, report::Stage},
 };
 
 #[derive(Debug, clap::Args)]
@@ -35,7 +35,7 @@ impl Arguments {
                 let names = |shard: Vec<usize>| {
                     Vec::from_iter(shard.iter().map(|&at| &*project.areas[at].name)).join(",")
                 };
-                let shards = split(&costs(context, &project), count.get());
+                let shards = jobs::split(&costs(context, &project), count.get());
                 serde_json::json!({ "areas": Vec::from_iter(shards.into_iter().map(names)) })
             }
             None => {
@@ -84,30 +84,4 @@ fn costs(context: &Context, project: &Project) -> Vec<u64> {
     };
     let found = measures.into_iter().find_map(by);
     found.unwrap_or_else(|| vec![1; project.areas.len()])
-}
-
-/// Deals the indices of `costs` into at most `count` shards: the costliest first, each to the shard
-/// that has least so far. The longest shard is then within 4/3 of the best split's.
-fn split(costs: &[u64], count: usize) -> Vec<Vec<usize>> {
-    let mut order = Vec::from_iter(0..costs.len());
-    order.sort_by_key(|&at| Reverse(costs[at]));
-    let mut shards = vec![(0, Vec::new()); count.min(costs.len())];
-    for at in order {
-        if let Some((sum, members)) = shards.iter_mut().min_by_key(|it| (it.0, it.1.len())) {
-            *sum += costs[at];
-            members.insert(members.partition_point(|&it| it < at), at);
-        }
-    }
-    shards.into_iter().map(|it| it.1).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::split;
-
-    #[test]
-    fn shards_have_even_costs_and_none_is_empty() {
-        assert_eq!(split(&[1, 9, 4, 4], 2), [vec![1], vec![0, 2, 3]]);
-        assert_eq!(split(&[0, 0], 5), [[0], [1]]);
-    }
 }

@@ -1,7 +1,7 @@
 //! The static that embeds an area's artifacts, and lists its kernels and variables.
 
 use cudakit_core::{
-    bundle::Artifact,
+    bundle::{Artifact, NO_ARCHS},
     table::{Bounds, Row},
     target::{Arch, ArchVariant, ArtifactKind, PtxTier},
 };
@@ -74,7 +74,13 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, folder: &str) {
             .map(|it| row("VariableInfo", it))
             .collect(),
     );
-    emit!(out, "    ) }}\n}};");
+    let is_outline = area.origin.settings.contains_key(NO_ARCHS);
+    let marker = if is_outline {
+        ".without_device_code()"
+    } else {
+        ""
+    };
+    emit!(out, "    ){marker} }}\n}};");
 }
 
 fn slice(out: &mut String, items: Vec<String>) {

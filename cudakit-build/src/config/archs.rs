@@ -65,6 +65,11 @@ impl ArchGroup {
     }
 }
 
+/// Whether the value of a variable is `none`, which asks for launchers and no device code.
+pub(crate) fn is_no_archs(text: &str) -> bool {
+    text.trim_matches(is_separator).eq_ignore_ascii_case("none")
+}
+
 fn is_separator(it: char) -> bool {
     it.is_whitespace() || ",;[]\"'".contains(it)
 }
@@ -105,7 +110,7 @@ impl ArchList {
                 };
             let archs = match name {
                 "native" => native()?,
-                _ if ArchGroup::parse(name).is_some() => {
+                _ if ArchGroup::parse(name).is_some() || is_no_archs(name) => {
                     return Err(fail(Problem::MisplacedGroup(name.into())));
                 }
                 // `8.6 +PTX` adds nothing to `8.6`.

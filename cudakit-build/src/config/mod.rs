@@ -15,7 +15,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub(crate) use archs::{ArchGroup, ArchList, Outputs};
+pub(crate) use archs::{ArchGroup, ArchList, Outputs, is_no_archs};
 pub(crate) use components::Component;
 use cudakit_core::target::Arch;
 pub(crate) use file::{FILE_NAME, read};
@@ -62,9 +62,7 @@ pub(crate) enum Problem {
     SuffixedMinimum(Arch),
     #[error("`native` depends on the machine; set CUDAKIT_ARCHS=native instead")]
     NativeInProject,
-    #[error(
-        "`{0}` depends on the toolkit, and works only on its own in a variable: CUDAKIT_ARCHS={0}"
-    )]
+    #[error("`{0}` works only on its own, and in a variable: CUDAKIT_ARCHS={0}")]
     MisplacedGroup(String),
     #[error("{0:?} is not a name: use letters, digits and `_`")]
     Name(String),
@@ -84,6 +82,8 @@ pub(crate) enum Problem {
     SecondTable(String),
     #[error("{0:?} is not a size such as 500MB or 10GiB")]
     Size(String),
+    #[error("{0:?} is neither 1 nor 0")]
+    Switch(String),
     #[error("{0:?} is not a URL that starts with https://, http:// or file://")]
     Url(String),
     #[error("{0:?} is not a SHA-256 of 64 hexadecimal digits, as `sha256sum FILE` prints it")]
@@ -130,6 +130,7 @@ pub(crate) struct Config {
     pub sources: Option<Vec<Location>>,
     pub exclude: Vec<Location>,
     pub compress: Option<bool>,
+    pub incremental: Option<bool>,
     pub prebuilt: Option<PathBuf>,
     pub prebuilt_url: Option<Url>,
     pub toolkit: ToolkitConfig,
@@ -282,6 +283,7 @@ impl Config {
         replace(&mut self.sources, over.sources);
         self.exclude.extend(over.exclude);
         replace(&mut self.compress, over.compress);
+        replace(&mut self.incremental, over.incremental);
         replace(&mut self.prebuilt, over.prebuilt);
         replace(&mut self.prebuilt_url, over.prebuilt_url);
         self.toolkit.components.extend(over.toolkit.components);

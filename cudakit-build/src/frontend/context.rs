@@ -27,6 +27,8 @@ pub(crate) struct Context<'a> {
     pub host_toolkit: &'a Toolkit,
     pub env: &'a Env,
     pub cache: &'a Cache,
+    /// The cache in `OUT_DIR` for incremental results, if the build may make any.
+    pub local: Option<&'a Cache>,
     pub files: &'a FileHashes,
     pub report: &'a Report,
     /// Where compilers may write.
@@ -56,6 +58,8 @@ pub(crate) struct Unit<'a> {
     pub path_map: PathMap,
     /// The defines and flags for `arch`.
     pub options: Options,
+    /// Whether it is compiled in parts, which must not reach the store of a compiler launcher.
+    pub is_partial: bool,
 }
 
 impl<'a> Context<'a> {
@@ -76,6 +80,7 @@ impl<'a> Context<'a> {
             arch,
             path_map: self.path_map(area),
             options: area.options(arch),
+            is_partial: false,
         }
     }
 
@@ -111,6 +116,13 @@ impl<'a> Context<'a> {
 }
 
 impl Unit<'_> {
+    pub fn partial(self) -> Self {
+        Self {
+            is_partial: true,
+            ..self
+        }
+    }
+
     pub fn toolkit(&self) -> &Toolkit {
         match self.pass {
             Pass::Device => self.context.toolkit,

@@ -125,6 +125,8 @@ pub(crate) struct Translation {
     pub warnings: String,
     /// For an area with host code, the stub that registers and launches the tier's kernels.
     pub host_stub: String,
+    /// What an incremental build can start from.
+    pub lowering: Option<cuda::Lowering>,
     /// How long a compiler ran for it, unless the scan had already made the PTX.
     pub took: Option<Duration>,
 }
@@ -140,6 +142,7 @@ impl Translation {
             module,
             warnings: String::new(),
             host_stub: String::new(),
+            lowering: None,
             took: None,
         })
     }

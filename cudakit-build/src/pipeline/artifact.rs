@@ -12,6 +12,8 @@ use crate::{
 
 /// The level past which an unoptimised build script pays much time for few bytes.
 const ZSTD_LEVEL: i32 = 9;
+/// For what is never shipped.
+pub(super) const QUICK_LEVEL: i32 = -1;
 
 /// A cubin or PTX as a zstd frame. Entries that hold one store only its hash, and share the frame.
 #[derive(Debug, Clone)]
@@ -37,6 +39,15 @@ impl Record for Compressed {
 
 impl Compressed {
     pub fn store(bytes: &[u8], cache: &Cache) -> Result<Self> {
+        Self::store_at(ZSTD_LEVEL, bytes, cache)
+    }
+
+    /// For a `cache` that no reproducible build reads, since the frame is another.
+    pub fn store_quickly(bytes: &[u8], cache: &Cache) -> Result<Self> {
+        Self::store_at(QUICK_LEVEL, bytes, cache)
+    }
+
+    fn store_at(level: i32, bytes: &[u8], cache: &Cache) -> Result<Self> {
         let size = bytes.len() as u64;
         if size > MAX_ARTIFACT.0 {
             let message = format!(
@@ -44,20 +55,13 @@ impl Compressed {
             );
             return Err(Error::new(ErrorKind::Compile, message));
         }
-        let mut frame = Vec::with_capacity(zstd_safe::compress_bound(bytes.len()));
-        zstd_safe::compress(&mut frame, bytes, ZSTD_LEVEL)
-            .expect("the buffer holds the worst case");
-        frame.shrink_to_fit();
-        let (hash, frame) = (ArtifactHash::of(bytes), Bytes(frame));
+        let (hash, frame) = (ArtifactHash::of(bytes), frame(bytes, level));
         cache.put(&key(hash), &frame);
         Ok(Self { hash, size, frame })
     }
 
     pub fn unpack(&self) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(self.size as usize);
-        zstd_safe::decompress(&mut bytes, &self.frame.0)
-            .expect("we wrote the frame, and it passed its checksum");
-        bytes
+        unframe(&self.frame)
     }
 
     /// The name of its file in a bundle.
@@ -77,6 +81,21 @@ impl Compressed {
             self.unpack()
         }
     }
+}
+
+pub(super) fn frame(bytes: &[u8], level: i32) -> Bytes {
+    let mut frame = Vec::with_capacity(zstd_safe::compress_bound(bytes.len()));
+    zstd_safe::compress(&mut frame, bytes, level).expect("the buffer holds the worst case");
+    frame.shrink_to_fit();
+    Bytes(frame)
+}
+
+pub(super) fn unframe(frame: &Bytes) -> Vec<u8> {
+    let size = zstd_safe::get_frame_content_size(&frame.0).ok().flatten();
+    let mut bytes = Vec::with_capacity(size.unwrap_or_default() as usize);
+    zstd_safe::decompress(&mut bytes, &frame.0)
+        .expect("we wrote the frame, and it passed its checksum");
+    bytes
 }
 
 fn key(hash: ArtifactHash) -> Key<Bytes> {

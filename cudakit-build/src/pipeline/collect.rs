@@ -21,7 +21,10 @@ use crate::{
     cache::{Digest, FileState, Key, record},
     error::{Error, ErrorKind, IoContext, Result},
     frontend::{Context, cuda::nvcc::split_diagnostics},
-    project::{HEADERS, OUTSIDE, Project, is_of_project, origin},
+    project::{
+        HEADERS, OUTSIDE, Project, is_of_project,
+        origin::{self, INCREMENTAL},
+    },
     support::limits::MAX_INPUT,
 };
 
@@ -71,7 +74,12 @@ impl Collected {
 /// The key of the whole build, for a bundle that will lie in a folder called `folder`.
 pub(super) fn key(context: &Context, plans: &[Plan], folder: &str) -> Key<Collected> {
     let areas = plans.iter().map(|plan| (area_inputs(plan), &plan.built));
-    let project = (folder, context.project.compress, Vec::from_iter(areas));
+    let project = (
+        folder,
+        context.project.compress,
+        context.project.archs.is_none,
+        Vec::from_iter(areas),
+    );
     let Project {
         package,
         version,
@@ -101,7 +109,8 @@ pub(super) fn area_inputs(plan: &Plan) -> Digest {
     ))
 }
 
-/// Makes the manifest and the Rust, and caches them under `key` unless a source changed meanwhile.
+/// Makes the manifest and the Rust, and caches them under `key` unless a source changed
+/// meanwhile or an area was built incrementally.
 pub(super) fn collect(
     supervisor: &Supervisor,
     key: &Key<Collected>,
@@ -116,10 +125,16 @@ pub(super) fn collect(
         warnings.push(warnings_of(plan, &compiled));
         let host = host::describe(plan, &compiled)?;
         objects.extend(compiled.host.take().map(|it| (areas.len(), it)));
+        let mut origin = origin_of(plan, &mut source_hashes)?;
+        if let Some(kernels) = compiled.incremental.take() {
+            origin
+                .settings
+                .insert(INCREMENTAL.into(), origin::incremental_setting(kernels));
+        }
         areas.push(bundle::Area {
             host,
             name: plan.area.name.clone(),
-            origin: origin_of(plan, &mut source_hashes)?,
+            origin,
             interface: interface_of(plan, &compiled)?,
             artifacts: artifacts_of(plan, compiled, &mut files),
         });
@@ -127,6 +142,9 @@ pub(super) fn collect(
     host::find_same_types(supervisor, plans, &mut areas)?;
     let mut hashes = areas.iter().flat_map(|it| it.origin.inputs.values());
     let is_settled = hashes.all(|it| *it != origin::UNKNOWN_SOURCE);
+    let is_whole = areas
+        .iter()
+        .all(|it| !it.origin.settings.contains_key(INCREMENTAL));
     let (mut archives, mut archive) = (Vec::new(), String::new());
     if !objects.is_empty() {
         host::spread_assumptions(&mut areas, &objects);
@@ -144,7 +162,7 @@ pub(super) fn collect(
         archive,
         warnings,
     };
-    if is_settled {
+    if is_settled && is_whole {
         context.cache.put(key, &collected);
     }
     Ok(collected.into_output(context))
@@ -172,6 +190,9 @@ fn origin_of(
     origin
         .settings
         .extend(origin::environment_setting(&compilers(plan)));
+    if plan.context.project.archs.is_none {
+        origin.settings.extend([origin::no_archs_setting()]);
+    }
 
     let path_map = plan.context.path_map(area);
     let paths = BTreeSet::from_iter(footprints().flat_map(|it| &it.paths).chain([&area.source]));
@@ -285,7 +306,7 @@ fn warnings_of(plan: &Plan, compiled: &Compiled) -> String {
     let empty = plan
         .area
         .warning_if_empty()
-        .filter(|_| plan.built.is_empty());
+        .filter(|_| plan.built.is_empty() && !plan.context.project.archs.is_none);
     let host_scan = plan.host_scan().map(|it| &it.1.warnings);
     let host = host_scan
         .into_iter()

@@ -280,9 +280,12 @@ pub(super) fn archive(
 ) -> Result<(Archive, Compressed)> {
     let project = context.project;
     // Two archives in one program have one prefix only if they are of the very same package and code.
-    let origins = objects
-        .keys()
-        .map(|&at| toml::to_string(&areas[at].origin).expect("an origin is a TOML table"));
+    let origins = objects.keys().map(|&at| {
+        // The archive is the same however the kernels were compiled, and goes into the shared cache.
+        let mut origin = areas[at].origin.clone();
+        origin.settings.remove(origin::INCREMENTAL);
+        toml::to_string(&origin).expect("an origin is a TOML table")
+    });
     let identity = format!(
         "{} {} {folder}\n{}",
         project.package,

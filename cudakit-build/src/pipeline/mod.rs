@@ -10,7 +10,8 @@
 //!
 //! Each is a function of content, and its result is cached under the hash of all that it reads.
 //! [`schedule`] runs the compilers after the scan as parallel jobs, and [`supervisor`] holds each
-//! job back until there is memory for it.
+//! job back until there is memory for it. After an edit, [`incremental`] may stand in for the second
+//! and the third.
 
 pub(crate) mod addresses;
 mod artifact;
@@ -18,6 +19,7 @@ mod assemble;
 mod collect;
 mod failure;
 mod host;
+mod incremental;
 mod plan;
 mod runner;
 mod schedule;
@@ -57,6 +59,7 @@ fn build(supervisor: &Supervisor, plans: &[Plan], folder: &str) -> Result<BuildO
     let key = collect::key(context, plans, folder);
     let recall = || Some(cache.get(&key)?.into_output(context));
     if let Some(output) = report.phase("look up the bundle", recall) {
+        plans.iter().for_each(Plan::start_edits_from_here);
         return Ok(output);
     }
     let compiled = schedule::compile(supervisor, plans)?;

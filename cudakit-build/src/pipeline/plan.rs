@@ -9,8 +9,9 @@ use cudakit_core::target::{Arch, PtxTier};
 
 use super::{
     failure::{Failure, first_failure},
+    incremental::baseline,
     supervisor::Supervisor,
-    tiers,
+    tiers, translate,
 };
 use crate::{
     bundle::ArtifactId,
@@ -113,6 +114,7 @@ impl Plan<'_> {
     ///
     /// An area that is built for none still compiles its lowest tier. Nothing of that is
     /// embedded, but its launchers exist, and loading them is an error that the program can handle.
+    /// With `CUDAKIT_ARCHS=none` that goes for every tier.
     pub fn work(&self) -> BTreeMap<PtxTier, Vec<Arch>> {
         let mut work = BTreeMap::<_, Vec<_>>::new();
         for artifact in self.artifacts() {
@@ -122,9 +124,34 @@ impl Plan<'_> {
             }
         }
         if work.is_empty() {
-            work.extend(self.tiers.values().next().map(|&tier| (tier, Vec::new())));
+            let count = if self.context.project.archs.is_none {
+                usize::MAX
+            } else {
+                1
+            };
+            work.extend(
+                self.tiers
+                    .values()
+                    .take(count)
+                    .map(|&tier| (tier, Vec::new())),
+            );
         }
         work
+    }
+
+    /// Has the next edit start from the area's tiers, which the cache has whole.
+    pub fn start_edits_from_here(&self) {
+        if self.context.local.is_some() {
+            self.work()
+                .into_keys()
+                .for_each(|tier| self.start_edits_from(tier));
+        }
+    }
+
+    pub fn start_edits_from(&self, tier: PtxTier) {
+        let (lead, scan) = self.lead(tier);
+        let unit = &self.unit(Pass::Device, lead);
+        baseline::start_from(unit, translate::identity(unit, scan));
     }
 
     /// The lowest architecture of `tier`, whose scan stands for it.

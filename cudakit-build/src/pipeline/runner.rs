@@ -27,6 +27,8 @@ pub(crate) struct BuildRunner<'a> {
     pub env: &'a Env,
     pub cache: &'a Cache,
     pub report: &'a Report,
+    /// The cache in `OUT_DIR` for incremental results, if the build may make any.
+    pub local: Option<&'a Cache>,
     /// A folder that the compilers may use, which need not exist and is removed afterwards.
     pub scratch: PathBuf,
     /// The name of the folder that the bundle will lie in, beside its Rust.
@@ -105,8 +107,12 @@ impl BuildRunner<'_> {
             }
         }
         let _ = fs::remove_dir_all(scratch);
-        self.report
-            .phase("trim the cache", || self.cache.enforce_limit());
+        self.report.phase("trim the cache", || {
+            self.local
+                .into_iter()
+                .chain([self.cache])
+                .for_each(Cache::enforce_limit)
+        });
         result
     }
 
@@ -137,6 +143,7 @@ impl BuildRunner<'_> {
             toolkit: &toolkit,
             env: self.env,
             cache: self.cache,
+            local: self.local,
             files,
             report: self.report,
             scratch,

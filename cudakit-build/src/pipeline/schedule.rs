@@ -1,6 +1,10 @@
 //! Runs the PTX, cubin and host jobs of every area, longest first.
 
-use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use cudakit_core::target::{Arch, PtxTier};
 
@@ -8,6 +12,7 @@ use super::{
     assemble::{self, Cubin},
     failure::{Failure, first_failure},
     host,
+    incremental::{self, Rebuilt},
     plan::Plan,
     supervisor::Supervisor,
     translate::{self, Tier},
@@ -24,6 +29,8 @@ pub(super) struct Compiled {
     pub tiers: BTreeMap<PtxTier, Arc<Tier>>,
     pub cubins: BTreeMap<Arch, Cubin>,
     pub host: Option<HostObject>,
+    /// If any tier was built incrementally, the kernels that were compiled for those.
+    pub incremental: Option<BTreeSet<String>>,
 }
 
 /// The greatest job runs first. So a tier comes before any cubin, since it takes longer and more
@@ -74,13 +81,20 @@ fn run_jobs(supervisor: &Supervisor, plans: &[Plan]) -> Result<Vec<Compiled>> {
             job;
         let Reverse((area, arch)) = unit;
         let (plan, result) = (&plans[area], &results[area]);
+        let tier = PtxTier::new(arch);
+        if let Job::Translate { .. } = job
+            && let Some(rebuilt) = incremental::rebuild(supervisor, plan, tier, &plan.work()[&tier])
+        {
+            take_rebuilt(plan, tier, rebuilt, result);
+            return Ok(Vec::from_iter(host_job(area, plan, tier)));
+        }
         let stage = match job {
             Job::Translate { .. } => Stage::Ptx,
             Job::CompileHost { .. } => Stage::Host,
             Job::Assemble { .. } => Stage::Cubin,
         };
         let more = supervisor.run(&plan.task(stage, arch), plan.weight(), || match job {
-            Job::Translate { .. } => run_translate(area, plan, PtxTier::new(arch), result),
+            Job::Translate { .. } => run_translate(area, plan, tier, result),
             Job::CompileHost { .. } => run_host(plan, arch, result).map(|()| Vec::new()),
             Job::Assemble { .. } => run_assemble(plan, arch, result).map(|()| Vec::new()),
         });
@@ -110,6 +124,8 @@ fn run_translate(
         first,
     )?;
 
+    plan.start_edits_from(tier);
+
     let ptx_size = compiled.ptx.size;
     let mut result = result.lock();
     result.tiers.insert(tier, Arc::new(compiled));
@@ -120,11 +136,37 @@ fn run_translate(
         ptx_size,
         unit: Reverse((area, arch)),
     };
-    let host = plan.host_scan().filter(|it| it.0 == lead);
-    let host = host.map(|_| Job::CompileHost {
-        unit: Reverse((area, lead)),
-    });
-    Ok(archs.into_iter().map(job).chain(host).collect())
+    Ok(archs
+        .into_iter()
+        .map(job)
+        .chain(host_job(area, plan, tier))
+        .collect())
+}
+
+/// The job that waits for the stub of `tier`, if one does.
+fn host_job(area: usize, plan: &Plan, tier: PtxTier) -> Option<Job> {
+    let (arch, _) = plan.host_scan().filter(|it| it.0 == plan.lead(tier).0)?;
+    Some(Job::CompileHost {
+        unit: Reverse((area, arch)),
+    })
+}
+
+/// Takes `rebuilt` in place of the jobs of `tier` and of its cubins.
+fn take_rebuilt(plan: &Plan, tier: PtxTier, rebuilt: Rebuilt, result: &Shared<Compiled>) {
+    let (archs, progress) = (&plan.work()[&tier], &plan.context.report.progress);
+    progress.finish(&plan.task(Stage::Ptx, tier.arch()), None);
+    for &arch in archs.iter().skip(1) {
+        progress.finish(&plan.task(Stage::Cubin, arch), None);
+    }
+    let mut result = result.lock();
+    result.tiers.insert(tier, Arc::new(rebuilt.tier));
+    result
+        .cubins
+        .extend(archs.iter().copied().zip(rebuilt.cubins));
+    result
+        .incremental
+        .get_or_insert_default()
+        .extend(rebuilt.compiled);
 }
 
 fn run_host(plan: &Plan, arch: Arch, result: &Shared<Compiled>) -> Result<()> {

@@ -87,6 +87,19 @@ impl<'a> Supervisor<'a> {
         weight: usize,
         work: impl Fn() -> Result<T>,
     ) -> Result<T> {
+        let result = self
+            .attempt(task, weight, work)
+            .unwrap_or_else(|| Ok(T::default()));
+        result.inspect_err(|_| self.has_failed.store(true, Relaxed))
+    }
+
+    /// Like [`run`](Self::run), for work whose failure does not end the build. A dropped job gives `None`.
+    pub fn attempt<T>(
+        &self,
+        task: &Task,
+        weight: usize,
+        work: impl Fn() -> Result<T>,
+    ) -> Option<Result<T>> {
         let report = self.context.report;
         let mut is_retry = false;
         loop {
@@ -96,7 +109,7 @@ impl<'a> Supervisor<'a> {
             });
             if reservation.has_waited {
                 if self.has_failed.load(Relaxed) {
-                    return Ok(T::default());
+                    return None;
                 }
                 report.note_wait();
             }
@@ -110,14 +123,20 @@ impl<'a> Supervisor<'a> {
             cost.inspect(|&cost| self.record(task, cost, result.is_ok()));
 
             if !is_retry && result.as_mut().is_err_and(ran_out_of_memory) {
-                report.note_retry(task);
+                let Task {
+                    stage,
+                    area,
+                    target,
+                } = task;
+                report.note(format!(
+                    "Ran out of memory, and again alone: {stage} {area} {target}"
+                ));
                 report.progress.postpone(task);
                 is_retry = true;
                 continue;
             }
-            self.has_failed.fetch_or(result.is_err(), Relaxed);
             report.progress.finish(task, cost.map(|it| it.time));
-            return result;
+            return Some(result);
         }
     }
 

@@ -12,6 +12,7 @@ use super::{
     addresses,
     artifact::Compressed,
     assemble::{self, Cubin},
+    incremental::baseline,
 };
 use crate::{
     cache::{Digest, Key, record},
@@ -34,6 +35,37 @@ pub(super) struct Tier {
 
 record!(Tier: ptx, isa, interface, warnings, host_stub);
 
+impl Tier {
+    pub fn key(identity: Digest) -> Key<Self> {
+        Key::new("tier", identity)
+    }
+}
+
+fn inputs(unit: &Unit, scan: &Scan) -> NamedInputs {
+    let area = unit.area;
+    let flags = (
+        &unit.options.flags,
+        area.host,
+        area.lower_isa,
+        area.check_shared_addresses,
+        unit.context.project.archs.is_none,
+    );
+    NamedInputs::from([
+        ("the toolkit", unit.context.toolkit.identity),
+        ("the flags", Digest::of_value(flags)),
+        ("the code", scan.code),
+    ])
+}
+
+/// Covers all that decides the tier of the unit's `scan`.
+pub(super) fn identity(unit: &Unit, scan: &Scan) -> Digest {
+    let target = match scan.tier {
+        TierRule::Fixed(target) => target,
+        TierRule::SharedBy(_) => unit.arch,
+    };
+    Digest::of_value((inputs(unit, scan), &unit.area.name, target))
+}
+
 /// The tier of the unit's `scan`, from the cache or from the front end.
 ///
 /// New PTX is checked by assembling it for `first`, and that cubin is returned too.
@@ -43,49 +75,64 @@ pub(super) fn tier(
     scan: &Scan,
     first: Arch,
 ) -> Result<(Tier, Option<Cubin>)> {
-    let (area, cache) = (unit.area, unit.context.cache);
-    let flags = (
-        &unit.options.flags,
-        area.host,
-        area.lower_isa,
-        area.check_shared_addresses,
-    );
-    let inputs = NamedInputs::from([
-        ("the toolkit", unit.context.toolkit.identity),
-        ("the flags", Digest::of_value(flags)),
-        ("the code", scan.code),
-    ]);
-    let target = match scan.tier {
-        TierRule::Fixed(target) => target,
-        TierRule::SharedBy(_) => unit.arch,
-    };
-    let identity = (&inputs, &area.name, target);
-
-    let key = Key::new("tier", identity);
-    let (mut tier, cubin) = match cache.get(&key) {
+    let (identity, context) = (identity(unit, scan), unit.context);
+    let (mut tier, cubin) = match context.cache.get(&Tier::key(identity)) {
         Some(tier) => (tier, None),
         None => {
-            let translation = front_end.translate(unit, scan)?;
-            translation
-                .took
-                .inspect(|&took| inputs.report(Stage::Ptx, unit, took));
-            let (tier, cubin) = check(unit, translation, first)?;
-            cache.put(&key, &tier);
-            (tier, Some(cubin))
+            let mut translation = front_end.translate(unit, scan)?;
+            if let Some(took) = translation.took {
+                inputs(unit, scan).report(Stage::Ptx, unit, took);
+            }
+            let lowering = translation
+                .lowering
+                .take()
+                .filter(|_| context.local.is_some());
+            let (tier, cubin) = match context.project.archs.is_none {
+                true => (unchecked(unit, translation)?, None),
+                false => check(unit, translation, first).map(|it| (it.0, Some(it.1)))?,
+            };
+            if let Some((lowering, cubin)) = lowering.zip(cubin.as_ref()) {
+                baseline::keep(unit, identity, &tier, cubin, lowering);
+            }
+            context.cache.put(&Tier::key(identity), &tier);
+            (tier, cubin)
         }
     };
-
-    // Locating the warnings takes the preprocessed text, so that result is cached too.
-    if !tier.warnings.is_empty() {
-        let key = Key::new("warnings", (identity, scan.exact));
-        tier.warnings = match cache.get(&key) {
-            Some(located) => located,
-            None => front_end
-                .locate_warnings(unit, scan, &tier.warnings)
-                .inspect(|it| cache.put(&key, it))?,
-        };
-    }
+    tier.warnings = locate_warnings(front_end, unit, scan, &tier.warnings)?;
     Ok((tier, cubin))
+}
+
+/// Gives a tier's `warnings` their files and lines. That takes the preprocessed text, so it is cached too.
+pub(super) fn locate_warnings(
+    front_end: &dyn FrontEnd,
+    unit: &Unit,
+    scan: &Scan,
+    warnings: &str,
+) -> Result<String> {
+    if warnings.is_empty() {
+        return Ok(String::new());
+    }
+    let (key, cache) = (
+        Key::new("warnings", (warnings, scan.exact)),
+        unit.context.cache,
+    );
+    let locate = || {
+        front_end
+            .locate_warnings(unit, scan, warnings)
+            .inspect(|it| cache.put(&key, it))
+    };
+    cache.get(&key).map_or_else(locate, Ok)
+}
+
+/// The tier of a build that embeds nothing, and so needs only its interface.
+fn unchecked(unit: &Unit, translation: Translation) -> Result<Tier> {
+    Ok(Tier {
+        ptx: Compressed::store(b"", unit.context.cache)?,
+        isa: translation.newest_isa,
+        interface: translation.interface,
+        warnings: translation.warnings,
+        host_stub: translation.host_stub,
+    })
 }
 
 /// Checks the addresses in new PTX, and gives it the oldest ISA version that ptxas accepts for `first`.

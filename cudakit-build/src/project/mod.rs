@@ -28,7 +28,9 @@ pub(crate) use targets::{Archs, Targets};
 
 use crate::{
     cache::Cache,
-    config::{ArchGroup, ArchList, Config, Headers, Location, RustConfig, ToolkitConfig, Url},
+    config::{
+        ArchGroup, ArchList, Config, Headers, Location, RustConfig, ToolkitConfig, Url, is_no_archs,
+    },
     error::{Error, Result},
     fetch::Fetcher,
     support::env::Env,
@@ -52,6 +54,8 @@ pub(crate) struct Project {
     /// Sorted by name.
     pub areas: Vec<Area>,
     pub compress: bool,
+    /// The setting, which only a build script heeds.
+    pub incremental: Option<bool>,
     pub prebuilt: Option<PathBuf>,
     pub prebuilt_url: PrebuiltUrl,
     /// Whether `cudakit.toml` has settings for a profile or a feature.
@@ -113,11 +117,17 @@ impl Project {
         if prebuilt.is_none() && config.prebuilt_url.is_some() {
             return Err(ProjectError::UrlWithoutManifest.into());
         }
-        let (requested, requested_group) = requested_archs(env)?;
+        let is_none = env.var("CUDAKIT_ARCHS").is_some_and(|it| is_no_archs(&it));
+        let (requested, requested_group) = if is_none {
+            (None, None)
+        } else {
+            requested_archs(env)?
+        };
         let archs = Archs {
             written: config.archs,
             requested,
             requested_group,
+            is_none,
             kept: config.keep_archs.unwrap_or_default(),
             of_areas_only,
             is_shard: false,
@@ -131,6 +141,7 @@ impl Project {
             archs,
             areas,
             compress: config.compress.unwrap_or(true),
+            incremental: config.incremental,
             prebuilt_url: match prebuilt {
                 Some(_) => PrebuiltUrl::resolve(config.prebuilt_url, env)?,
                 None => PrebuiltUrl::Unset,

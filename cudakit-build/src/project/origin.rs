@@ -23,6 +23,20 @@ pub(crate) const ON_CPATH: &str = "$CPATH/";
 /// shards must agree on them, but a project that uses the bundle need not.
 pub(crate) const ENVIRONMENT: &str = "environment";
 
+/// The setting of an area that was built incrementally. No project has it, so no version of this crate
+/// takes such a bundle for a prebuilt one.
+pub(crate) const INCREMENTAL: &str = "incremental";
+
+/// The values of [`INCREMENTAL`]: `true`, and the `kernels` that were compiled.
+pub(crate) fn incremental_setting(kernels: BTreeSet<String>) -> Vec<String> {
+    ["true".into()].into_iter().chain(kernels).collect()
+}
+
+/// The setting of an area that was built with `CUDAKIT_ARCHS=none`, which no project has either.
+pub(crate) fn no_archs_setting() -> (String, Vec<String>) {
+    (cudakit_core::bundle::NO_ARCHS.into(), vec!["none".into()])
+}
+
 /// Recorded for a file that was edited during the build. It matches no file.
 pub(crate) const UNKNOWN_SOURCE: ArtifactHash = ArtifactHash::from_bytes([0; 32]);
 

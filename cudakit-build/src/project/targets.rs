@@ -18,6 +18,8 @@ pub(crate) struct Archs {
     /// `CUDAKIT_ARCHS` where it is `all` or `all-major`, which only a toolkit can turn into a
     /// list. A prebuilt bundle is judged as if it were unset.
     pub requested_group: Option<ArchGroup>,
+    /// Whether `CUDAKIT_ARCHS` is `none`. Tiers are planned as if it were unset, and nothing is built.
+    pub is_none: bool,
     /// `keep-archs`: what is built beside `requested`, except in a shard.
     pub kept: ArchList,
     /// What areas list for themselves at capabilities that `written` lacks.
@@ -90,6 +92,7 @@ impl Archs {
             Some(written) if built.archs().all(|arch| written.contains(arch)) => written,
             _ => built.clone(),
         };
+        let built = built.filtered(|_| !self.is_none);
         Targets { planned, built }
     }
 }

@@ -1,6 +1,7 @@
 //! Runs jobs in parallel, within Cargo's limit.
 
 use std::{
+    cmp::Reverse,
     collections::BinaryHeap,
     num::NonZero,
     panic::{self, AssertUnwindSafe},
@@ -100,6 +101,29 @@ fn run_under<J: Ord + Send, E: Send>(
     failures
 }
 
+/// Deals the indices of `costs` into at most `count` shares: the costliest first, each to the share
+/// that has least so far. The longest share is then within 4/3 of the best split's.
+pub(crate) fn split(costs: &[u64], count: usize) -> Vec<Vec<usize>> {
+    let mut order = Vec::from_iter(0..costs.len());
+    order.sort_by_key(|&at| Reverse(costs[at]));
+    let mut shares = vec![(0, Vec::new()); count.min(costs.len())];
+    for at in order {
+        if let Some((sum, members)) = shares.iter_mut().min_by_key(|it| (it.0, it.1.len())) {
+            *sum += costs[at];
+            members.insert(members.partition_point(|&it| it < at), at);
+        }
+    }
+    shares.into_iter().map(|it| it.1).collect()
+}
+
+/// The most jobs that can run at once: `NUM_JOBS`, or else all cores.
+pub(crate) fn limit() -> usize {
+    let given =
+        Env::untracked("NUM_JOBS").and_then(|it| it.to_str()?.parse::<NonZero<usize>>().ok());
+    let limit = given.or_else(|| thread::available_parallelism().ok());
+    limit.map_or(1, |it| it.get().min(1024))
+}
+
 /// Lets `command`, which runs as one job, start more within the same limit.
 pub(crate) fn share(command: &mut std::process::Command) {
     if let Some(server) = jobserver() {
@@ -107,15 +131,10 @@ pub(crate) fn share(command: &mut std::process::Command) {
     }
 }
 
-/// Cargo's or make's jobserver, or else one of our own for `NUM_JOBS` or all cores.
+/// Cargo's or make's jobserver, or else one of our own for the [`limit`].
 fn jobserver() -> Option<Client> {
     static CLIENT: OnceLock<Option<Client>> = OnceLock::new();
-    let own = || {
-        let limit = Env::untracked("NUM_JOBS")
-            .and_then(|jobs| jobs.to_str()?.parse::<NonZero<usize>>().ok())
-            .or_else(|| thread::available_parallelism().ok())?;
-        Client::new(limit.get().min(1024) - 1).ok()
-    };
+    let own = || Client::new(limit() - 1).ok();
     let inherited = || {
         // SAFETY: the descriptors named in the environment were inherited for this purpose, and
         // nothing in this process owns or closes them. The call checks that they are open pipes,
@@ -144,6 +163,12 @@ mod tests {
         });
         assert!(failures.is_empty());
         assert_eq!(*order.lock(), [5, 4, 3, 2, 1]);
+    }
+
+    #[test]
+    fn shares_have_even_costs_and_none_is_empty() {
+        assert_eq!(split(&[1, 9, 4, 4], 2), [vec![1], vec![0, 2, 3]]);
+        assert_eq!(split(&[0, 0], 5), [[0], [1]]);
     }
 
     #[test]

@@ -6,10 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{
-    progress::{Progress, Task},
-    sync::Shared,
-};
+use super::{progress::Progress, sync::Shared};
 
 pub(crate) struct Report {
     started: Instant,
@@ -17,9 +14,9 @@ pub(crate) struct Report {
     jobs: Shared<Vec<Job>>,
     /// For each area, the time of its compilers and the most bytes that one of them held.
     costs: Shared<BTreeMap<String, (Duration, u64)>>,
-    /// How many jobs waited for memory, and those that ran out of it.
+    /// How many jobs waited for memory.
     waits: Shared<usize>,
-    retries: Shared<Vec<Task>>,
+    notes: Shared<Vec<String>>,
     pub progress: Progress,
 }
 
@@ -29,6 +26,8 @@ pub(crate) enum Stage {
     Preprocess,
     Ptx,
     Cubin,
+    /// One compiler run of an incremental build.
+    Part,
     Host,
     /// The host compiler's check that two areas' structs are the same.
     Types,
@@ -53,7 +52,7 @@ impl Report {
             jobs: Shared::default(),
             costs: Shared::default(),
             waits: Shared::default(),
-            retries: Shared::default(),
+            notes: Shared::default(),
             progress: Progress::default(),
         }
     }
@@ -81,8 +80,9 @@ impl Report {
         *self.waits.lock() += 1;
     }
 
-    pub fn note_retry(&self, task: &Task) {
-        self.retries.lock().push(task.clone());
+    /// Adds a line about how a job went.
+    pub fn note(&self, line: String) {
+        self.notes.lock().push(line);
     }
 
     fn fmt_costs(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -103,13 +103,9 @@ impl Report {
             0 => {}
             count => writeln!(f, "Jobs that waited for memory: {count}")?,
         }
-        self.retries.lock().iter().try_for_each(|it| {
-            let (stage, area, target) = (it.stage, &it.area, &it.target);
-            writeln!(
-                f,
-                "Ran out of memory, and again alone: {stage} {area} {target}"
-            )
-        })
+        let mut notes = self.notes.lock();
+        notes.sort();
+        notes.iter().try_for_each(|line| writeln!(f, "{line}"))
     }
 }
 
@@ -124,6 +120,7 @@ impl fmt::Display for Stage {
             Self::Preprocess => "preprocess",
             Self::Ptx => "ptx",
             Self::Cubin => "cubin",
+            Self::Part => "part",
             Self::Host => "host",
             Self::Types => "types",
             Self::Link => "link",

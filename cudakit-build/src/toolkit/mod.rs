@@ -276,6 +276,10 @@ impl Toolkit {
         format!("{}/..", self.probe.bin)
     }
 
+    pub fn nvlink(&self) -> PathBuf {
+        program(self.probe.bin.as_ref(), "nvlink")
+    }
+
     /// The bitcode of NVIDIA's mathematical functions.
     pub fn libdevice(&self) -> PathBuf {
         let found = self

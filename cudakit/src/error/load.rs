@@ -21,6 +21,16 @@ pub enum ArtifactLoadError {
         /// Why each artifact was passed over.
         selection: Selection,
     },
+    /// The program was built with `CUDAKIT_ARCHS=none`.
+    #[error(
+        "cannot load the area `{area}`: this program was built with CUDAKIT_ARCHS=none, which is for \
+         editors and embeds no kernels; build it again without that"
+    )]
+    #[non_exhaustive]
+    NoDeviceCode {
+        /// The area's name.
+        area: String,
+    },
     /// The artifact of a [`ModuleRequest`](crate::ModuleRequest) does not fit this device or
     /// driver.
     #[error("cannot load the requested artifact of the area `{area}`: {selection}")]

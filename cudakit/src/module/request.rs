@@ -36,13 +36,18 @@ impl ModuleRequest {
     /// The artifact of `area` that fits `device` best under `policy`.
     ///
     /// # Errors
-    /// [`ArtifactLoadError::NoArtifact`], which says why each was passed over.
+    /// [`ArtifactLoadError::NoArtifact`], which says why each was passed over, or
+    /// [`ArtifactLoadError::NoDeviceCode`].
     pub fn select(
         area: impl Into<AreaSource>,
         device: &DeviceAttributes,
         policy: &Policy,
     ) -> Result<Self, ArtifactLoadError> {
         let area = area.into();
+        if area.is_outline() {
+            let area = area.name().to_owned();
+            return Err(ArtifactLoadError::NoDeviceCode { area });
+        }
         let selection = area.select(device.compute_capability(), device.driver_version(), policy);
         Self::find(area, selection.candidates(), |it| it.rejection().is_none())
             .map_err(|area| ArtifactLoadError::NoArtifact { area, selection })

@@ -19,6 +19,7 @@ use crate::{
         table::Table,
     },
     config::Resource,
+    project::origin::INCREMENTAL,
     support::words,
 };
 
@@ -34,6 +35,10 @@ struct Area<'a> {
     name: &'a str,
     source: &'a str,
     toolkit: &'a str,
+    /// If it was built incrementally, the kernels that were compiled for that.
+    incremental: Option<&'a [String]>,
+    /// Whether it was built with `CUDAKIT_ARCHS=none`.
+    launchers_only: bool,
     tiers: BTreeSet<PtxTier>,
     artifacts: Vec<Artifact>,
     kernels: Vec<Kernel<'a>>,
@@ -142,6 +147,12 @@ impl<'a> Area<'a> {
             name: &area.name,
             source: &area.origin.source,
             toolkit: &area.origin.toolkit,
+            incremental: area
+                .origin
+                .settings
+                .get(INCREMENTAL)
+                .and_then(|it| it.get(1..)),
+            launchers_only: area.origin.settings.contains_key(bundle::NO_ARCHS),
             tiers: area.artifacts.iter().map(bundle::Artifact::tier).collect(),
             artifacts: area.artifacts.iter().map(artifact).collect(),
             kernels: area.interface.kernels.iter().map(kernel).collect(),
@@ -170,6 +181,20 @@ impl fmt::Display for Area<'_> {
             "{GOOD}{}{GOOD:#}: {kernels} from {source}, built by CUDA {toolkit}",
             self.name
         )?;
+        if let Some(compiled) = self.incremental {
+            let count = shell::count(compiled.len(), "kernel");
+            writeln!(
+                f,
+                "  built incrementally, with {count} compiled: {}",
+                shell::plain(&compiled.join(", "))
+            )?;
+        }
+        if self.launchers_only {
+            writeln!(
+                f,
+                "  built with CUDAKIT_ARCHS=none, so it has no device code"
+            )?;
+        }
         let artifacts = self.artifacts.iter().map(|it| {
             [
                 format!("{} {}", it.kind, it.arch),

@@ -1,11 +1,14 @@
 //! The front end for CUDA C++. A scan preprocesses a source, and a translation compiles that very text.
 
+mod bodies;
 mod directives;
 pub(crate) mod host;
 mod inputs;
+mod kernels;
 mod lines;
 pub(crate) mod nvcc;
 mod observers;
+mod partial;
 mod positions;
 mod preprocessed;
 mod search;
@@ -14,8 +17,11 @@ mod text;
 
 use std::{fs::File, io::Read, path::PathBuf, sync::Arc, time::Instant};
 
+use cudakit_core::{interface::Interface, ptx::Module};
 pub(crate) use directives::Directives;
 use inputs::Inputs;
+pub(crate) use kernels::{Kernel, Kernels, Lowering};
+pub(crate) use partial::{keeps_positions, warns_of_code};
 pub(crate) use positions::Positions;
 use preprocessed::PreprocessedCache;
 use signature::KeptFiles;
@@ -93,13 +99,15 @@ pub(crate) struct Cuda<'a> {
 struct Summary {
     /// Equal for architectures that can share a tier.
     shared_by: Digest,
+    /// Equal for architectures with the same launchers, as far as the project's own code tells.
+    own_code: Digest,
     code: Digest,
     exact: Digest,
     weight: usize,
     warnings: String,
 }
 
-record!(Summary: shared_by, code, exact, weight, warnings);
+record!(Summary: shared_by, own_code, code, exact, weight, warnings);
 
 /// One run of the preprocessor.
 struct Run {
@@ -129,6 +137,7 @@ impl FrontEnd for Cuda<'_> {
         let Run { text, warnings, .. } = run;
         let summary = Summary {
             shared_by: Digest::of_value((text.code, text.sees_architecture.then_some(unit.arch))),
+            own_code: text.own_code,
             code: text.code,
             exact: text.exact,
             weight: text.weight,
@@ -147,32 +156,41 @@ impl FrontEnd for Cuda<'_> {
         if text.sees_clock || texts.has_room() {
             texts.insert(text.exact, &text.bytes);
         }
-        Ok(summary.into_scan(project))
+        Ok(summary.into_scan(unit, project))
     }
 
     fn recall(&self, unit: &Unit) -> Option<Scan> {
         let (summary, [project, _system]) = ScanCache::new(unit, settings(unit)).get()?;
-        Some(Summary::into_scan(summary, project))
+        Some(Summary::into_scan(summary, unit, project))
     }
 
     fn translate(&self, unit: &Unit, scan: &Scan) -> Result<Translation> {
         let started = Instant::now();
         let text = self.text(unit, scan)?;
-        let output = nvcc::translate(unit, &text)?;
-        let kept = KeptFiles {
-            stub: &output.stub,
-            lowered: &output.lowered,
-            source: &text,
-            compile: &|text, appendix| nvcc::query(unit, text, appendix),
+        let output = match unit.context.project.archs.is_none {
+            true => partial::outline(unit, &text)?,
+            false => nvcc::translate(unit, &text)?,
         };
         let mut translation = Translation::of_ptx(unit.source(), output.ptx)?;
-        translation.interface = signature::extract(&translation.module, kept)?;
+        translation.interface = interface(
+            unit,
+            &translation.module,
+            &output.lowered,
+            &output.stub,
+            &text,
+        )?;
         if !output.warnings.is_empty() {
             translation.warnings = Positions::of(&text).detach(&output.warnings);
         }
         if unit.area.host != HostPart::None {
-            translation.host_stub = output.stub;
+            translation.host_stub.clone_from(&output.stub);
         }
+        let (lowered, stub) = (output.lowered, output.stub);
+        translation.lowering = String::from_utf8(text).ok().map(|source| Lowering {
+            lowered,
+            stub,
+            source,
+        });
         translation.took = Some(started.elapsed());
         Ok(translation)
     }
@@ -203,9 +221,12 @@ impl Cuda<'_> {
 }
 
 impl Summary {
-    fn into_scan(self, inputs: Arc<InputSnapshot>) -> Scan {
+    fn into_scan(self, unit: &Unit, inputs: Arc<InputSnapshot>) -> Scan {
         Scan {
-            tier: TierRule::SharedBy(self.shared_by),
+            tier: TierRule::SharedBy(match unit.context.project.archs.is_none {
+                true => self.own_code,
+                false => self.shared_by,
+            }),
             code: self.code,
             exact: self.exact,
             weight: self.weight,
@@ -215,19 +236,33 @@ impl Summary {
     }
 }
 
+/// The interface of `module`, given what the front end left of its `source`.
+fn interface(
+    unit: &Unit,
+    module: &Module,
+    lowered: &str,
+    stub: &str,
+    source: &[u8],
+) -> Result<Interface> {
+    let kept = KeptFiles {
+        stub,
+        lowered,
+        source,
+        compile: &|text, appendix| nvcc::query(unit, text, appendix),
+    };
+    signature::extract(module, kept)
+}
+
 fn preprocess(unit: &Unit) -> Result<Run> {
     let output =
         nvcc::preprocess(unit).map_err(|error| match argument_bytes(unit) > MAX_ARGUMENTS.0 {
             true => SourceError::LongArguments(unit.area.name.clone()).into(),
             false => error,
         })?;
-    let own = unit.options.flags.iter().map(String::as_str);
-    let mut flags = own.chain(unit.toolkit().implied_flags());
-    let keep_positions = flags.any(|flag| POSITION_FLAGS.iter().any(|it| flag.contains(it)));
     let search = output.search.iter();
     let search = search.map(|it| unit.path_map.portable(it.trim_end_matches('/')));
     let path_map = unit.path_map.with_search(&output.search);
-    let text = Text::new(output.text, &path_map, keep_positions);
+    let text = Text::new(output.text, &path_map, keeps_positions(unit));
     // nvcc has every CUDA source include `cuda_runtime.h`.
     if text.files.is_empty() && (unit.area.host != HostPart::Whole || !text.bytes.starts_with(b"#"))
     {

@@ -15,6 +15,8 @@ pub(crate) struct Text {
     pub exact: Digest,
     /// The hash of the code without its positions, or `exact` where those can be observed.
     pub code: Digest,
+    /// The hash of the code in the project's own files.
+    pub own_code: Digest,
     /// How much of the code is the project's: a guess at how long it takes to compile.
     pub weight: usize,
     /// The portable path of each file that was read.
@@ -87,7 +89,7 @@ impl Text {
 
         let (mut portable, mut copied) = (String::with_capacity(text.len()), 0);
         let mut code = String::with_capacity(text.len());
-        let (mut files, mut outside, mut weight) = (BTreeSet::new(), BTreeSet::new(), 0);
+        let (mut files, mut outside, mut own) = (BTreeSet::new(), BTreeSet::new(), String::new());
         // The current file as the text spells it, and its portable form.
         let (mut file, mut path) = ("", String::new());
         let (mut is_own, mut is_system, mut was_system) = (false, false, false);
@@ -130,7 +132,9 @@ impl Text {
             }
             code.push_str(trimmed);
             code.push('\n');
-            weight += if is_own { trimmed.len() } else { 0 };
+            if is_own {
+                own.push_str(trimmed);
+            }
         }
         portable.push_str(&text[copied..]);
 
@@ -148,7 +152,8 @@ impl Text {
             bytes: portable.into(),
             exact,
             code,
-            weight,
+            own_code: Digest::of(&own),
+            weight: own.len(),
             files,
             outside,
             sees_architecture,

@@ -19,6 +19,9 @@ use crate::{
 /// The newest format that this version reads. Only a bundle with host code is written in it.
 pub const FORMAT: u32 = 2;
 
+/// The key among an area's settings which says that it was built with `CUDAKIT_ARCHS=none`.
+pub const NO_ARCHS: &str = "archs";
+
 /// A manifest that the reader would refuse.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write the bundle: {0}; split the kernels over several sources or builds")]

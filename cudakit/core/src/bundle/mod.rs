@@ -18,7 +18,7 @@ pub use error::{BundleError, BundleErrorKind};
 pub use folder::{Folder, MANIFEST_FILE};
 pub use host::{Archive, HostCode, function_symbol, runtime_symbol};
 pub use language::Language;
-pub use manifest::{Area, Artifact, FORMAT, Manifest, Origin, Unstorable, is_area_name};
+pub use manifest::{Area, Artifact, FORMAT, Manifest, NO_ARCHS, Origin, Unstorable, is_area_name};
 pub use nesting::parse_toml;
 pub use stored_file::StoredFile;
 pub use usage::Usage;

@@ -45,6 +45,7 @@ pub struct AreaPtx {
     ptx: &'static [EmbeddedPtx],
     pub(super) kernels: &'static [KernelInfo<'static>],
     pub(super) variables: &'static [VariableInfo<'static>],
+    pub(super) is_outline: bool,
 }
 
 impl AreaPtx {
@@ -71,6 +72,17 @@ impl AreaPtx {
             ptx,
             kernels,
             variables,
+            is_outline: false,
+        }
+    }
+
+    /// For generated code, of a build with `CUDAKIT_ARCHS=none`.
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn without_device_code(self) -> Self {
+        Self {
+            is_outline: true,
+            ..self
         }
     }
 

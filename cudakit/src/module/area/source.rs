@@ -78,6 +78,11 @@ impl AreaSource {
         select(self.store().candidates(), device, driver, policy)
     }
 
+    /// Whether it was built with `CUDAKIT_ARCHS=none`.
+    pub(crate) fn is_outline(&self) -> bool {
+        matches!(self.0, Handle::Embedded(area) if area.is_outline)
+    }
+
     pub(crate) fn store(&self) -> &dyn Store {
         match &self.0 {
             Handle::Embedded(area) => *area,

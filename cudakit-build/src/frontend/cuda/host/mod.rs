@@ -49,7 +49,7 @@ record!(HostObject: object, symbols, kernels, description, warnings, exact);
 impl Cuda<'_> {
     /// The host stub of a tier that is not compiled, given its device `unit` and `scan`.
     pub fn host_stub(&self, unit: &Unit, scan: &Scan) -> Result<String> {
-        nvcc::host::stub(unit, &self.text(unit, scan)?)
+        Ok(nvcc::lower(unit, &self.text(unit, scan)?)?.stub)
     }
 
     /// Compiles the very host code that `scan` describes.

@@ -8,9 +8,7 @@ use std::{
     process::Command,
 };
 
-use super::{
-    finish, folder_with, front_end, language, lossy, nvcc, quote, run, virtual_name, written,
-};
+use super::{finish, language, nvcc, quote, virtual_name};
 use crate::{
     error::{Error, ErrorKind, IoContext, Result},
     frontend::Unit,
@@ -51,16 +49,6 @@ pub(super) fn preprocessor(unit: &Unit, nvcc: &Command) -> Result<Command> {
     };
     command.current_dir(unit.path_map.root());
     Ok(command)
-}
-
-/// The stub of the preprocessed device `text`, from a run of cicc that generates no code.
-pub(in crate::frontend::cuda) fn stub(unit: &Unit, text: &[u8]) -> Result<String> {
-    let folder = folder_with(unit, text)?;
-    let mut command = front_end(unit, &folder);
-    command.arg("--fdevice-syntax-only");
-    run(unit, command, "cicc")?;
-    let path = folder.path().join("unit.stub.c");
-    written::text(&path, text).map(lossy).cannot("read", &path)
 }
 
 /// One source's host code, in a folder of its own, as C++ that the host compiler takes.

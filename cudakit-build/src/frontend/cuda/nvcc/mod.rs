@@ -127,10 +127,21 @@ pub(crate) fn preprocess(unit: &Unit) -> Result<Preprocessed> {
 
 /// Compiles preprocessed `text` to PTX, which is not yet checked by ptxas.
 pub(crate) fn translate(unit: &Unit, text: &[u8]) -> Result<Translated> {
+    run_front_end(unit, text, &[])
+}
+
+/// Like [`translate`], but it generates no code, so the PTX has no kernels.
+pub(crate) fn lower(unit: &Unit, text: &[u8]) -> Result<Translated> {
+    run_front_end(unit, text, &["--fdevice-syntax-only"])
+}
+
+fn run_front_end(unit: &Unit, text: &[u8], flags: &[&str]) -> Result<Translated> {
     let folder = folder_with(unit, text)?;
     let path = |name| folder.path().join(name);
 
-    let warnings = run(unit, front_end(unit, &folder), "cicc")?;
+    let mut command = front_end(unit, &folder);
+    command.args(flags);
+    let warnings = run(unit, command, "cicc")?;
 
     let read = |name| written::text(&path(name), text).map(lossy);
     // A toolkit that does not write these leaves launchers with what the PTX tells.
@@ -199,6 +210,33 @@ fn front_end(unit: &Unit, folder: &TempDir) -> Command {
 
 /// Assembles `ptx` for the unit's architecture.
 pub(crate) fn assemble(unit: &Unit, ptx: &str) -> Result<Assembled> {
+    run_assembler(unit, ptx, "-v")
+}
+
+/// Assembles `ptx` into an object for [`link`]. It gets the code that a whole module would: `-ewp`
+/// is "extensible whole program", where `-c` would change every kernel.
+pub(crate) fn assemble_part(unit: &Unit, ptx: &str) -> Result<Assembled> {
+    run_assembler(unit, ptx, "-v,-ewp")
+}
+
+/// Links `objects` into an ordinary cubin, unless nvlink has something to say of them.
+pub(crate) fn link(unit: &Unit, objects: &[Vec<u8>]) -> Result<Option<Vec<u8>>> {
+    let folder = unit.context.scratch_folder()?;
+    let mut command = Command::new(unit.toolkit().nvlink());
+    command.args([&format!("--arch={}", unit.arch), "-o", "unit.cubin"]);
+    for (at, object) in objects.iter().enumerate() {
+        // nvlink passes over a file of any other extension in silence.
+        let name = format!("{at}.cubin");
+        fs::write(folder.path().join(&name), object).cannot("write in", &folder)?;
+        command.arg(name);
+    }
+    let messages = finish(unit, command.current_dir(&folder), "nvlink")?;
+    let output = folder.path().join("unit.cubin");
+    let cubin = written::cubin(&output).cannot("read", &output)?;
+    Ok(messages.is_empty().then_some(cubin))
+}
+
+fn run_assembler(unit: &Unit, ptx: &str, options: &str) -> Result<Assembled> {
     let folder = unit.context.scratch_folder()?;
     let (input, output) = (
         folder.path().join("unit.ptx"),
@@ -206,7 +244,7 @@ pub(crate) fn assemble(unit: &Unit, ptx: &str) -> Result<Assembled> {
     );
     fs::write(&input, ptx).cannot("write", &input)?;
     let mut command = nvcc(unit, "-cubin", &unit.arch.to_string(), &folder);
-    command.args(["-Xptxas", "-v", "unit.ptx", "-o", "unit.cubin"]);
+    command.args(["-Xptxas", options, "unit.ptx", "-o", "unit.cubin"]);
     let (usage, warnings) = usage::split(&run(unit, command, "ptxas")?);
     let warnings = diagnostics::with_ptx_file(&warnings, unit.source());
     Ok(Assembled {
@@ -276,7 +314,7 @@ fn run_unconfirmed(unit: &Unit, nvcc: &mut Command, worker: &'static str) -> Res
 
 /// The compiler launcher, such as sccache. It changes where a result comes from, never what it is.
 fn launcher(unit: &Unit) -> Option<PathBuf> {
-    let name = Env::untracked("CUDAKIT_WRAPPER")?;
+    let name = Env::untracked("CUDAKIT_WRAPPER").filter(|_| !unit.is_partial)?;
     Some(match Path::new(&name).components().count() {
         1 => name.into(),
         _ => unit.context.project.root.join(name),

@@ -5,7 +5,6 @@
 //! [`layout`]. NVIDIA documents neither file, so whatever is not understood, is not confirmed, or
 //! disagrees with the PTX falls back to the PTX's size and a reason.
 
-mod bodies;
 pub(crate) mod builtin;
 mod declaration;
 mod handles;

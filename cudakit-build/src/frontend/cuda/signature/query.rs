@@ -21,8 +21,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{bodies, lowered::Lowered};
-use crate::{error::Result, frontend::cuda::nvcc::Reply};
+use super::lowered::Lowered;
+use crate::{
+    error::Result,
+    frontend::cuda::{bodies, nvcc::Reply},
+};
 
 /// Compiles the first text, which is preprocessed, followed by the second, as the tier is compiled.
 pub(crate) type Compile<'a> = &'a dyn Fn(&[u8], &str) -> Result<Reply>;

@@ -3,17 +3,25 @@
 //! This does not parse C++. Where it takes something else for a body, nvcc refuses the result, and
 //! the caller goes back to the whole source.
 
+use std::ops::Range;
+
 /// What `__global__` becomes under GCC or Clang, and under MSVC.
 const MARKERS: [&str; 2] = ["__attribute__((global))", "__declspec(__global__)"];
 
 /// `source` with `{}` for the body of each kernel.
 pub(super) fn emptied(source: &str) -> String {
+    emptied_except(source, &|_| false)
+}
+
+/// The same, but a body stays if `keep` is true of its bytes. Every line keeps its number.
+pub(super) fn emptied_except(source: &str, keep: &dyn Fn(Range<usize>) -> bool) -> String {
     let marker = MARKERS.into_iter().find(|it| source.contains(it));
     let (mut text, mut rest) = (String::with_capacity(source.len()), source);
     while let Some((before, after)) = marker.and_then(|it| rest.split_once(it)) {
         text.extend([before, marker.unwrap_or_default()]);
         rest = after;
-        if let Some((start, end)) = body(after) {
+        let offset = source.len() - after.len();
+        if let Some((start, end)) = body(after).filter(|it| !keep(offset + it.0..offset + it.1)) {
             text += &after[..start];
             // These hold beyond the body that they are in.
             let lasts = |it: &&str| {
@@ -21,8 +29,8 @@ pub(super) fn emptied(source: &str) -> String {
                     .iter()
                     .any(|start| it.starts_with(start))
             };
-            for line in after[start..end].lines().filter(lasts) {
-                text.extend(["\n", line, "\n"]);
+            for line in after[start..end].split('\n').skip(1) {
+                text.extend(["\n", Some(line).filter(lasts).unwrap_or_default()]);
             }
             rest = &after[end..];
         }
@@ -88,7 +96,7 @@ mod tests {
         );
         assert_eq!(
             emptied("GLOBAL void a() {\n#pragma unroll\nx;\n#pragma pack(1)\n# 3 \"a.h\"\n}"),
-            "GLOBAL void a() {\n#pragma pack(1)\n\n# 3 \"a.h\"\n}"
+            "GLOBAL void a() {\n\n\n#pragma pack(1)\n# 3 \"a.h\"\n}"
         );
         for kept in [
             "GLOBAL void a(); struct S { int x; };",

@@ -1,0 +1,203 @@
+//! What each kernel of a source depends on, so that an edit recompiles only those that it reaches.
+//!
+//! The front end lowers a source to C, with templates instantiated, overloads resolved and constants
+//! folded. A kernel depends on the items that its definition names, on those that they name, and so on:
+//!
+//! ```text
+//! static __device__ int scale = 2;
+//! int _Z5twicei(int x) { return x * scale; }
+//! __global__ void a(int* out) { *out = _Z5twicei(1); }    // depends on a, _Z5twicei and scale
+//! __global__ void b(int* out) { *out = 0; }               // depends on b
+//! ```
+//!
+//! That C is a by-product, and leaves out some attributes, such as `[[likely]]`. So an item's hash also
+//! covers its lines of the source. A kernel's own attributes, such as `__maxnreg__(N)`, can change with
+//! neither, and are compared in the PTX.
+
+mod items;
+mod source;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use items::Item;
+use source::Source;
+
+use super::bodies;
+use crate::{
+    cache::{Digest, record},
+    project::is_of_project,
+};
+
+/// What the front end leaves of a source, as far as [`Kernels::of`] needs it.
+#[derive(Debug, Default)]
+pub(crate) struct Lowering {
+    pub lowered: String,
+    pub stub: String,
+    /// The preprocessed text, or just the project's part of it.
+    pub source: String,
+}
+
+/// One kernel, by what decides its code.
+#[derive(Debug, Clone)]
+pub(crate) struct Kernel {
+    /// Covers all that it depends on.
+    pub fingerprint: Digest,
+    /// Covers just the functions. Which types the front end defines in full, and which it only declares,
+    /// depends on the other kernels.
+    pub functions: Digest,
+    /// The variables that it reaches, of those that the host can reach too.
+    pub variables: Vec<String>,
+    /// Whether it reaches a function's own `static` that can be written. The optimiser may fold such a
+    /// variable away if no kernel of the same compile writes it.
+    pub shares_static: bool,
+    /// The file and the line in which its body ends. A template's instances have the same.
+    pub file: String,
+    pub line: u32,
+}
+
+record!(Kernel: fingerprint, functions, variables, shares_static, file, line);
+
+/// The kernels of a source, by their names in PTX.
+pub(crate) type Kernels = BTreeMap<String, Kernel>;
+
+impl Lowering {
+    /// Drops the toolkit's and the system's headers, which is all that `without_other_bodies` needs more.
+    pub fn shrink(&mut self) {
+        self.source = source::own_part(&self.source);
+    }
+
+    /// There are none if the lowered source is not understood.
+    pub fn kernels(&self) -> Option<Kernels> {
+        let (items, source) = (items::split(&self.lowered)?, Source::new(&self.source));
+        let graph = Graph::new(&items, &source, &self.stub)?;
+        let is_kernel =
+            |it: &(usize, &Item)| it.1.has_body && it.1.specifiers.contains(&"__global__");
+        let describe = |(at, item): (usize, &Item)| {
+            Some(((*item.names.last()?).to_owned(), graph.kernel(at)?))
+        };
+        items
+            .iter()
+            .enumerate()
+            .filter(is_kernel)
+            .map(describe)
+            .collect()
+    }
+
+    /// The source for each of `parts`, in which only the kernels of that part have their bodies.
+    pub fn without_other_bodies(&self, parts: &[Vec<&Kernel>]) -> Vec<String> {
+        let source = Source::new(&self.source);
+        let text_of = |kept: &Vec<&Kernel>| {
+            bodies::emptied_except(&self.source, &|range| {
+                let Some((start, end)) =
+                    source.place_of(range.start).zip(source.place_of(range.end))
+                else {
+                    return true;
+                };
+                let is_within =
+                    |it: &&Kernel| it.file == end.0 && (start.1..=end.1).contains(&it.line);
+                start.0 != end.0 || kept.iter().any(is_within)
+            })
+        };
+        parts.iter().map(text_of).collect()
+    }
+}
+
+/// The items of a lowered source, and which of them each one names.
+struct Graph<'a> {
+    items: &'a [Item<'a>],
+    digests: Vec<Digest>,
+    uses: Vec<Vec<usize>>,
+    /// The items that define no name, and so may concern any kernel.
+    nameless: Vec<usize>,
+    pragmas: Digest,
+    /// The variables that the stub registers for the host.
+    registered: BTreeSet<&'a str>,
+}
+
+impl<'a> Graph<'a> {
+    fn new(items: &'a [Item<'a>], source: &Source, stub: &'a str) -> Option<Self> {
+        let mut defining = HashMap::<_, Vec<_>>::new();
+        for (at, item) in items.iter().enumerate() {
+            for &name in &item.names {
+                defining.entry(name).or_default().push(at);
+            }
+        }
+        let uses = |item: &Item| {
+            let found = item.words.iter().filter_map(|it| defining.get(it));
+            found.flatten().copied().collect()
+        };
+        let registered = stub.split("__shadow_var(").skip(1);
+        Some(Self {
+            items,
+            digests: items
+                .iter()
+                .map(|it| digest(it, source))
+                .collect::<Option<_>>()?,
+            uses: items.iter().map(uses).collect(),
+            nameless: Vec::from_iter((0..items.len()).filter(|&at| items[at].names.is_empty())),
+            pragmas: Digest::of_value(&source.pragmas),
+            registered: registered.filter_map(|it| it.split(',').next()).collect(),
+        })
+    }
+
+    /// Describes the kernel that the item `root` defines.
+    fn kernel(&self, root: usize) -> Option<Kernel> {
+        // Items are numbered in the order in which they are reached, which no other kernel affects.
+        let mut reached = [&[root], &self.nameless[..]].concat();
+        let mut numbers = BTreeMap::from_iter(reached.iter().copied().zip(0_usize..));
+        let (mut all, mut next) = (self.pragmas.as_ref().to_vec(), 0);
+        while let Some(&at) = reached.get(next) {
+            all.extend_from_slice(self.digests[at].as_ref());
+            for &used in &self.uses[at] {
+                let number = numbers.entry(used).or_insert_with(|| {
+                    reached.push(used);
+                    reached.len() - 1
+                });
+                all.extend_from_slice(&number.to_le_bytes());
+            }
+            next += 1;
+        }
+
+        let functions = reached.iter().filter(|&&at| self.items[at].has_body);
+        let items = || reached.iter().map(|&at| &self.items[at]);
+        let names = items().flat_map(|it| &it.names);
+        let variables = BTreeSet::from_iter(names.filter(|it| self.registered.contains(*it)));
+        let &(file, line) = self.items[root].places.last()?;
+        Some(Kernel {
+            fingerprint: Digest::of(all),
+            functions: Digest::of_value(BTreeSet::from_iter(functions.map(|&at| self.digests[at]))),
+            variables: variables.into_iter().map(|it| (*it).into()).collect(),
+            shares_static: items().any(|it| self.is_private_state(it)),
+            file: file.into(),
+            line,
+        })
+    }
+
+    /// Whether `item` is a variable that outlives a launch, can be written, and is hidden from the host.
+    fn is_private_state(&self, item: &Item) -> bool {
+        let has = |specifier| item.specifiers.contains(&specifier);
+        (has("__device__") || has("__constant__"))
+            && !has("__shared__")
+            && (!has("const") || has("*") || item.names.len() != 1)
+            && !item.names.iter().any(|it| self.registered.contains(it))
+    }
+}
+
+/// Covers the item and its lines of the project's files. There is none if `source` lacks such a file.
+fn digest(item: &Item, source: &Source) -> Option<Digest> {
+    let mut spans = BTreeMap::<&str, (u32, u32)>::new();
+    for &(file, line) in &item.places {
+        let span = spans.entry(file).or_insert((line, line));
+        *span = (span.0.min(line), span.1.max(line));
+    }
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(&item.text);
+    for (file, (first, last)) in spans {
+        match source.digest(file, first..=last) {
+            Some(digest) => _ = hasher.update(digest.as_ref()),
+            None if is_of_project(file) && !file.starts_with('<') => return None,
+            None => {}
+        }
+    }
+    Some(hasher.finalize().into())
+}

@@ -1,0 +1,130 @@
+//! The last whole build of a tier, from which an incremental one starts.
+//!
+//! A whole build only keeps what the front end left. It is analysed at the first edit, which may never come.
+
+use std::collections::BTreeMap;
+
+use cudakit_core::target::PtxIsa;
+
+use super::{Kept, Whole, pieces::Parsed};
+use crate::{
+    cache::{Bytes, Cache, Digest, Key, record},
+    frontend::{
+        Unit,
+        cuda::{Lowering, keeps_positions, warns_of_code},
+        flag_files,
+    },
+    pipeline::{artifact, assemble::Cubin, translate::Tier},
+};
+
+/// What the front end left of a whole tier, as zstd frames.
+struct Stored {
+    lowered: Bytes,
+    stub: Bytes,
+    source: Bytes,
+}
+
+record!(Stored: lowered, stub, source);
+
+/// The kernels as the last build of the tier left them.
+pub(super) struct State {
+    /// That of the whole build. A kernel that needs a newer one is refused by ptxas, and leads to another.
+    pub isa: PtxIsa,
+    pub kernels: BTreeMap<String, Kept>,
+}
+
+record!(State: isa, kernels);
+
+/// Leads to the identity of the unit's last whole tier. Other flags or another toolkit have none yet.
+fn last_whole(unit: &Unit) -> Key<Digest> {
+    let (area, files) = (unit.area, flag_files(unit).map(|it| it.state));
+    let checks = (area.host, area.lower_isa, area.check_shared_addresses);
+    let settings = (unit.toolkit().identity, &unit.options.flags, files, checks);
+    Key::new("last whole tier", (&area.name, unit.arch, settings))
+}
+
+fn stored(identity: Digest) -> Key<Stored> {
+    Key::new("lowering", identity)
+}
+
+/// Keeps the `lowering` of a `tier` that was just compiled, unless no edit could start from it.
+pub(in crate::pipeline) fn keep(
+    unit: &Unit,
+    identity: Digest,
+    tier: &Tier,
+    cubin: &Cubin,
+    mut lowering: Lowering,
+) {
+    if keeps_positions(unit) || warns_of_code(&tier.warnings) || !cubin.warnings.is_empty() {
+        return;
+    }
+    lowering.shrink();
+    let Lowering {
+        lowered,
+        stub,
+        source,
+    } = lowering;
+    let [lowered, stub, source] =
+        [lowered, stub, source].map(|it| artifact::frame(it.as_bytes(), artifact::QUICK_LEVEL));
+    unit.context.cache.put(
+        &stored(identity),
+        &Stored {
+            lowered,
+            stub,
+            source,
+        },
+    );
+}
+
+/// Makes the whole tier with that `identity` the one that the next edit starts from.
+pub(in crate::pipeline) fn start_from(unit: &Unit, identity: Digest) {
+    if let Some(local) = unit.context.local
+        && local.get(&last_whole(unit)) != Some(identity)
+    {
+        local.put(&last_whole(unit), &identity);
+    }
+}
+
+impl State {
+    /// The state after the unit's last build, and the key to store the next one under.
+    pub fn recall(unit: &Unit, local: &Cache) -> Result<(Self, Key<Self>), Whole> {
+        let identity = local.get(&last_whole(unit)).ok_or(Whole::FirstBuild)?;
+        if keeps_positions(unit) {
+            return Err(Whole::Because("a flag puts line numbers into the code"));
+        }
+        let key = Key::new("kernels", identity);
+        match local.get(&key) {
+            Some(state) => Ok((state, key)),
+            None => Ok((Self::of_whole(identity, unit.context.cache)?, key)),
+        }
+    }
+
+    fn of_whole(identity: Digest, cache: &Cache) -> Result<Self, Whole> {
+        let (stored, tier) = (cache
+            .get(&stored(identity))
+            .zip(cache.get(&Tier::key(identity))))
+        .ok_or(Whole::Because(
+            "the last build had warnings about its code, or kept nothing to start from",
+        ))?;
+        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+        let [lowered, stub, source] =
+            [stored.lowered, stored.stub, stored.source].map(|it| text(artifact::unframe(&it)));
+        let kernels = Lowering {
+            lowered,
+            stub,
+            source,
+        }
+        .kernels();
+        let ptx = Parsed::new(&text(tier.ptx.unpack()), "").map_err(Whole::Because)?;
+        let keep = |(entry, kernel): (String, _)| Some((Kept::new(&ptx, &entry, &kernel, false)?, entry));
+        let kept = kernels.and_then(|it| it.into_iter().map(keep).collect::<Option<Vec<_>>>());
+        let kept = kept.ok_or(Whole::NOT_UNDERSTOOD)?;
+        Ok(Self {
+            isa: tier.isa,
+            kernels: kept
+                .into_iter()
+                .map(|(kept, entry)| (entry, kept))
+                .collect(),
+        })
+    }
+}
