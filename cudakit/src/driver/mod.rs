@@ -44,6 +44,7 @@ pub(crate) mod callback;
 pub(crate) mod capture;
 pub(crate) mod context;
 pub(crate) mod copy;
+pub(crate) mod debug;
 pub(crate) mod device;
 pub(crate) mod event;
 pub(crate) mod function;

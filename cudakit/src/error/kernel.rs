@@ -3,7 +3,7 @@
 use std::fmt;
 
 use cudakit_core::{
-    probe::{DriverError, is_earlier_fault},
+    probe::{DriverError, describe_code, is_earlier_fault},
     target::TierSet,
 };
 
@@ -12,7 +12,8 @@ use crate::types::{Dim3, LoadedArtifact};
 /// A kernel or a variable of a module could not be found or used.
 ///
 /// It names the symbol, the area and the loaded target. Unless its kind is
-/// [`Driver`](KernelErrorKind::Driver), nothing was launched or copied.
+/// [`Driver`](KernelErrorKind::Driver), [`Fault`](KernelErrorKind::Fault) or
+/// [`Overrun`](KernelErrorKind::Overrun), nothing was launched or copied.
 #[derive(Clone)]
 pub struct KernelError(Box<Details>);
 
@@ -263,6 +264,31 @@ pub enum KernelErrorKind {
         end: usize,
         /// The array's length.
         len: usize,
+    },
+    /// The kernel faulted while it ran, and the context is lost. Only with `CUDAKIT_DEBUG=1`.
+    #[error(
+        "it faulted with {}, and the context is lost; compute-sanitizer shows the thread and the \
+         instruction",
+        describe_code(*code)
+    )]
+    #[non_exhaustive]
+    Fault {
+        /// The fault's `CUresult`.
+        code: u32,
+    },
+    /// The kernel wrote just past the end of a tensor. Only with `CUDAKIT_DEBUG=1`.
+    #[error(
+        "it wrote past the end of the tensor that argument {index} (from 0) points into, at byte \
+         {offset} of {bytes}; check the kernel's bounds and the length that it was given"
+    )]
+    #[non_exhaustive]
+    Overrun {
+        /// The argument's position, from 0.
+        index: usize,
+        /// The size of the whole tensor, also where the argument is a view.
+        bytes: usize,
+        /// The first byte past its end that changed, counted from the tensor's start.
+        offset: usize,
     },
     /// The driver refused a call, or reported the failure of earlier work.
     #[error(transparent)]

@@ -4,7 +4,7 @@ mod kernel;
 mod library;
 mod load;
 
-use cudakit_core::probe::DriverError;
+use cudakit_core::probe::{DriverError, describe_code};
 pub(crate) use kernel::LaunchResult;
 pub use kernel::{KernelError, KernelErrorKind};
 pub use library::{LibraryError, LibraryErrorKind};
@@ -84,6 +84,37 @@ pub enum Error {
     /// The stream is of another context than the object that was to run on it.
     #[error("the stream belongs to another context; use one of the `Gpu` that made this object")]
     ForeignStream,
+    /// A graph's replay faulted, and the context is lost. Only with `CUDAKIT_DEBUG=1`.
+    #[error(
+        "a graph's replay faulted with {}, and the context is lost. It launches {}; run its work \
+         outside a graph to find the launch at fault",
+        describe_code(*code),
+        comma_separated(kernels.iter().map(|name| format!("`{}`", name.escape_debug())))
+    )]
+    #[non_exhaustive]
+    GraphFault {
+        /// The kernels that cudakit recorded in the graph, each once, sorted.
+        kernels: Vec<String>,
+        /// The fault's `CUresult`.
+        code: u32,
+    },
+    /// A graph's replay wrote just past the end of a tensor. Only with `CUDAKIT_DEBUG=1`.
+    #[error(
+        "a graph's replay wrote past the end of a tensor, at byte {offset} of {bytes}. It passes \
+         that tensor as {}; run its work outside a graph to find the launch at fault",
+        comma_separated(arguments.iter().map(|(name, index)| {
+            format!("argument {index} (from 0) of `{}`", name.escape_debug())
+        }))
+    )]
+    #[non_exhaustive]
+    GraphOverrun {
+        /// Each kernel that the graph passes the tensor to, with the argument's position from 0.
+        arguments: Vec<(String, usize)>,
+        /// The size of the tensor.
+        bytes: usize,
+        /// The first byte past its end that changed, counted from the tensor's start.
+        offset: usize,
+    },
     /// The device has too little memory, even after the pool gave back what was idle.
     #[error(
         "cannot allocate {requested} bytes on the GPU, where {free} of {total} are free; drop \
@@ -141,4 +172,8 @@ impl Error {
         let reason = reason.to_string();
         Self::Invalid { what, reason }
     }
+}
+
+fn comma_separated(items: impl Iterator<Item = String>) -> String {
+    Vec::from_iter(items).join(", ")
 }

@@ -4,6 +4,7 @@
 mod builder;
 #[cfg(feature = "control")]
 mod callback;
+mod debug;
 #[cfg(feature = "control")]
 mod edges;
 #[cfg(feature = "transfers")]

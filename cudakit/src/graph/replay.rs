@@ -15,7 +15,7 @@ use tempfile::NamedTempFile;
 
 use crate::{
     device::Gpu,
-    driver::{Current, Executable, RawGraph, callback},
+    driver::{Current, Executable, RawGraph, callback, debug},
     error::Error,
     memory::{Access, Order, Retained, RetainedBuffer, StreamRef},
     stream::DirectQueue,
@@ -45,6 +45,8 @@ pub struct Graph {
     /// The replays that may not have finished.
     pub(super) order: Order,
     pub(super) gpu: Gpu,
+    /// Whether `CUDAKIT_DEBUG` is on.
+    is_watched: bool,
 }
 
 pub(super) struct Handles {
@@ -85,13 +87,15 @@ impl Graph {
             objects: retained.objects,
             order,
             gpu: gpu.clone(),
+            is_watched: debug::is_on(),
         })
     }
 
     /// Enqueues the recorded work on `queue`, after the earlier uses of its tensors.
     ///
     /// # Errors
-    /// `queue` is of another context, or the driver refuses.
+    /// `queue` is of another context, or the driver refuses. With `CUDAKIT_DEBUG=1` this waits for
+    /// the replay, and also reports [`Error::GraphFault`] and [`Error::GraphOverrun`].
     #[inline]
     pub fn launch(&self, queue: &impl DirectQueue) -> Result<(), Error> {
         self.launch_on(queue.target().stream_ref())
@@ -102,6 +106,15 @@ impl Graph {
         if !self.order.shares_context(stream.get()) {
             return Err(Error::ForeignStream);
         }
+        match self.is_watched {
+            true => self.launch_watched(stream),
+            false => Ok(self.enqueue(stream)?),
+        }
+    }
+
+    /// `stream` is of the graph's context.
+    #[inline]
+    pub(super) fn enqueue(&self, stream: StreamRef) -> Result<(), DriverError> {
         let (current, raw) = (Current::enter(self.order.context())?, stream.get());
         let mut handles = callback::lock_or_refuse(&self.handles, "cuGraphLaunch")?;
         let now = Some((raw.cu_stream().addr(), Order::migrations()));

@@ -79,7 +79,7 @@ impl<'a> KernelRef<'a> {
         unsafe { self.enqueue_fast(function, target.stream(), launch, params) }
     }
 
-    /// Enqueues a valid launch that needs no opt-in or attribute, or else returns `None`.
+    /// Enqueues a valid launch that needs no opt-in, attribute or watching, or else returns `None`.
     ///
     /// # Safety
     /// As for [`RawLaunch::enqueue`].
@@ -92,7 +92,10 @@ impl<'a> KernelRef<'a> {
     ) -> Option<Result<(), KernelError>> {
         let by_occupancy = || function.known_occupancy_block(launch.shared);
         let launch = self.planner(function).plan_fast(launch, by_occupancy)?;
-        if !function.allows_shared(launch.shared) || !self.module.owns(stream) {
+        if !function.allows_shared(launch.shared)
+            || !self.module.owns(stream)
+            || function.is_watched
+        {
             return None;
         }
         let current = Current::enter(stream.context()).ok()?;
@@ -126,11 +129,15 @@ impl<'a> KernelRef<'a> {
                 return Ok(());
             };
             target.keep(|| self.module.share());
-            args.lend(target, &mut |params| {
+            let enqueue = |params: &mut [*mut c_void]| {
                 // SAFETY: each parameter has a value of its type, and the caller vouches for what
                 // the kernel does with them.
-                Ok(unsafe { launch.enqueue(current, &function.raw, stream, params) }?)
-            })?;
+                unsafe { launch.enqueue(current, &function.raw, stream, params) }
+            };
+            match function.is_watched {
+                true => args.lend_watched(current, target, self.name(), &enqueue)?,
+                false => args.lend(target, &mut |params| Ok(enqueue(params)?))?,
+            }
             if !target.is_recording() {
                 self.module.count_launch();
             }
@@ -157,8 +164,12 @@ impl<'a> KernelRef<'a> {
 
     #[cold]
     fn error(self, kind: KernelErrorKind) -> KernelError {
-        let info = self.module.area().store().kernel(self.index);
-        self.module.error(info.symbol.name, kind)
+        self.module.error(self.name(), kind)
+    }
+
+    /// Its name in the source.
+    fn name(self) -> &'a str {
+        self.module.area().store().kernel(self.index).symbol.name
     }
 
     #[inline]

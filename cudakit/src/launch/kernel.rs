@@ -66,7 +66,8 @@ impl Kernel {
     ///
     /// # Errors
     /// The arguments do not fit the kernel's parameters, `launch` does not fit the kernel or the
-    /// device, or the driver refuses. A fault in the running kernel shows at a later call.
+    /// device, or the driver refuses. A fault in the running kernel shows at a later call, or
+    /// at this one with `CUDAKIT_DEBUG=1`.
     ///
     /// # Safety
     /// With these arguments and in this shape, the kernel must stay inside its buffers, write only

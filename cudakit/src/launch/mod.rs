@@ -2,6 +2,7 @@
 
 pub(crate) mod arg;
 mod config;
+pub(crate) mod debug;
 mod enqueue;
 #[cfg(feature = "control")]
 mod hints;

@@ -11,10 +11,14 @@ use std::{
 
 use cudarc::driver::CudaStream;
 
-use super::{Access, Order, StreamRef, registry::Registration};
+use super::{
+    Access, Order, StreamRef,
+    guard::{GUARD_BYTES, Pattern},
+    registry::Registration,
+};
 use crate::{
     device::Pools,
-    driver::{Current, callback, reclaim},
+    driver::{Current, callback, debug, debug::WaitableStream, reclaim},
     error::Error,
     util::{debug_fields, lock, unwind_safe},
 };
@@ -24,8 +28,10 @@ use crate::{
 pub(crate) struct Allocation {
     /// Zero if it is empty.
     pub(crate) address: u64,
-    /// The bytes that it has from the pools.
-    bytes: usize,
+    /// The bytes that it has from the pools, without its guard.
+    pub(super) bytes: usize,
+    /// The pattern for the [`GUARD_BYTES`] that follow those, if `CUDAKIT_DEBUG` has added any.
+    pub(super) guard: Option<Pattern>,
     pub(crate) order: Order,
     /// The stream that it was allocated on.
     pub(crate) home: Arc<CudaStream>,
@@ -48,15 +54,21 @@ impl Allocation {
     ) -> Result<Arc<Self>, Error> {
         let current = Current::enter(home.context())?;
         let (order, stream) = (Order::new(home.context()), StreamRef::Shared(home));
+        let guarded = match bytes != 0 && debug::is_on() {
+            true => WaitableStream::new(&current, home)?,
+            false => None,
+        };
+        let padding = if guarded.is_some() { GUARD_BYTES } else { 0 };
         let pending = order.begin(&current, stream, Access::Write)?;
         let address = match bytes {
             0 => 0,
-            _ => pools.device.allocate(&current, home, bytes)?,
+            _ => pools.device.allocate(&current, home, bytes, padding)?,
         };
         order.end(&current, stream, pending);
         let allocation = Arc::new(Self {
             address,
             bytes,
+            guard: guarded.is_some().then(Pattern::next),
             order,
             home: Arc::clone(home),
             pools: Arc::clone(pools),
@@ -64,6 +76,10 @@ impl Allocation {
             address_hold: Mutex::default(),
             backing: None,
         });
+        if let Some(home) = guarded {
+            // The memory's last owner may still be using it. After this any stream can fill the guard.
+            home.wait()?;
+        }
         allocation.list(bytes);
         Ok(allocation)
     }

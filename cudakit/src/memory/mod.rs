@@ -3,6 +3,7 @@
 
 mod address;
 mod allocation;
+mod guard;
 #[cfg(feature = "storage")]
 mod linear;
 #[cfg(feature = "storage")]
@@ -23,6 +24,7 @@ pub use address::DeviceAddress;
 pub(crate) use allocation::Allocation;
 #[cfg(feature = "control")]
 pub(crate) use allocation::Backing;
+pub(crate) use guard::Guard;
 #[cfg(feature = "storage")]
 pub(crate) use linear::allocate_linear;
 pub(crate) use order::{Access, Order, StreamRef, is_per_thread};

@@ -10,7 +10,7 @@ use cudakit_core::{probe::DriverError, table::Bounds};
 use super::{Signature, area::KernelInfo};
 use crate::{
     device::DeviceAttributes,
-    driver::{Current, RawFunction, RawModule, function::Attribute},
+    driver::{Current, RawFunction, RawModule, debug, function::Attribute},
 };
 
 /// What one kernel allows, on the device that it was loaded for.
@@ -34,6 +34,8 @@ pub(crate) struct Function {
     pub(crate) raw: RawFunction,
     pub(crate) limits: Limits,
     pub(crate) has_opaque: bool,
+    /// Whether `CUDAKIT_DEBUG` is on.
+    pub(crate) is_watched: bool,
     /// Parsed only if a launch needs it checked.
     pub(crate) signature: OnceLock<Signature>,
     /// The most dynamic shared memory that it takes before it is opted in to more.
@@ -81,6 +83,7 @@ impl Function {
             raw,
             limits,
             has_opaque: Signature::has_opaque(info.signature),
+            is_watched: debug::is_on(),
             signature: OnceLock::new(),
             opted_in: AtomicBool::new(false),
             occupancy_block: OnceLock::new(),

@@ -21,7 +21,7 @@ const CHILD: &str = "CUDAKIT_STAND_IN_CHILD";
 #[derive(Debug)]
 pub struct Installed {
     folder: TempDir,
-    machine: String,
+    machine: Machine,
 }
 
 impl Installed {
@@ -37,7 +37,8 @@ impl Installed {
         let path = env::join_paths(folders.chain(env::split_paths(&rest))).unwrap();
         command
             .env("LD_LIBRARY_PATH", path)
-            .env(machine::VARIABLE, &self.machine)
+            .env(machine::VARIABLE, self.machine.encode())
+            .envs(self.machine.variables.iter().copied())
     }
 }
 
@@ -77,7 +78,7 @@ impl Machine {
         }
         Installed {
             folder,
-            machine: self.encode(),
+            machine: self.clone(),
         }
     }
 

@@ -14,6 +14,7 @@ pub struct Machine {
     pub(crate) devices: Vec<u32>,
     pub(crate) hidden: Vec<&'static str>,
     pub(crate) files: &'static [&'static str],
+    pub(crate) variables: Vec<(&'static str, &'static str)>,
 }
 
 impl Default for Machine {
@@ -24,6 +25,7 @@ impl Default for Machine {
             devices: vec![90],
             hidden: Vec::new(),
             files: &["libcuda.so.1", "libcuda.so"],
+            variables: Vec::new(),
         }
     }
 }
@@ -59,6 +61,12 @@ impl Machine {
     /// Sets the names that the library is installed under. The first is the file; the rest link to it.
     pub fn files(self, files: &'static [&'static str]) -> Self {
         Self { files, ..self }
+    }
+
+    /// Sets an environment variable of the process that runs on it.
+    pub fn variable(mut self, name: &'static str, value: &'static str) -> Self {
+        self.variables.push((name, value));
+        self
     }
 
     pub(crate) fn encode(&self) -> String {

@@ -16,6 +16,8 @@ use crate::{
 pub struct State {
     /// The kernels that every module has, by PTX name. A test fills this in.
     pub kernels: BTreeMap<String, Kernel>,
+    /// What a kernel does when it runs, by PTX name. Any other kernel does nothing.
+    pub effects: BTreeMap<String, fn(&mut State, &Launch)>,
     /// The sizes of the variables that every module has. A test fills this in.
     pub variables: BTreeMap<String, usize>,
     /// What the compiler writes when a load of PTX fails.

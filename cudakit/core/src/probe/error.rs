@@ -159,12 +159,13 @@ fn is_fault(code: u32) -> bool {
 
 /// The message of [`DriverError::Call`].
 fn explain(call: &str, code: u32) -> String {
-    let what = describe(code);
+    let what = describe_code(code);
     match code {
         _ if is_fault(code) => format!(
             "work on the GPU failed with {what}, and the context is lost. {call} reports it, but \
-             it can come from earlier work. With CUDA_LAUNCH_BLOCKING=1 the first launch to fail \
-             is that of the kernel at fault; compute-sanitizer names the kernel too"
+             it can come from earlier work. Run with CUDAKIT_DEBUG=1 to have the kernel at fault \
+             named. If it is launched by C++ host code or another library, CUDA_LAUNCH_BLOCKING=1 \
+             makes its launch the first call to fail, and compute-sanitizer names it"
         ),
         // The capture was ruined, or came to depend on work or an event from outside it.
         901 | 905 | 907 => format!(
@@ -182,7 +183,7 @@ queries! {
 }
 
 /// The driver's own words for `code`, where it has any.
-fn describe(code: u32) -> String {
+pub fn describe_code(code: u32) -> String {
     let ask = |lookup: unsafe fn(u32, *mut *const c_char) -> Result<(), DriverError>| {
         let mut text = ptr::null();
         // SAFETY: both lookups take any code, and write one pointer.

@@ -25,5 +25,7 @@ mod error;
 mod library;
 
 pub use devices::{Device, devices};
-pub use error::{DriverError, call_error, in_callback, is_earlier_fault, no_such_device};
+pub use error::{
+    DriverError, call_error, describe_code, in_callback, is_earlier_fault, no_such_device,
+};
 pub use library::{EntryPoint, driver_symbol, is_absence, require};

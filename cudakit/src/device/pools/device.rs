@@ -64,17 +64,19 @@ impl DevicePool {
         }
     }
 
-    /// The address of `bytes`, which are more than none, for work on `stream` from now on.
+    /// The address of `bytes`, which are more than none, for work on `stream` from now on. They are
+    /// followed by `padding` more, which are freed with them and do not count as live.
     pub(crate) fn allocate(
         &self,
         current: &Current,
         stream: &CudaStream,
         bytes: usize,
+        padding: usize,
     ) -> Result<u64, Error> {
         if bytes > self.capacity {
             return Err(out_of_memory(current, bytes));
         }
-        let attempt = || self.attempt(current, stream, bytes);
+        let attempt = || self.attempt(current, stream, bytes + padding);
         let address = self.with_room(current, stream, bytes, attempt)?;
         let live = self.counters.live_bytes.add(bytes);
         self.counters.peak_bytes.raise_to(live);

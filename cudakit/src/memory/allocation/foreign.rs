@@ -35,6 +35,7 @@ impl Allocation {
         let adopted = Self {
             address,
             bytes: 0,
+            guard: None,
             order: Order::new(gpu.context()),
             home: Arc::clone(gpu.stream()),
             pools: Arc::clone(&gpu.pools),

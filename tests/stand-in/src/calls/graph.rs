@@ -82,6 +82,9 @@ impl State {
                         self.device(word(address), 0)?;
                     }
                 }
+                if let Some(&effect) = self.effects.get(&launch.kernel) {
+                    effect(self, &launch);
+                }
                 Ok(())
             }
         }

@@ -32,8 +32,8 @@ impl State {
         (handle != 0 && handle <= self.handles).then_some(handle)
     }
 
-    /// The `bytes` of device memory at `address`.
-    pub(super) fn device(&mut self, address: usize, bytes: usize) -> Result<&mut [u8], Code> {
+    /// The `bytes` of device memory at `address`, for the latest work.
+    pub fn device(&mut self, address: usize, bytes: usize) -> Result<&mut [u8], Code> {
         let start = address % (1 << 32);
         let handle = address - start;
         if !matches!(self.object(handle)?, Object::Memory(it) if start + bytes <= it.len()) {

@@ -37,6 +37,7 @@ fn a_call_after_a_kernels_fault_blames_earlier_work_also_when_main_prints_it() {
                         text,
                         &[
                             "earlier work",
+                            "CUDAKIT_DEBUG=1",
                             "CUDA_LAUNCH_BLOCKING=1",
                             "compute-sanitizer",
                         ],

@@ -12,6 +12,7 @@ mod applications;
 mod arguments;
 mod callbacks;
 mod contexts;
+mod debugging;
 mod errors;
 mod faults;
 mod graphs;
