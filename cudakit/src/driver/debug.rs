@@ -11,8 +11,9 @@ use super::{Current, callback, capture, context::Relaxed};
 ///
 /// Kernels and graphs keep a copy of the answer, so that a launch only tests a field.
 pub(crate) fn is_on() -> bool {
-    static IS_ON: LazyLock<bool> =
-        LazyLock::new(|| env::var_os("CUDAKIT_DEBUG").is_some_and(|it| it != "0" && it != ""));
+    static IS_ON: LazyLock<bool> = LazyLock::new(|| {
+        env::var_os("CUDAKIT_DEBUG").is_some_and(|it| it != "0" && !it.is_empty())
+    });
     *IS_ON
 }
 

@@ -4,6 +4,8 @@
     reason = "each kernel gets buffers of its size, or is meant to fault"
 )]
 
+mod debugging;
+
 use std::{
     any, env,
     process::{self, Command},
@@ -27,6 +29,11 @@ use crate::Result;
 
 /// Runs the test that `body` is written in again, in a process that is ended if it takes too long.
 fn isolated<F: FnOnce() -> Result>(body: F) -> Result {
+    isolated_with(&[], body)
+}
+
+/// As [`isolated`], with these environment variables.
+fn isolated_with<F: FnOnce() -> Result>(variables: &[(&str, &str)], body: F) -> Result {
     const CHILD: &str = "CUDAKIT_TEST_CHILD";
 
     if env::var_os(CHILD).is_some() {
@@ -41,6 +48,7 @@ fn isolated<F: FnOnce() -> Result>(body: F) -> Result {
     let test = test.trim_end_matches("::{{closure}}");
     let mut again = Command::new(env::current_exe()?);
     again.args(["--ignored", "--nocapture", "--exact", test]);
+    again.envs(variables.iter().copied());
     let output = again.env(CHILD, "1").output()?;
     let said = String::from_utf8([output.stdout, output.stderr].concat())?;
     assert!(

@@ -66,8 +66,7 @@ fn overrun(result: Result<(), KernelError>) -> [usize; 3] {
     }
 }
 
-fn adds_no_call_and_no_byte(driver: &Driver) {
-    let (gpu, math) = open(driver);
+fn adds_no_call_and_no_byte(driver: &Driver, (gpu, math): (Gpu, Math)) {
     let [x, mut y] = tensors(&gpu, [4, 4]);
     assert_eq!(gpu.pools().device_reserved().unwrap(), 32);
     let graph = gpu.capture(|recorder| Ok(copy(&math, recorder, &x, &mut y, 4)?));
@@ -82,13 +81,13 @@ fn adds_no_call_and_no_byte(driver: &Driver) {
 #[test]
 fn zero_means_off() {
     let machine = Machine::new().variable("CUDAKIT_DEBUG", "0");
-    machine.run(|driver| adds_no_call_and_no_byte(driver));
+    machine.run(|driver| adds_no_call_and_no_byte(driver, open(driver)));
 }
 
 #[test]
 fn an_empty_value_means_off() {
     let machine = Machine::new().variable("CUDAKIT_DEBUG", "");
-    machine.run(|driver| adds_no_call_and_no_byte(driver));
+    machine.run(|driver| adds_no_call_and_no_byte(driver, open(driver)));
 }
 
 #[test]
