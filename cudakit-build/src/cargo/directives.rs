@@ -86,19 +86,24 @@ fn printable<'p>(path: &'p Path, root: &Path) -> &'p str {
 /// scans a watched folder, it passes over a link that leads nowhere, and counts one that does.
 #[cfg(unix)]
 fn link_absent(folder: &Path, absent: &BTreeSet<OsString>) -> io::Result<()> {
-    use std::fs;
+    use std::{collections::BTreeMap, fs};
 
-    if folder.exists() {
-        fs::remove_dir_all(folder)?;
-    }
-    fs::create_dir(folder)?;
+    use crate::cache::Digest;
+
     // What is there without being a file would be taken for new in every build.
-    for (index, path) in absent
-        .iter()
-        .filter(|path| !Path::new(path).is_dir())
-        .enumerate()
-    {
-        std::os::unix::fs::symlink(path, folder.join(index.to_string()))?;
+    let wanted = absent.iter().filter(|path| !Path::new(path).is_dir());
+    let name = |path: &OsString| OsString::from(Digest::of(path.as_encoded_bytes()).to_string());
+    let mut lacking = BTreeMap::from_iter(wanted.map(|path| (name(path), path)));
+    fs::create_dir_all(folder)?;
+    // There are hundreds, and making them all again would be a tenth of an incremental build.
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if lacking.remove(&entry.file_name()).is_none() {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    for (name, path) in lacking {
+        std::os::unix::fs::symlink(path, folder.join(name))?;
     }
     super::out_dir::backdate(&fs::File::open(folder)?)
 }

@@ -49,6 +49,8 @@ impl Arguments {
     }
 }
 
+type Measure<'a> = &'a dyn Fn(&Area) -> Option<u64>;
+
 /// The cost of each area, by the best measure that knows at least half of them: its last compile on
 /// this machine, its size in the prebuilt bundle, or the size of its source. The others get the mean.
 fn costs(context: &Context, project: &Project) -> Vec<u64> {
@@ -71,8 +73,8 @@ fn costs(context: &Context, project: &Project) -> Vec<u64> {
     };
     let written = |area: &Area| Some(fs::metadata(area.path_map.real(&area.source)).ok()?.len());
 
-    let measures: [&dyn Fn(&Area) -> Option<u64>; 3] = [&time, &compiled, &written];
-    let by = |measure: &dyn Fn(&Area) -> Option<u64>| {
+    let measures: [Measure; 3] = [&time, &compiled, &written];
+    let by = |measure: Measure| {
         let costs = Vec::from_iter(project.areas.iter().map(measure));
         let known = costs.iter().flatten().count();
         let mean = costs

@@ -15,22 +15,14 @@ use crate::{
 
 pub fn run(shared: &Path) -> Result {
     let corpus = download(shared)?;
-    let checkout = |name: &str, tool| -> Result<Consumer> {
-        let consumer = Consumer::new(shared, name, tool)?;
-        for file in fs::read_dir(&corpus)? {
-            let (path, name) = file.map(|it| (it.path(), it.file_name()))?;
-            // The one file left out launches its kernels from C++ host code.
-            if path.extension().is_some_and(|it| it == "cu" || it == "cuh")
-                && name != "mmvq_gguf.cu"
-            {
-                fs::copy(&path, consumer.root.join("kernels").join(name))?;
-            }
-        }
-        consumer.prepare(&[])?;
-        Ok(consumer)
-    };
+    let checkout = |name: &str, tool| checkout(shared, &corpus, name, tool);
 
     let ours = checkout("ours", Tool::Cudakit)?;
+    let mut cargo = ours.cargo("build");
+    cargo
+        .env("CUDAKIT_CACHE_DIR", shared.join("outline"))
+        .env("CUDAKIT_ARCHS", "none");
+    let outline = ours.build("cold, CUDAKIT_ARCHS=none", &mut cargo)?;
     let cold = ours.build("cold, 7 architectures", &mut ours.cargo("build"))?;
     println!(
         "{}",
@@ -38,6 +30,11 @@ pub fn run(shared: &Path) -> Result {
             .split("\nEach")
             .next()
             .unwrap_or_default()
+    );
+    verdict(
+        "CUDAKIT_ARCHS=none, times faster than cold",
+        cold.step.wall / outline.step.wall,
+        6.0..,
     );
     verdict(
         "cold, share of the cores that is busy",
@@ -119,6 +116,27 @@ pub fn run(shared: &Path) -> Result {
     Ok(())
 }
 
+/// Copies the corpus from the sources of candle-kernels into `folder`.
+pub fn copy(sources: &Path, folder: &Path) -> Result {
+    fs::create_dir_all(folder)?;
+    for file in fs::read_dir(sources)? {
+        let (path, name) = file.map(|it| (it.path(), it.file_name()))?;
+        // The one file left out launches its kernels from C++ host code.
+        if path.extension().is_some_and(|it| it == "cu" || it == "cuh") && name != "mmvq_gguf.cu" {
+            fs::copy(&path, folder.join(name))?;
+        }
+    }
+    Ok(())
+}
+
+/// A crate called `name` that builds the corpus with `tool`, with its dependencies compiled.
+pub fn checkout(shared: &Path, sources: &Path, name: &str, tool: Tool) -> Result<Consumer> {
+    let consumer = Consumer::new(shared, name, tool)?;
+    copy(sources, &consumer.root.join("kernels"))?;
+    consumer.prepare(&[])?;
+    Ok(consumer)
+}
+
 fn against_cold(cold: &Run, warm: &Run) -> Result {
     verdict("compiler runs", warm.compiler_runs()? as f64, ..=0.0);
     verdict(
@@ -146,7 +164,7 @@ fn add_comment(consumer: &Consumer) -> Result {
 }
 
 /// Has Cargo download candle-kernels, and returns the folder of its sources.
-fn download(shared: &Path) -> Result<PathBuf> {
+pub fn download(shared: &Path) -> Result<PathBuf> {
     let holder = Consumer::new(shared, "download", Tool::BindgenCuda)?;
     fs::write(
         holder.root.join("Cargo.toml"),

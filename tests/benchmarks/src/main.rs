@@ -1,10 +1,13 @@
 //! The build benchmarks of `docs/performance-build.md`. Linux only.
 //!
-//! `tests/benchmarks/run [corpus] [dependencies] [memory] [scale]` runs the parts named, or all of them.
+//! `tests/benchmarks/run [corpus] [dependencies] [edit] [memory] [scale]` runs the parts named, or all
+//! of them. `cudakit-bench --edit-gpu SOURCES` runs on a GPU host.
 
 mod consumer;
 mod corpus;
 mod dependencies;
+mod edit;
+mod edit_gpu;
 mod machine_code;
 mod measure;
 mod memory;
@@ -16,10 +19,12 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + 
 
 fn main() -> Result<ExitCode> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    // `memory` and `scale` start this program again, as the programs that they measure.
+    // Some parts start this program again, as the programs that they measure.
     match &arguments[..] {
         [first, ..] if first == "cudakit" => return Ok(cudakit_build::cli::main()),
         [first, folder] if first == "--open" => _ = cudakit::Bundle::open(folder)?,
+        [first] if first == "--build-script" => cudakit_build::build(),
+        [first, sources] if first == "--edit-gpu" => edit_gpu::run(sources.as_ref())?,
         chosen => run(chosen)?,
     }
     Ok(ExitCode::SUCCESS)
@@ -27,9 +32,10 @@ fn main() -> Result<ExitCode> {
 
 fn run(chosen: &[String]) -> Result {
     type Part = fn(&Path) -> Result;
-    let parts: [(&str, Part); 4] = [
+    let parts: [(&str, Part); 5] = [
         ("corpus", corpus::run),
         ("dependencies", dependencies::run),
+        ("edit", edit::run),
         ("memory", memory::run),
         ("scale", scale::run),
     ];
@@ -38,7 +44,7 @@ fn run(chosen: &[String]) -> Result {
         .find(|name| parts.iter().all(|part| part.0 != *name))
     {
         return Err(format!(
-            "there is no part `{unknown}`: choose corpus, dependencies, memory or scale"
+            "there is no part `{unknown}`: choose corpus, dependencies, edit, memory or scale"
         )
         .into());
     }

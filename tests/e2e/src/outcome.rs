@@ -81,6 +81,16 @@ impl Outcome {
         str::from_utf8(&self.artifacts[&format!("{area} ptx {arch}")]).unwrap()
     }
 
+    /// An area's cubin for one architecture.
+    pub fn cubin(&self, area: &str, arch: &str) -> &[u8] {
+        &self.artifacts[&format!("{area} cubin {arch}")]
+    }
+
+    /// The kernels that were compiled for an area, if it was built incrementally.
+    pub fn compiled(&self, area: &str) -> Option<String> {
+        Some(self.area(area).origin.settings.get("incremental")?[1..].join(" "))
+    }
+
     /// Whether the area's sm_80 kernel stores `value`.
     pub fn stores(&self, area: &str, value: u32) -> bool {
         self.ptx(area, "sm_80").contains(&format!(", {value};"))

@@ -7,12 +7,13 @@
 /// `__LINE__` and `__FILE__` into the text.
 const POSITION_BUILTINS: [&str; 4] = ["LINE", "COLUMN", "FILE", "source_location"];
 
-/// Ways to name `__nvvm_reflect`, which the compiler answers after preprocessing, and its question.
-const REFLECTION: [&str; 4] = [
-    "nvvm_reflect",
-    "nvvm.reflect",
-    "\"__nvvm_",
-    "\"__CUDA_ARCH\"",
+/// Ways to name `__nvvm_reflect`, which the compiler answers after preprocessing, and its question. Each
+/// comes with a character of it that is rare in code.
+const REFLECTION: [(&str, char); 4] = [
+    ("nvvm_reflect", 'v'),
+    ("nvvm.reflect", 'v'),
+    ("\"__nvvm_", '"'),
+    ("\"__CUDA_ARCH\"", '"'),
 ];
 
 /// The strings of `__TIME__`, `__DATE__` and `__TIMESTAMP__`. `0` is a digit or the space that pads
@@ -28,7 +29,17 @@ pub(super) fn sees_positions(code: &str) -> bool {
 }
 
 pub(super) fn sees_architecture(code: &str) -> bool {
-    REFLECTION.iter().any(|name| code.contains(name))
+    REFLECTION.iter().any(|&(name, rare)| {
+        // The search for one character is compiled into the standard library. `contains` is compiled
+        // here, and unoptimised it would take longer than all else in a scan.
+        let before = name.find(rare).unwrap_or_default();
+        let starts = code
+            .match_indices(rare)
+            .filter_map(|it| it.0.checked_sub(before));
+        starts
+            .map(|at| &code.as_bytes()[at..])
+            .any(|rest| rest[0] == name.as_bytes()[0] && rest.starts_with(name.as_bytes()))
+    })
 }
 
 pub(super) fn sees_clock(code: &str) -> bool {

@@ -20,8 +20,8 @@ pub(crate) fn keeps_positions(unit: &Unit) -> bool {
 pub(crate) fn warns_of_code(messages: &str) -> bool {
     let mut headlines = messages.lines().filter(|it| !it.starts_with([' ', '\t']));
     headlines.any(|line| {
-        let is_warning = line.contains("warning") || line.contains("Warning");
-        is_warning && !line.contains("warning #") && !line.starts_with("nvcc")
+        let is_warning = ["arning:", "arning :"].iter().any(|it| line.contains(it));
+        is_warning && !line.starts_with("nvcc")
     })
 }
 

@@ -116,7 +116,8 @@ impl State {
         }
         .kernels();
         let ptx = Parsed::new(&text(tier.ptx.unpack()), "").map_err(Whole::Because)?;
-        let keep = |(entry, kernel): (String, _)| Some((Kept::new(&ptx, &entry, &kernel, false)?, entry));
+        let keep =
+            |(entry, kernel): (String, _)| Some((Kept::new(&ptx, &entry, &kernel, false)?, entry));
         let kept = kernels.and_then(|it| it.into_iter().map(keep).collect::<Option<Vec<_>>>());
         let kept = kept.ok_or(Whole::NOT_UNDERSTOOD)?;
         Ok(Self {

@@ -3,7 +3,7 @@
 //! 1. The front end alone runs on the whole source. That gives its errors and warnings, and each kernel's
 //!    fingerprint: see [`Lowering::kernels`].
 //! 2. The kernels whose fingerprints differ from the last build's are compiled, from a source in which
-//!    the others have empty bodies.
+//!    the others have empty bodies. That may call for a few more: see [`callers`].
 //! 3. Their PTX takes the place of their old PTX in the tier: see [`pieces`].
 //! 4. The tier is assembled in groups of kernels, which are linked: see [`link`].
 //!
@@ -11,11 +11,12 @@
 //! that is made here is cached in `OUT_DIR`, and never in the cache that builds share.
 
 pub(super) mod baseline;
+mod callers;
 mod link;
 mod pieces;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
     time::Instant,
 };
@@ -177,6 +178,7 @@ impl Edit<'_> {
         let kernels = lowering.kernels().ok_or(Whole::NOT_UNDERSTOOD)?;
 
         let sizes = BTreeMap::from_iter(state.kernels.iter().map(|it| (it.0.clone(), it.1.size())));
+        let calls = callers::calls(&state.kernels);
         let is_current = |entry: &String, kept: &mut Kept| {
             kernels
                 .get(entry)
@@ -188,16 +190,25 @@ impl Edit<'_> {
                 .iter()
                 .filter(|it| !state.kernels.contains_key(it.0)),
         );
-        if changed.iter().any(|it| it.1.shares_static) {
-            return Err(Whole::Because(
-                "a changed kernel uses a function's static variable",
-            ));
-        }
         let parts = parts(&changed, &sizes);
         if parts.len() == 1 && state.kernels.is_empty() {
             return Err(Whole::Because("every kernel has changed"));
         }
         let (header, variables) = self.compile(&lowering, &kernels, &parts, &mut state)?;
+        let together = callers::to_compile_together(&state.kernels, &calls);
+        let together = Vec::from_iter(kernels.keys().filter(|it| together.contains(it)));
+        if !together.is_empty()
+            && !parts
+                .iter()
+                .any(|part| together.iter().all(|it| part.contains(it)))
+        {
+            self.compile(
+                &lowering,
+                &kernels,
+                std::slice::from_ref(&together),
+                &mut state,
+            )?;
+        }
 
         let pieces = [&variables]
             .into_iter()
@@ -229,7 +240,8 @@ impl Edit<'_> {
         let checked = archs.iter().chain(archs.is_empty().then_some(&unit.arch));
         let cubins = checked.map(cubin).collect::<Result<_, _>>()?;
         self.local.put(&key, &state);
-        let compiled = changed.iter().map(|it| demangle::readable(it.0));
+        let compiled = BTreeSet::from_iter(changed.iter().map(|it| it.0).chain(together));
+        let compiled = compiled.into_iter().map(|it| demangle::readable(it));
         Ok(Rebuilt {
             tier,
             cubins,
@@ -245,6 +257,11 @@ impl Edit<'_> {
         parts: &[Vec<&String>],
         state: &mut State,
     ) -> Result<(String, Piece), Whole> {
+        if parts.iter().flatten().any(|&it| kernels[it].shares_static) {
+            return Err(Whole::Because(
+                "a changed kernel uses a function's static variable",
+            ));
+        }
         let kept = |part: &Vec<&String>| Vec::from_iter(part.iter().map(|&it| &kernels[it]));
         let sources = lowering.without_other_bodies(&Vec::from_iter(parts.iter().map(kept)));
         let isa = state.isa;

@@ -229,6 +229,25 @@ impl Symbol {
             || self.name.starts_with("__unnamed_")
     }
 
+    /// The name that cicc gave a function, without any suffix of ours.
+    pub fn original_name(&self) -> &str {
+        self.name.split('$').next().unwrap_or_default()
+    }
+
+    /// Its tokens, less the numbers and suffixes that differ between two runs of cicc.
+    pub fn shape(&self) -> Vec<&str> {
+        let tokens = [&self.head, &self.body]
+            .into_iter()
+            .flat_map(|text| ptx::tokens(text).map(|it| &text[it]));
+        let is_numbered =
+            |token: &&str| token.starts_with("__local_depot") || token.starts_with("__unnamed_");
+        Vec::from_iter(
+            tokens
+                .filter(|it| !is_numbered(it))
+                .filter_map(|it| it.split('$').next()),
+        )
+    }
+
     /// The bytes of its code.
     pub fn size(&self) -> usize {
         self.body.len()
