@@ -1,10 +1,12 @@
 //! The `cargo cudakit` command. It is public for its binary alone.
 
+mod arch;
 mod build;
 mod cache;
 mod context;
 mod diff;
 mod doctor;
+mod editor;
 mod fetch;
 mod inspect;
 mod matrix;
@@ -12,6 +14,7 @@ mod merge;
 mod selection;
 mod shard;
 mod shell;
+mod show;
 mod table;
 mod toolkit;
 mod verify;
@@ -73,6 +76,10 @@ struct Arguments {
 enum Command {
     /// Compile the package's kernels into a bundle
     Build(build::Arguments),
+    /// Print one kernel's PTX, machine code or launcher
+    Show(show::Arguments),
+    /// Tell clangd how the kernels are compiled, and debuggers where their sources are
+    Editor(editor::Arguments),
     /// Download what a later offline build needs
     Fetch(fetch::Arguments),
     /// Follow the builds that are running, with the time that they have left
@@ -126,6 +133,8 @@ fn run(arguments: Arguments, shell: &Shell) -> Result<()> {
     )?;
     match arguments.command {
         Command::Build(it) => it.run(context, shell),
+        Command::Show(it) => it.run(context, shell),
+        Command::Editor(it) => it.run(context, shell),
         Command::Fetch(it) => it.run(context, shell),
         Command::Watch(it) => it.run(context, shell),
         Command::Matrix(it) => it.run(context, shell),

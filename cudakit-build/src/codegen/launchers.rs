@@ -45,6 +45,17 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, values: &BTreeSet<&str>
     if methods.is_empty() {
         return;
     }
+    emit!(out, "\n{ALLOW}");
+    write_impl(out, scope, values, &methods);
+}
+
+/// Writes an `impl` block of the area's struct that holds `methods`.
+pub(super) fn write_impl(
+    out: &mut String,
+    scope: &Scope<'_>,
+    values: &BTreeSet<&str>,
+    methods: &[Method<'_>],
+) {
     let mut writer = Writer {
         out: String::new(),
         scope,
@@ -52,7 +63,7 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, values: &BTreeSet<&str>
         language: scope.area.origin.language,
         tiers: scope.area.artifacts.iter().map(Artifact::tier).collect(),
     };
-    for method in &methods {
+    for method in methods {
         match method.subject {
             Subject::Kernel(kernel) => writer.kernel(kernel, method),
             Subject::Variable(variable) => writer.variable(variable, method),
@@ -60,7 +71,8 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, values: &BTreeSet<&str>
     }
     emit!(
         out,
-        "\n{ALLOW}\nimpl {name} {{\n{}}}",
+        "impl {} {{\n{}}}",
+        scope.launchers,
         writer.out.trim_start_matches('\n')
     );
 }

@@ -9,6 +9,8 @@
 
 mod code;
 mod cpp;
+#[cfg(feature = "cli")]
+pub(crate) mod excerpt;
 mod host;
 mod language;
 mod launchers;

@@ -276,8 +276,9 @@ impl Toolkit {
         format!("{}/..", self.probe.bin)
     }
 
-    pub fn nvlink(&self) -> PathBuf {
-        program(self.probe.bin.as_ref(), "nvlink")
+    /// The folder of the toolkit's programs.
+    pub fn bin(&self) -> &Path {
+        Path::new(&self.probe.bin)
     }
 
     /// The bitcode of NVIDIA's mathematical functions.

@@ -222,7 +222,7 @@ pub(crate) fn assemble_part(unit: &Unit, ptx: &str) -> Result<Assembled> {
 /// Links `objects` into an ordinary cubin, unless nvlink has something to say of them.
 pub(crate) fn link(unit: &Unit, objects: &[Vec<u8>]) -> Result<Option<Vec<u8>>> {
     let folder = unit.context.scratch_folder()?;
-    let mut command = Command::new(unit.toolkit().nvlink());
+    let mut command = Command::new(program(unit.toolkit().bin(), "nvlink"));
     command.args([&format!("--arch={}", unit.arch), "-o", "unit.cubin"]);
     for (at, object) in objects.iter().enumerate() {
         // nvlink passes over a file of any other extension in silence.
