@@ -1,6 +1,7 @@
 //! A snippet of host code, among the names that the manual takes as given.
 
 #![allow(dead_code, unused_imports, unused_mut, unused_variables)]
+#![allow(unnameable_test_items)]
 #![allow(clippy::too_many_arguments, clippy::undocumented_unsafe_blocks)]
 
 use std::sync::Arc;

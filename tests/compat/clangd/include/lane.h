@@ -1,0 +1,3 @@
+#pragma once
+
+__device__ inline unsigned lane() { return threadIdx.x % THREADS; }
