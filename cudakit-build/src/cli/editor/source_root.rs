@@ -17,13 +17,27 @@ use crate::{
     toolkit::Toolkit,
 };
 
-/// Its place in the package. Cargo's scans and git's usual rules pass over `target`.
-const FOLDER: &str = "target/cudakit-sources";
+/// The files that have globs, backups and git pass over a folder. Without them, `sources = ["**/*.cu"]`
+/// would find each source a second time, through its link.
+const MARKS: [(&str, &str); 2] = [
+    (
+        "CACHEDIR.TAG",
+        "Signature: 8a477f597d28d172789f06886806bc55\n",
+    ),
+    (".gitignore", "*\n"),
+];
 
 /// Makes the folder, or replaces the links in it. Returns its path.
 pub(super) fn lay_out(project: &Project, toolkit: &Toolkit, shell: &Shell) -> Result<PathBuf> {
-    let folder = project.root.join(FOLDER);
-    fs::create_dir_all(&folder).cannot("create", &folder)?;
+    let target = project.root.join("target");
+    let folder = target.join("cudakit-sources");
+    // Cargo marks `target` only if it is the one to create it.
+    for new in [&target, &folder].into_iter().filter(|it| !it.is_dir()) {
+        fs::create_dir(new).cannot("create", new)?;
+        for (name, text) in MARKS {
+            fs::write(new.join(name), text).cannot("write", new.join(name))?;
+        }
+    }
     for entry in fs::read_dir(&folder).cannot("read", &folder)?.flatten() {
         let path = entry.path();
         if path.is_symlink() {
@@ -47,7 +61,8 @@ fn links(project: &Project, toolkit: &Toolkit, shell: &Shell) -> BTreeMap<String
         let labels = path_map.labels().map(|(_, label)| label);
         for portable in labels.chain(&area.include).chain([&area.source]) {
             let name = portable.split('/').next().unwrap_or_default();
-            // Such a path is relative to the package, and cannot start in another folder.
+            // No link can have such a name, and one to `target` would lead in a circle. Tools find these
+            // paths from the package's folder.
             if matches!(name, "" | "." | ".." | "target") {
                 continue;
             }
@@ -55,7 +70,7 @@ fn links(project: &Project, toolkit: &Toolkit, shell: &Shell) -> BTreeMap<String
             if *links.entry(name.to_owned()).or_insert(target.clone()) != target {
                 shell.warn(format_args!(
                     "`{name}` is {} in the area `{}`, and another folder in an earlier area, whose files \
-                     debuggers will open. Name such folders by a variable in `include`",
+                     debuggers will open. List both folders in the whole build's `include`",
                     target.display(),
                     area.name
                 ));

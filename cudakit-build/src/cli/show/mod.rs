@@ -52,7 +52,7 @@ pub(super) struct Arguments {
 
 #[derive(Debug, thiserror::Error)]
 enum ShowError {
-    #[error("the package has no device code to show; its areas hold only host code")]
+    #[error("there are no kernels to show in plain C++; name an area whose source is device code")]
     NoDeviceCode,
     #[error(
         "the area `{area}` is not built for {arch}; leave out --arch, or see the area's `archs` and \

@@ -104,11 +104,12 @@ fn every_path_in_line_information_opens_from_the_source_root() {
     );
     project.write(
         "cudakit.toml",
-        format!("flags = ['-lineinfo']\ninclude = [{far:?}]"),
+        format!("sources = ['**/*.cu']\nflags = ['-lineinfo']\ninclude = [{far:?}]"),
     );
     report(&project, "editor");
-    // The second run replaces the links of the first.
+    // The second run replaces the links of the first, and its glob does not follow them.
     let written: Value = serde_json::from_str(&report(&project, "editor --json")).unwrap();
+    assert_eq!(written["files"], 1);
     let root = project.path(written["source_root"].as_str().unwrap());
 
     let ptx = report(&project, "show a --ptx");
