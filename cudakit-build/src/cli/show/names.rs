@@ -93,7 +93,7 @@ fn unknown(typed: &str, launchers: &[Launcher], arch: Arch) -> String {
     nearest.truncate(MAX_LISTED);
     let listed = match launchers.len() {
         0 => "No kernel was found at all.".into(),
-        ..=MAX_LISTED => "These were found:".into(),
+        1..=MAX_LISTED => "These were found:".into(),
         count => format!("The nearest of {} are:", shell::count(count, "kernel")),
     };
     format!(
