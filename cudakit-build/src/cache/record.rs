@@ -17,6 +17,7 @@ use cudakit_core::{
 };
 
 use super::{Cache, Digest};
+use crate::support::sync::Shared;
 
 /// A value that the cache can hold. [`record`] implements it for a struct.
 pub(crate) trait Record: Sized {
@@ -97,6 +98,16 @@ impl Record for usize {
     fn read(input: &mut Reader) -> Option<Self> {
         let bytes = input.rest.split_off(..8)?.try_into().ok()?;
         u64::from_le_bytes(bytes).try_into().ok()
+    }
+}
+
+impl<T: Record> Record for Shared<T> {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.lock().write(out);
+    }
+
+    fn read(input: &mut Reader) -> Option<Self> {
+        T::read(input).map(Self::new)
     }
 }
 

@@ -13,7 +13,8 @@ pub(super) fn emptied(source: &str) -> String {
     emptied_except(source, &|_| false)
 }
 
-/// The same, but a body stays if `keep` is true of its bytes. Every line keeps its number.
+/// The same, but a body stays if `keep` is true of its bytes. What stays keeps its line, and its column
+/// unless a body before it lies on that line alone.
 pub(super) fn emptied_except(source: &str, keep: &dyn Fn(Range<usize>) -> bool) -> String {
     let marker = MARKERS.into_iter().find(|it| source.contains(it));
     let (mut text, mut rest) = (String::with_capacity(source.len()), source);
@@ -31,6 +32,9 @@ pub(super) fn emptied_except(source: &str, keep: &dyn Fn(Range<usize>) -> bool) 
             };
             for line in after[start..end].split('\n').skip(1) {
                 text.extend(["\n", Some(line).filter(lasts).unwrap_or_default()]);
+            }
+            if let Some((_, last)) = after[start..end].rsplit_once('\n') {
+                text += &" ".repeat(last.len());
             }
             rest = &after[end..];
         }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use cudakit_core::target::PtxIsa;
 
-use super::{Kept, Whole, pieces::Parsed};
+use super::{Kept, Whole, lines::Files, pieces::Parsed};
 use crate::{
     cache::{Bytes, Cache, Digest, Key, record},
     frontend::{
@@ -31,9 +31,10 @@ pub(super) struct State {
     /// That of the whole build. A kernel that needs a newer one is refused by ptxas, and leads to another.
     pub isa: PtxIsa,
     pub kernels: BTreeMap<String, Kept>,
+    pub files: Files,
 }
 
-record!(State: isa, kernels);
+record!(State: isa, kernels, files);
 
 /// Leads to the identity of the unit's last whole tier. Other flags or another toolkit have none yet.
 fn last_whole(unit: &Unit) -> Key<Digest> {
@@ -55,7 +56,7 @@ pub(in crate::pipeline) fn keep(
     cubin: &Cubin,
     mut lowering: Lowering,
 ) {
-    if keeps_positions(unit) || warns_of_code(&tier.warnings) || !cubin.warnings.is_empty() {
+    if warns_of_code(&tier.warnings) || !cubin.warnings.is_empty() {
         return;
     }
     lowering.shrink();
@@ -89,17 +90,15 @@ impl State {
     /// The state after the unit's last build, and the key to store the next one under.
     pub fn recall(unit: &Unit, local: &Cache) -> Result<(Self, Key<Self>), Whole> {
         let identity = local.get(&last_whole(unit)).ok_or(Whole::FirstBuild)?;
-        if keeps_positions(unit) {
-            return Err(Whole::Because("a flag puts line numbers into the code"));
-        }
         let key = Key::new("kernels", identity);
         match local.get(&key) {
             Some(state) => Ok((state, key)),
-            None => Ok((Self::of_whole(identity, unit.context.cache)?, key)),
+            None => Ok((Self::of_whole(identity, unit)?, key)),
         }
     }
 
-    fn of_whole(identity: Digest, cache: &Cache) -> Result<Self, Whole> {
+    fn of_whole(identity: Digest, unit: &Unit) -> Result<Self, Whole> {
+        let (cache, files) = (unit.context.cache, Files::default());
         let (stored, tier) = (cache
             .get(&stored(identity))
             .zip(cache.get(&Tier::key(identity))))
@@ -114,14 +113,15 @@ impl State {
             stub,
             source,
         }
-        .kernels();
-        let ptx = Parsed::new(&text(tier.ptx.unpack()), "").map_err(Whole::Because)?;
+        .kernels(keeps_positions(unit));
+        let ptx = Parsed::new(&text(tier.ptx.unpack()), "", &files).map_err(Whole::Because)?;
         let keep =
             |(entry, kernel): (String, _)| Some((Kept::new(&ptx, &entry, &kernel, false)?, entry));
         let kept = kernels.and_then(|it| it.into_iter().map(keep).collect::<Option<Vec<_>>>());
         let kept = kept.ok_or(Whole::NOT_UNDERSTOOD)?;
         Ok(Self {
             isa: tier.isa,
+            files,
             kernels: kept
                 .into_iter()
                 .map(|(kept, entry)| (entry, kept))

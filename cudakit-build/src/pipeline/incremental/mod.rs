@@ -12,6 +12,7 @@
 
 pub(super) mod baseline;
 mod callers;
+mod lines;
 mod link;
 mod pieces;
 
@@ -41,7 +42,7 @@ use crate::{
     error::{Error, Result},
     frontend::{
         Pass, Scan, Unit,
-        cuda::{Kernel, Kernels, Lowering},
+        cuda::{Kernel, Kernels, Lowering, keeps_positions},
     },
     project::{HostPart, SourceKind},
     support::{
@@ -175,7 +176,9 @@ impl Edit<'_> {
             .flatten()
             .next()
             .ok_or(Whole::Because("it is not UTF-8"))?;
-        let kernels = lowering.kernels().ok_or(Whole::NOT_UNDERSTOOD)?;
+        let kernels = lowering
+            .kernels(keeps_positions(unit))
+            .ok_or(Whole::NOT_UNDERSTOOD)?;
 
         let sizes = BTreeMap::from_iter(state.kernels.iter().map(|it| (it.0.clone(), it.1.size())));
         let calls = callers::calls(&state.kernels);
@@ -264,10 +267,9 @@ impl Edit<'_> {
         }
         let kept = |part: &Vec<&String>| Vec::from_iter(part.iter().map(|&it| &kernels[it]));
         let sources = lowering.without_other_bodies(&Vec::from_iter(parts.iter().map(kept)));
-        let isa = state.isa;
         let compiled = self.in_parallel(self.unit.arch, "cicc", &sources, &|source| {
             let output = self.plan.cuda.compile_part(self.unit, source)?;
-            Ok(output.map(|(ptx, own)| self.read_part(&ptx::with_isa(&ptx, isa), own, lowering)))
+            Ok(output.map(|(ptx, own)| self.read_part(&ptx, own, lowering, state)))
         })?;
 
         let mut common = None;
@@ -307,7 +309,9 @@ impl Edit<'_> {
         ptx: &str,
         own: Lowering,
         whole: &Lowering,
+        state: &State,
     ) -> Result<(Parsed, Kernels), Whole> {
+        let ptx = &ptx::with_isa(ptx, state.isa);
         let module = Module::parse(ptx).map_err(|_| Whole::NOT_UNDERSTOOD)?;
         if self.unit.area.check_shared_addresses && addresses::check("", &module, ptx).is_err() {
             return Err(Whole::Because("it has a miscast address"));
@@ -315,9 +319,12 @@ impl Edit<'_> {
         let suffix = format!("${}", &Digest::of(ptx).to_string()[..8]);
         let source = whole.source.clone();
         let kernels = Lowering { source, ..own }
-            .kernels()
+            .kernels(keeps_positions(self.unit))
             .ok_or(Whole::NOT_UNDERSTOOD)?;
-        Ok((Parsed::new(ptx, &suffix).map_err(Whole::Because)?, kernels))
+        Ok((
+            Parsed::new(ptx, &suffix, &state.files).map_err(Whole::Because)?,
+            kernels,
+        ))
     }
 
     /// Does `work` for each of `inputs`, on this job's token and on any that are spare.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use cudakit_core::ptx::{self, Module};
 
+use super::lines::{self, Files};
 use crate::cache::{Reader, Record, record};
 
 /// In the order in which a module has them.
@@ -15,6 +16,9 @@ pub(super) enum Kind {
     Variable,
     Function,
     Kernel,
+    /// Of line information: a `.file`, and the name of a function that was inlined.
+    File,
+    DebugString,
 }
 
 impl Record for Kind {
@@ -28,6 +32,8 @@ impl Record for Kind {
             Self::Variable,
             Self::Function,
             Self::Kernel,
+            Self::File,
+            Self::DebugString,
         ];
         all.get(usize::read(input)?).copied()
     }
@@ -63,8 +69,28 @@ const HEADER_END: &str = ".address_size 64\n";
 impl Parsed {
     /// Adds `suffix` to each name that another run may give to something else: cicc numbers strings, and
     /// specialises a function for the calls that it sees. Fails with what cannot be taken apart.
-    pub fn new(text: &str, suffix: &str) -> Result<Self, &'static str> {
-        let (header, mut symbols) = statements(text).ok_or("its PTX has an unknown directive")?;
+    pub fn new(text: &str, suffix: &str, files: &Files) -> Result<Self, &'static str> {
+        const UNKNOWN: &str =
+            "its PTX has debug information, or a directive that is not understood";
+
+        let (code, tables) = lines::split(text, files).ok_or(UNKNOWN)?;
+        let (header, mut symbols) = statements(&code).ok_or(UNKNOWN)?;
+        let table_entry = |kind, name: &str, head: String| Symbol {
+            name: name.into(),
+            kind,
+            head,
+            body: String::new(),
+        };
+        symbols.extend(
+            tables
+                .files
+                .iter()
+                .map(|it| table_entry(Kind::File, it, it.clone())),
+        );
+        let string = |&(label, bytes): &(&str, &str)| {
+            table_entry(Kind::DebugString, label, format!("{label}:{bytes}"))
+        };
+        symbols.extend(tables.strings.iter().map(string));
         let named = symbols.iter().enumerate();
         let mut indices = HashMap::from_iter(named.map(|(at, it)| (it.name.clone(), at)));
         let kinds = Vec::from_iter(symbols.iter().map(|it| (it.kind, it.is_private())));
@@ -92,7 +118,9 @@ impl Parsed {
                     {
                         // A call goes on with `,`. Two runs would give one function two addresses.
                         let is_address = is_variable || text[span.end..].starts_with(';');
-                        if kinds[at].0 >= Kind::Function && is_address && !is_call(text, span.start)
+                        if matches!(kinds[at].0, Kind::Function | Kind::Kernel)
+                            && is_address
+                            && !is_call(text, span.start)
                         {
                             return Err("it takes the address of a function");
                         }
@@ -124,7 +152,9 @@ impl Parsed {
 
     /// The kernel `entry` with what it uses, and with those of `variables` that the module has.
     pub fn piece(&self, entry: &str, variables: &[String]) -> Option<Piece> {
-        let variables = variables.iter().filter_map(|it| self.indices.get(it));
+        let files = self.symbols.iter().filter(|it| it.kind == Kind::File);
+        let names = variables.iter().chain(files.map(|it| &it.name));
+        let variables = names.filter_map(|it| self.indices.get(it));
         Some(
             self.closure(
                 variables
@@ -281,7 +311,7 @@ pub(super) fn merge<'a>(pieces: impl IntoIterator<Item = &'a Piece>) -> Option<V
 
 /// A module of the merged `symbols`.
 pub(super) fn write(header: &str, symbols: &[&Symbol], linkage: Linkage) -> String {
-    let mut text = format!("{header}\n");
+    let (mut text, mut strings) = (format!("{header}\n"), String::new());
     for function in symbols.iter().filter(|it| it.kind == Kind::Function) {
         text.extend([&function.head, "\n;\n"]);
     }
@@ -295,8 +325,13 @@ pub(super) fn write(header: &str, symbols: &[&Symbol], linkage: Linkage) -> Stri
             (Kind::Variable, Linkage::Imported) => {
                 text.extend([".extern ", head.split(" =").next().unwrap_or(head), ";\n"]);
             }
-            _ => text.extend([head, ";\n"]),
+            (Kind::Declaration | Kind::Variable, _) => text.extend([head, ";\n"]),
+            (Kind::File, _) => text.extend(["\t", head, "\n"]),
+            (Kind::DebugString, _) => strings.extend([head, "\n"]),
         }
+    }
+    if !strings.is_empty() {
+        text.extend(["\t.section\t.debug_str\n\t{\n", &strings, "\t}\n"]);
     }
     text
 }
@@ -308,7 +343,7 @@ mod tests {
     const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
 
     fn parsed(rest: &str, suffix: &str) -> Result<Parsed, &'static str> {
-        Parsed::new(&format!("{HEADER}{rest}"), suffix)
+        Parsed::new(&format!("{HEADER}{rest}"), suffix, &Files::default())
     }
 
     #[test]
@@ -342,7 +377,7 @@ mod tests {
             ".func f() { ret; }\n.global .u64 table[1] = {f};",
             ".func f() { ret; }\n.entry a() { mov.u64 %rd1, f; }",
             ".func f() { ret; }\n.alias g, f;",
-            ".entry a() { ret; }\n.file 1 \"a.cu\"\n",
+            ".entry a() { ret; }\n.section .debug_info { .b8 0 }",
         ] {
             assert!(parsed(rest, "").is_err(), "{rest}");
         }

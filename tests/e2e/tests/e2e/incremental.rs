@@ -101,7 +101,7 @@ fn what_cannot_be_compiled_apart_is_compiled_whole_and_the_timings_say_why() {
     for (head, settings, value, reason) in [
         (reader, "", "state()++", "static variable"),
         (table, "", "table()", "the address of a function"),
-        ("", "flags = '-lineinfo'", "1002", "line numbers"),
+        ("", "flags = '-G'", "1002", "debug information"),
     ] {
         let outcome = edit(&built(head, settings), head, value);
         assert_eq!(outcome.compiled("a"), None);

@@ -67,7 +67,7 @@ extern "C" __global__ void shares(int* out) {
     *out = common[1] + tick() * tick();
 }
 extern "C" __global__ void powers(double* out) { *out = pow(*out, «out[1]¦2.5»); }
-«¦extern "C" __global__ void added(double* out) { *out = pow(out[1], *out) + common[2]; }»
+«¦extern "C" __global__ void added(double* out) { common[*(int*)out] = 1; *out = pow(out[1], *out) + common[2]; }»
 template <class T>
 __global__ void __launch_bounds__(«128¦256») scale(T* out) {
     «¦int unused;»
@@ -110,10 +110,12 @@ impl<'a> Definitions<'a> {
             let start = before.rfind(".func ").max(before.rfind(".entry ")).unwrap();
             found.insert(name.as_str(), &text[start..body.end]);
         }
-        for line in text
-            .lines()
-            .filter(|it| it.starts_with(".global") || it.starts_with(".const"))
-        {
+        let is_variable = |line: &&str| {
+            [".global", ".const", ".shared"]
+                .iter()
+                .any(|it| line.starts_with(it))
+        };
+        for line in text.lines().map(str::trim).filter(is_variable) {
             let mut words = ptx::tokens(line).map(|it| &line[it]);
             let name = words.find(|it| !it.starts_with(|c: char| c == '.' || c.is_ascii_digit()));
             found.insert(name.unwrap(), line);
@@ -126,7 +128,11 @@ impl<'a> Definitions<'a> {
         let (mut pending, mut tokens, mut numbered) = (vec![name], Vec::new(), Vec::new());
         let mut seen = BTreeSet::from([name]);
         while let Some(text) = pending.pop().map(|it| self.0[it]) {
-            for token in ptx::tokens(text).map(|it| &text[it]) {
+            // cicc declares shared memory within a kernel that is its only user.
+            let lines = text
+                .lines()
+                .filter(|it| !it.starts_with("\t.shared") && !it.starts_with("\t.loc\t"));
+            for token in lines.flat_map(|line| ptx::tokens(line).map(|it| &line[it])) {
                 let is_defined = self.0.contains_key(token);
                 if is_defined && seen.insert(token) {
                     pending.push(token);
@@ -145,6 +151,41 @@ impl<'a> Definitions<'a> {
         }
         tokens
     }
+
+    /// The `.loc` lines of `entry`, with each file and each inlined function by its name in `text`.
+    fn lines(&self, entry: &str, text: &str) -> Vec<String> {
+        let line_after = |start: &str| {
+            text.split_once(start)
+                .unwrap()
+                .1
+                .lines()
+                .next()
+                .unwrap()
+                .to_owned()
+        };
+        let text_of_file = |number| {
+            let mut files = text
+                .lines()
+                .filter_map(|it| it.trim().strip_prefix(".file"));
+            files
+                .find_map(|it| it.trim().strip_prefix(&format!("{number} ")))
+                .unwrap()
+                .to_owned()
+        };
+        let lines = self.0[entry]
+            .lines()
+            .filter(|it| it.starts_with("\t.loc\t"));
+        let named = |line: &str| {
+            let words = Vec::from_iter(ptx::tokens(line).map(|it| &line[it]));
+            let name = |pair: &[&str]| match pair[0] {
+                ".loc" | "inlined_at" => text_of_file(pair[1].to_owned()),
+                "function_name" => line_after(&format!("{}:\n", pair[1])),
+                _ => pair[1].into(),
+            };
+            Vec::from_iter(words.windows(2).map(name)).join(" ")
+        };
+        lines.map(named).collect()
+    }
 }
 
 /// Returns how many kernels have the very machine code of the `whole` build, and how many there are.
@@ -162,6 +203,11 @@ pub fn assert_equivalent(incremental: &Outcome, whole: &Outcome) -> (usize, usiz
     }
     let mut equal = 0;
     for entry in interface.kernels.iter().map(|it| it.entry.as_str()) {
+        assert_eq!(
+            ours.lines(entry, texts[0]),
+            theirs.lines(entry, texts[1]),
+            "{entry}"
+        );
         if linked[entry] == assembled[entry] {
             equal += 1;
         } else {
@@ -174,17 +220,29 @@ pub fn assert_equivalent(incremental: &Outcome, whole: &Outcome) -> (usize, usiz
     (equal, interface.kernels.len())
 }
 
-/// `CUDAKIT_TEST_SEED` gives other edits, and `CUDAKIT_TEST_ROUNDS` more of them.
 #[test]
 fn each_kernel_is_as_in_a_whole_build_after_each_random_edit() {
+    check_edits("", 10);
+}
+
+#[test]
+fn so_is_its_line_information() {
+    check_edits("flags = '-lineinfo'", 4);
+}
+
+/// `CUDAKIT_TEST_SEED` gives other edits, and `CUDAKIT_TEST_ROUNDS` more of them.
+fn check_edits(settings: &str, rounds: u8) {
     let number = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let (seed, rounds) = (
         number("CUDAKIT_TEST_SEED", 1),
-        number("CUDAKIT_TEST_ROUNDS", 12),
+        number("CUDAKIT_TEST_ROUNDS", rounds),
     );
     let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
     let (mut edited, plain) = (project_in("package"), project_in("package"));
-    edited.set("PROFILE", "debug");
+    edited
+        .set("PROFILE", "debug")
+        .write("cudakit.toml", settings);
+    plain.write("cudakit.toml", settings);
     let mut choices = vec![0; SOURCE.matches('«').count()];
     edited.write("kernels/a.cu", source(&choices)).build();
 

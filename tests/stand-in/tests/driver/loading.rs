@@ -31,6 +31,17 @@ fn compressed(frame: &[u8], size: usize) -> &'static AreaPtx {
 }
 
 #[test]
+fn an_area_that_was_built_for_an_editor_says_so() {
+    static OUTLINE: AreaPtx =
+        unsafe { AreaPtx::new("math", &[], &[], &[], &[], &[]) }.without_device_code();
+    Machine::new().run(|_| {
+        let error = load_artifact(&Gpu::open(0).unwrap(), &OUTLINE).unwrap_err();
+        assert!(matches!(error, ArtifactLoadError::NoDeviceCode { .. }));
+        assert!(error.to_string().contains("CUDAKIT_ARCHS=none"), "{error}");
+    });
+}
+
+#[test]
 fn two_cards_in_one_machine_each_get_their_own_artifact() {
     Machine::new().devices([75, 89]).run(|driver| {
         assert_eq!(images(driver, &MATH), ["cubin 75", "cubin 89"]);

@@ -61,14 +61,18 @@ record!(Kernel: fingerprint, functions, variables, shares_static, file, line);
 pub(crate) type Kernels = BTreeMap<String, Kernel>;
 
 impl Lowering {
-    /// Drops the toolkit's and the system's headers, which is all that `without_other_bodies` needs more.
+    /// Drops the toolkit's and the system's headers, which [`kernels`](Self::kernels) does not need.
     pub fn shrink(&mut self) {
         self.source = source::own_part(&self.source);
     }
 
-    /// There are none if the lowered source is not understood.
-    pub fn kernels(&self) -> Option<Kernels> {
-        let (items, source) = (items::split(&self.lowered)?, Source::new(&self.source));
+    /// There are none if the lowered source is not understood. If the compile `keeps_positions`, moving a
+    /// line of a kernel changes it.
+    pub fn kernels(&self, keeps_positions: bool) -> Option<Kernels> {
+        let (items, source) = (
+            items::split(&self.lowered)?,
+            Source::new(&self.source, keeps_positions),
+        );
         let graph = Graph::new(&items, &source, &self.stub)?;
         let is_kernel =
             |it: &(usize, &Item)| it.1.has_body && it.1.specifiers.contains(&"__global__");
@@ -85,7 +89,7 @@ impl Lowering {
 
     /// The source for each of `parts`, in which only the kernels of that part have their bodies.
     pub fn without_other_bodies(&self, parts: &[Vec<&Kernel>]) -> Vec<String> {
-        let source = Source::new(&self.source);
+        let source = Source::new(&self.source, false);
         let text_of = |kept: &Vec<&Kernel>| {
             bodies::emptied_except(&self.source, &|range| {
                 let Some((start, end)) =

@@ -25,11 +25,16 @@ pub(super) struct Source<'a> {
     own: HashMap<&'a str, Vec<(u32, &'a str)>>,
     /// The pragmas of those files that may concern any code after them, such as `pack`.
     pub pragmas: Vec<&'a str>,
+    /// Whether the line and the column of code count, as they do with line information.
+    keeps_positions: bool,
 }
 
 impl<'a> Source<'a> {
-    pub fn new(text: &'a str) -> Self {
-        let mut source = Self::default();
+    pub fn new(text: &'a str, keeps_positions: bool) -> Self {
+        let mut source = Self {
+            keeps_positions,
+            ..Self::default()
+        };
         let (mut file, mut number, mut is_own, mut start) = ("", 1_u32, false, 0);
         for line in text.split('\n') {
             if let Some(marker) = marker(line) {
@@ -39,7 +44,7 @@ impl<'a> Source<'a> {
                     source.starts.push((start, (file, number)));
                 }
                 if is_own {
-                    source.add_own((file, number), line.trim_ascii());
+                    source.add_own((file, number), line.trim_ascii_end());
                 }
                 number = number.saturating_add(1);
             }
@@ -55,7 +60,10 @@ impl<'a> Source<'a> {
         if !line.is_empty() {
             self.own.entry(file).or_default().push((number, line));
         }
-        let pragma = line.strip_prefix("#pragma").map(str::trim_start);
+        let pragma = line
+            .trim_ascii_start()
+            .strip_prefix("#pragma")
+            .map(str::trim_start);
         let is_local = |pragma: &&str| LOCAL_PRAGMAS.iter().any(|it| pragma.starts_with(it));
         self.pragmas.extend(pragma.filter(|it| !is_local(it)));
     }
@@ -67,7 +75,7 @@ impl<'a> Source<'a> {
     }
 
     /// Covers the code in these `lines` of one of the project's files, and in those before them that
-    /// belong to the same declaration. Moving all of it changes nothing.
+    /// belong to the same declaration. Unless positions count, moving it changes nothing.
     pub fn digest(&self, file: &str, lines: RangeInclusive<u32>) -> Option<Digest> {
         let all = self.own.get(file)?;
         let mut start = all.partition_point(|it| it.0 < *lines.start());
@@ -76,8 +84,13 @@ impl<'a> Source<'a> {
         }
         let end = all.partition_point(|it| it.0 <= *lines.end());
         let mut hasher = blake3::Hasher::new();
-        for (_, line) in &all[start..end.max(start)] {
-            hasher.update(line.as_bytes()).update(b"\n");
+        for (number, line) in &all[start..end.max(start)] {
+            match self.keeps_positions {
+                true => hasher.update(format!("{file} {number} {line}\n").as_bytes()),
+                false => hasher
+                    .update(line.trim_ascii_start().as_bytes())
+                    .update(b"\n"),
+            };
         }
         Some(hasher.finalize().into())
     }

@@ -30,7 +30,12 @@ use crate::{
     error::{Error, IoContext, Result},
     frontend::{CompileError, Pass, Unit},
     project::HostPart,
-    support::{env::Env, limits::MAX_CUDA_TEXT, process, temporary::TempDir},
+    support::{
+        env::{Env, program},
+        limits::MAX_CUDA_TEXT,
+        process,
+        temporary::TempDir,
+    },
     toolkit::DryRun,
 };
 
