@@ -19,7 +19,7 @@ pub(super) struct Item<'a> {
     /// Without line markers, and with each name that the front end numbers replaced by its index in
     /// [`words`](Self::words).
     pub text: Vec<u8>,
-    /// All identifiers, each once, in the order in which they first appear.
+    /// All identifiers, in the order in which they first appear.
     pub words: Vec<&'a str>,
     /// The keywords and qualifiers outside all brackets, and `*` if there is one there.
     pub specifiers: Vec<&'a str>,
@@ -77,6 +77,11 @@ impl<'a> Scanner<'a> {
                         at += 1 + usize::from(bytes[at] == b'\\');
                     }
                     at += 1;
+                    // Inline PTX may name a function or a variable.
+                    if line[..start].contains("__asm") {
+                        let words = line[start..at].split(|it: char| !it.is_alphanumeric() && it != '_');
+                        self.item.words.extend(words.filter(|it| !it.is_empty()));
+                    }
                 }
                 b'_' | b'$' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | 0x80.. => {
                     while let Some(b'_' | b'$' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | 0x80..) =
