@@ -6,19 +6,31 @@ use std::{
 };
 
 use cudakit_core::{
-    bundle::{Archive, Area, Artifact, Folder, HostCode, Manifest, Origin},
+    bundle::{Archive, Area, Artifact, Folder, HostCode, Manifest, NO_ARCHS, Origin},
     target::ArtifactKind,
 };
 
 use super::Bundle;
 use crate::{
     error::{Error, ErrorKind, Result},
-    project::origin::{UNKNOWN_SOURCE, differing_settings},
+    project::origin::{INCREMENTAL, UNKNOWN_SOURCE, differing_settings},
 };
 
 /// The bundle that one build for all the shards' architectures would give. Every file is checked.
 pub(crate) fn merge(shards: &[Folder]) -> Result<Bundle> {
     for (at, second) in shards.iter().enumerate() {
+        let mut settings = second
+            .manifest()
+            .areas
+            .iter()
+            .flat_map(|it| it.origin.settings.keys());
+        if settings.any(|it| it == INCREMENTAL || it == NO_ARCHS) {
+            let message = format!(
+                "{} was built incrementally or with CUDAKIT_ARCHS=none; make shards with `cargo cudakit build`",
+                second.path().display()
+            );
+            return Err(Error::new(ErrorKind::Bundle, message));
+        }
         for first in &shards[..at] {
             if let Some(difference) = conflict(first.manifest(), second.manifest()) {
                 let (first, second) = (first.path().display(), second.path().display());

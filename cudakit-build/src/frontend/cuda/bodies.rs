@@ -13,29 +13,46 @@ pub(super) fn emptied(source: &str) -> String {
     emptied_except(source, &|_| false)
 }
 
-/// The same, but a body stays if `keep` is true of its bytes. What stays keeps its line, and its column
-/// unless a body before it lies on that line alone.
+/// The same, but a body stays if `keep` is true of its bytes. All that stays keeps its line and its column.
 pub(super) fn emptied_except(source: &str, keep: &dyn Fn(Range<usize>) -> bool) -> String {
+    // These hold beyond the body that they are in.
+    let lasts = |it: &&str| {
+        ["# ", "#line", "#pragma pack"]
+            .iter()
+            .any(|start| it.starts_with(start))
+    };
+    rewritten(source, &|range, text| {
+        let body = &source[range.clone()];
+        if keep(range) {
+            return text.push_str(body);
+        }
+        let (before, last) = body.split_at(body.rfind('\n').map_or(0, |at| at + 1));
+        for line in before.lines() {
+            text.extend([Some(line).filter(lasts).unwrap_or_default(), "\n"]);
+        }
+        text.push_str(&" ".repeat(last.len()));
+    })
+}
+
+/// `source` with kernels that return at once. The front end still checks each body and instantiates
+/// what it uses, and the optimiser then has next to nothing to do.
+pub(super) fn unreachable(source: &str) -> String {
+    rewritten(source, &|range, text| {
+        text.extend(["return;", &source[range]])
+    })
+}
+
+/// `source` with whatever `write` adds to the text in place of each kernel's body.
+fn rewritten(source: &str, write: &dyn Fn(Range<usize>, &mut String)) -> String {
     let marker = MARKERS.into_iter().find(|it| source.contains(it));
     let (mut text, mut rest) = (String::with_capacity(source.len()), source);
     while let Some((before, after)) = marker.and_then(|it| rest.split_once(it)) {
         text.extend([before, marker.unwrap_or_default()]);
         rest = after;
-        let offset = source.len() - after.len();
-        if let Some((start, end)) = body(after).filter(|it| !keep(offset + it.0..offset + it.1)) {
+        if let Some((start, end)) = body(after) {
+            let offset = source.len() - after.len();
             text += &after[..start];
-            // These hold beyond the body that they are in.
-            let lasts = |it: &&str| {
-                ["# ", "#line", "#pragma pack"]
-                    .iter()
-                    .any(|start| it.starts_with(start))
-            };
-            for line in after[start..end].split('\n').skip(1) {
-                text.extend(["\n", Some(line).filter(lasts).unwrap_or_default()]);
-            }
-            if let Some((_, last)) = after[start..end].rsplit_once('\n') {
-                text += &" ".repeat(last.len());
-            }
+            write(offset + start..offset + end, &mut text);
             rest = &after[end..];
         }
     }
@@ -96,7 +113,7 @@ mod tests {
             emptied(
                 r#"GLOBAL void a(P p = P{1}) { if (x) { f("}\"", '}', '\'', 1'000); } } int b() { c; }"#
             ),
-            "GLOBAL void a(P p = P{1}) {} int b() { c; }"
+            format!("GLOBAL void a(P p = P{{1}}) {{{:40}}} int b() {{ c; }}", "")
         );
         assert_eq!(
             emptied("GLOBAL void a() {\n#pragma unroll\nx;\n#pragma pack(1)\n# 3 \"a.h\"\n}"),

@@ -76,22 +76,21 @@ impl Cuda<'_> {
     }
 }
 
-/// Compiles `text` without the bodies of its kernels, which gives their signatures for little more than
+/// Compiles `text` with kernels that return at once, which gives their signatures for little more than
 /// the cost of parsing. The warnings would be of another source, and are dropped.
 pub(super) fn outline(unit: &Unit, text: &[u8]) -> Result<nvcc::Translated> {
-    let emptied = str::from_utf8(text).ok().map(bodies::emptied);
-    let output =
-        emptied.and_then(|it| nvcc::translate(&quiet_about_unused(unit), it.as_bytes()).ok());
+    let idle = str::from_utf8(text).ok().map(bodies::unreachable);
+    let output = idle.and_then(|it| nvcc::translate(&quiet_about_unused(unit), it.as_bytes()).ok());
     let mut output = output.map_or_else(|| nvcc::translate(unit, text), Ok)?;
     output.warnings.clear();
     Ok(output)
 }
 
-/// Emptying a kernel leaves parameters and functions unused, which flags may have made an error.
+/// Emptying a kernel leaves parameters, functions or statements unused, which flags may have made an error.
 fn quiet_about_unused<'a>(unit: &Unit<'a>) -> Unit<'a> {
     let mut unit = unit.clone();
     unit.options
         .flags
-        .push("--diag-suppress=177,550,826".into());
+        .push("--diag-suppress=111,128,177,185,550,826".into());
     unit
 }

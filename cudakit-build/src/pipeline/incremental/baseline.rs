@@ -32,9 +32,11 @@ pub(super) struct State {
     pub isa: PtxIsa,
     pub kernels: BTreeMap<String, Kept>,
     pub files: Files,
+    /// The variables that the whole build's stub registers and its PTX lacks.
+    pub elided: Vec<String>,
 }
 
-record!(State: isa, kernels, files);
+record!(State: isa, kernels, files, elided);
 
 /// Leads to the identity of the unit's last whole tier. Other flags or another toolkit have none yet.
 fn last_whole(unit: &Unit) -> Key<Digest> {
@@ -77,12 +79,16 @@ pub(in crate::pipeline) fn keep(
     );
 }
 
-/// Makes the whole tier with that `identity` the one that the next edit starts from.
+/// Makes the whole tier with that `identity` the one that the next edit starts from. One whose lowering
+/// was not kept, as `cargo cudakit` builds them, does not take the place of an earlier one.
 pub(in crate::pipeline) fn start_from(unit: &Unit, identity: Digest) {
-    if let Some(local) = unit.context.local
-        && local.get(&last_whole(unit)) != Some(identity)
-    {
-        local.put(&last_whole(unit), &identity);
+    let Some(local) = unit.context.local else {
+        return;
+    };
+    let key = last_whole(unit);
+    let is_better = |last| last != identity && unit.context.cache.has(&stored(identity));
+    if local.get(&key).is_none_or(is_better) {
+        local.put(&key, &identity);
     }
 }
 
@@ -90,6 +96,11 @@ impl State {
     /// The state after the unit's last build, and the key to store the next one under.
     pub fn recall(unit: &Unit, local: &Cache) -> Result<(Self, Key<Self>), Whole> {
         let identity = local.get(&last_whole(unit)).ok_or(Whole::FirstBuild)?;
+        if !unit.area.budget.is_empty() {
+            return Err(Whole::Because(
+                "it has a budget, and a linked kernel's resources can differ",
+            ));
+        }
         let key = Key::new("kernels", identity);
         match local.get(&key) {
             Some(state) => Ok((state, key)),
@@ -108,12 +119,12 @@ impl State {
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
         let [lowered, stub, source] =
             [stored.lowered, stored.stub, stored.source].map(|it| text(artifact::unframe(&it)));
-        let kernels = Lowering {
+        let lowering = Lowering {
             lowered,
             stub,
             source,
-        }
-        .kernels(keeps_positions(unit));
+        };
+        let kernels = lowering.kernels(keeps_positions(unit));
         let ptx = Parsed::new(&text(tier.ptx.unpack()), "", &files).map_err(Whole::Because)?;
         let keep =
             |(entry, kernel): (String, _)| Some((Kept::new(&ptx, &entry, &kernel, false)?, entry));
@@ -122,6 +133,12 @@ impl State {
         Ok(Self {
             isa: tier.isa,
             files,
+            elided: lowering
+                .variables()
+                .into_iter()
+                .filter(|it| !ptx.has(it))
+                .map(Into::into)
+                .collect(),
             kernels: kept
                 .into_iter()
                 .map(|(kept, entry)| (entry, kept))

@@ -29,7 +29,7 @@ struct Object {
 
 record!(Object: image, usage);
 
-/// The modules to assemble: one with the `variables`, and one for each group of `kernels`.
+/// The modules to assemble: one with the variables among `all` symbols, and one for each group of `kernels`.
 pub(super) fn groups(
     header: &str,
     kernels: &BTreeMap<String, Kept>,
@@ -75,7 +75,9 @@ impl Edit<'_> {
                 .then_some(Object { image, usage }))
         })?;
         for (&at, object) in missing.iter().zip(assembled) {
-            let object = object.ok_or(Whole::Because("ptxas warns of a kernel"))?;
+            let object = object.ok_or(Whole::Because(
+                "ptxas warns of a part, as it does of recursion",
+            ))?;
             self.local.put(&key(&groups[at]), &object);
             objects[at] = Some(object);
         }

@@ -75,11 +75,12 @@ enum Whole {
 
 impl Whole {
     const NOT_UNDERSTOOD: Self = Self::Because("the front end's output was not understood");
+    const FAILED: Self = Self::Because("a compiler or nvlink failed");
 }
 
 impl From<Error> for Whole {
     fn from(_: Error) -> Self {
-        Self::Because("a compiler or nvlink failed")
+        Self::FAILED
     }
 }
 
@@ -135,7 +136,10 @@ pub(super) fn rebuild(
         return None;
     }
     let flags = archs.iter().map(|&it| (it, plan.area.options(it).flags));
-    let key = Key::new("rebuilt", (identity, Vec::from_iter(flags)));
+    let key = Key::new(
+        "rebuilt",
+        (identity, Vec::from_iter(flags), &plan.area.budget),
+    );
     let edit = Edit {
         supervisor,
         plan,
@@ -150,7 +154,11 @@ pub(super) fn rebuild(
             let warnings = &mut rebuilt.tier.warnings;
             *warnings = translate::locate_warnings(&*plan.front_end, unit, scan, warnings).ok()?;
             let (count, all) = (rebuilt.compiled.len(), rebuilt.tier.interface.kernels.len());
-            let compiled = words::list(&rebuilt.compiled);
+            let compiled = if count == 0 {
+                "none".into()
+            } else {
+                words::list(&rebuilt.compiled)
+            };
             report.note(format!(
                 "Incremental: {name} {lead}, with {count} of {all} kernels compiled: {compiled}"
             ));
@@ -218,6 +226,16 @@ impl Edit<'_> {
             .chain(state.kernels.values().map(|it| &it.piece));
         let symbols =
             pieces::merge(pieces).ok_or(Whole::Because("two compiles differ in a variable"))?;
+        let names = BTreeSet::from_iter(
+            symbols
+                .iter()
+                .map(|it| &it.name)
+                .chain(&state.elided)
+                .map(String::as_str),
+        );
+        if !lowering.variables().is_subset(&names) {
+            return Err(Whole::Because("a variable is in none of the parts"));
+        }
         let text = pieces::write(&header, &symbols, Linkage::Own);
         let module = Module::parse(&text).map_err(|_| Whole::NOT_UNDERSTOOD)?;
         let tier = Tier {
@@ -353,7 +371,7 @@ impl Edit<'_> {
         self.runs.fetch_add(inputs.len(), Relaxed);
         match failures.is_empty() {
             true => Ok(std::mem::take(&mut *results.lock()).into_values().collect()),
-            false => Err(Whole::Because("a compiler or nvlink failed")),
+            false => Err(Whole::FAILED),
         }
     }
 

@@ -146,6 +146,10 @@ impl Parsed {
         })
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.indices.contains_key(name)
+    }
+
     pub fn kernels(&self) -> impl Iterator<Item = &Symbol> {
         self.symbols.iter().filter(|it| it.kind == Kind::Kernel)
     }

@@ -4,7 +4,7 @@ use std::fs;
 
 use cudakit_e2e::{Outcome, Project, copy_of_toolkit, kernel, toolkit};
 
-use crate::{assert_says, project_with, random_edits::assert_equivalent, report};
+use crate::{assert_says, project_with, random_edits::assert_equivalent, refusal, report};
 
 fn source(head: &str, a: &str) -> String {
     format!("{head}\n{}{}", kernel("a", a), kernel("b", "2002"))
@@ -101,6 +101,7 @@ fn what_cannot_be_compiled_apart_is_compiled_whole_and_the_timings_say_why() {
     for (head, settings, value, reason) in [
         (reader, "", "state()++", "static variable"),
         (table, "", "table()", "the address of a function"),
+        ("", "budget.registers = 64", "1002", "a budget"),
         ("", "flags = '-G'", "1002", "debug information"),
     ] {
         let outcome = edit(&built(head, settings), head, value);
@@ -110,6 +111,37 @@ fn what_cannot_be_compiled_apart_is_compiled_whole_and_the_timings_say_why() {
             &["Not incremental: a sm_80, since", reason],
         );
     }
+}
+
+#[test]
+fn what_the_lowered_source_leaves_out_is_not_missed() {
+    let head = |bits: &str| {
+        format!(
+            "constexpr float TAG = __builtin_bit_cast(float, {bits});\n\
+             template <int N> __device__ int sized[N];\n\
+             extern \"C\" __global__ void tags(float* out) {{ *out = TAG; }}\n\
+             extern \"C\" __global__ void sizes(int* out) {{ *out = sizeof(sized<2>); }}"
+        )
+    };
+    let mut project = built(&head("0x7fc00000u"), "");
+    let outcome = edit(&project, &head("0xffffffffu"), "1001");
+    assert_eq!(outcome.compiled("a").unwrap(), "tags");
+    assert_equivalent(&outcome, &project.build_afresh());
+}
+
+#[test]
+fn a_tier_that_the_command_built_does_not_end_incremental_builds() {
+    let project = built("", "");
+    report(
+        project.write("kernels/a.cu", source("", "1002")),
+        "build --out bundle",
+    );
+    assert_eq!(project.build().compiled("a"), None);
+    assert_eq!(edit(&project, "", "1003").compiled("a").unwrap(), "a");
+    assert_says(
+        &refusal(&project, "merge target/out/cudakit --out merged"),
+        &["built incrementally"],
+    );
 }
 
 #[test]

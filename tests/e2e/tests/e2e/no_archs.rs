@@ -5,6 +5,9 @@ use crate::{assert_says, library, refusal, report};
 #[test]
 fn every_tiers_kernels_get_launchers_and_the_result_passes_for_no_real_build() {
     let mut project = library();
+    let pair = "template <class T> struct Pair { T x, y; };\n\
+                extern \"C\" __global__ void h(Pair<float>* out) { out->x = 1; }";
+    project.write("kernels/hopper.cu", pair);
     let outline = project.set("CUDAKIT_ARCHS", "none").build();
     let kernels = &outline.area("a").interface.kernels;
     assert_eq!(
@@ -15,7 +18,12 @@ fn every_tiers_kernels_get_launchers_and_the_result_passes_for_no_real_build() {
     assert!(outline.runs().iter().all(|it| !it.starts_with("cubin")));
     assert_says(
         &outline.rust,
-        &[".without_device_code()", "fn newer", "fn h"],
+        &[
+            ".without_device_code()",
+            "fn newer",
+            "fn h",
+            "struct Pair_f32",
+        ],
     );
     assert_says(
         &report(&project, "inspect target/out/cudakit"),

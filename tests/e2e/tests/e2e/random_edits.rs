@@ -20,6 +20,7 @@ const SOURCE: &str = r#"#include <cassert>
 »constexpr int TILE = «4¦8»;
 constexpr int UNROLL = «1¦2»;
 constexpr int REGISTERS = «32¦40»;
+constexpr float TAG = __builtin_bit_cast(float, «0x7fc00000u¦0xffffffffu»);
 enum Mode { PLAIN = «1¦5», FANCY };
 typedef «int¦short¦float» Element;
 #pragma pack(push, «8¦1»)
@@ -66,6 +67,7 @@ extern "C" __global__ void shares(int* out) {
     __syncthreads();
     *out = common[1] + tick() * tick();
 }
+extern "C" __global__ void tags(float* out) { *out = TAG; }
 extern "C" __global__ void powers(double* out) { *out = pow(*out, «out[1]¦2.5»); }
 «¦extern "C" __global__ void added(double* out) { common[*(int*)out] = 1; *out = pow(out[1], *out) + common[2]; }»
 template <class T>

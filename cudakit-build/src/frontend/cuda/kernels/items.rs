@@ -79,7 +79,8 @@ impl<'a> Scanner<'a> {
                     at += 1;
                     // Inline PTX may name a function or a variable.
                     if line[..start].contains("__asm") {
-                        let words = line[start..at].split(|it: char| !it.is_alphanumeric() && it != '_');
+                        let words =
+                            line[start..at].split(|it: char| !it.is_alphanumeric() && it != '_');
                         self.item.words.extend(words.filter(|it| !it.is_empty()));
                     }
                 }

@@ -28,7 +28,7 @@ use crate::{
     project::is_of_project,
 };
 
-/// What the front end leaves of a source, as far as [`Kernels::of`] needs it.
+/// What the front end leaves of a source, as far as [`kernels`](Self::kernels) needs it.
 #[derive(Debug, Default)]
 pub(crate) struct Lowering {
     pub lowered: String,
@@ -66,6 +66,12 @@ impl Lowering {
         self.source = source::own_part(&self.source);
     }
 
+    /// The variables that the stub registers, so that the host can reach them.
+    pub fn variables(&self) -> BTreeSet<&str> {
+        let registered = self.stub.split("__shadow_var(").skip(1);
+        registered.filter_map(|it| it.split(',').next()).collect()
+    }
+
     /// There are none if the lowered source is not understood. If the compile `keeps_positions`, moving a
     /// line of a kernel changes it.
     pub fn kernels(&self, keeps_positions: bool) -> Option<Kernels> {
@@ -73,7 +79,7 @@ impl Lowering {
             items::split(&self.lowered)?,
             Source::new(&self.source, keeps_positions),
         );
-        let graph = Graph::new(&items, &source, &self.stub)?;
+        let graph = Graph::new(&items, &source, self.variables())?;
         let is_kernel =
             |it: &(usize, &Item)| it.1.has_body && it.1.specifiers.contains(&"__global__");
         let describe = |(at, item): (usize, &Item)| {
@@ -119,7 +125,7 @@ struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    fn new(items: &'a [Item<'a>], source: &Source, stub: &'a str) -> Option<Self> {
+    fn new(items: &'a [Item<'a>], source: &Source, registered: BTreeSet<&'a str>) -> Option<Self> {
         let mut defining = HashMap::<_, Vec<_>>::new();
         for (at, item) in items.iter().enumerate() {
             for &name in &item.names {
@@ -130,7 +136,6 @@ impl<'a> Graph<'a> {
             let found = item.words.iter().filter_map(|it| defining.get(it));
             found.flatten().copied().collect()
         };
-        let registered = stub.split("__shadow_var(").skip(1);
         Some(Self {
             items,
             digests: items
@@ -140,7 +145,7 @@ impl<'a> Graph<'a> {
             uses: items.iter().map(uses).collect(),
             nameless: Vec::from_iter((0..items.len()).filter(|&at| items[at].names.is_empty())),
             pragmas: Digest::of_value(&source.pragmas),
-            registered: registered.filter_map(|it| it.split(',').next()).collect(),
+            registered,
         })
     }
 
@@ -196,6 +201,15 @@ fn digest(item: &Item, source: &Source) -> Option<Digest> {
     }
     let mut hasher = blake3::Hasher::new();
     hasher.update(&item.text);
+    if source.keeps_positions {
+        hasher.update(Digest::of_value(&item.places).as_ref());
+    }
+    // The C spells every NaN alike, whatever its sign and its payload, and its constant may be anywhere.
+    if spans.keys().any(|it| is_of_project(it))
+        && item.words.iter().any(|it| it.starts_with("__builtin_nan"))
+    {
+        hasher.update(source.whole_digest().as_ref());
+    }
     for (file, (first, last)) in spans {
         match source.digest(file, first..=last) {
             Some(digest) => _ = hasher.update(digest.as_ref()),

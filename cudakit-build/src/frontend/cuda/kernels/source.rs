@@ -1,6 +1,6 @@
 //! The lines of a preprocessed source, by the file and the number that its markers give them.
 
-use std::{collections::HashMap, ops::RangeInclusive};
+use std::{cell::OnceCell, collections::BTreeMap, ops::RangeInclusive};
 
 use crate::{cache::Digest, frontend::cuda::text::Marker};
 
@@ -22,11 +22,12 @@ pub(super) struct Source<'a> {
     /// Where in the text each line of code starts, in order.
     starts: Vec<(usize, Place<'a>)>,
     /// The lines of each file that is not the toolkit's or the system's, in the order of their numbers.
-    own: HashMap<&'a str, Vec<(u32, &'a str)>>,
+    own: BTreeMap<&'a str, Vec<(u32, &'a str)>>,
     /// The pragmas of those files that may concern any code after them, such as `pack`.
     pub pragmas: Vec<&'a str>,
     /// Whether the line and the column of code count, as they do with line information.
-    keeps_positions: bool,
+    pub keeps_positions: bool,
+    whole: OnceCell<Digest>,
 }
 
 impl<'a> Source<'a> {
@@ -72,6 +73,14 @@ impl<'a> Source<'a> {
     pub fn place_of(&self, offset: usize) -> Option<Place<'a>> {
         let after = self.starts.partition_point(|it| it.0 <= offset);
         Some(self.starts[after.checked_sub(1)?].1)
+    }
+
+    /// Covers all the code of the project's files.
+    pub fn whole_digest(&self) -> Digest {
+        let of_file = |file: &&str| self.digest(file, 0..=u32::MAX);
+        *self
+            .whole
+            .get_or_init(|| Digest::of_value(Vec::from_iter(self.own.keys().map(of_file))))
     }
 
     /// Covers the code in these `lines` of one of the project's files, and in those before them that
