@@ -22,7 +22,9 @@ pub fn run(shared: &Path) -> Result {
                 ("CUDAKIT_ARCHS", "90"),
                 ("CUDAKIT_INCREMENTAL", incremental),
             ];
-            consumer.build(what, consumer.cargo("build").envs(variables))
+            let mut cargo = consumer.cargo("build");
+            cargo.env("CUDAKIT_CACHE_DIR", shared.join("edit-cache"));
+            consumer.build(what, cargo.envs(variables))
         };
 
     let ours = corpus::checkout(shared, &sources, "edited", Tool::Cudakit)?;

@@ -32,7 +32,7 @@ pub(super) struct State {
     pub isa: PtxIsa,
     pub kernels: BTreeMap<String, Kept>,
     pub files: Files,
-    /// The variables that the whole build's stub registers and its PTX lacks.
+    /// The variables that the whole build's lowered source has and its PTX lacks.
     pub elided: Vec<String>,
 }
 

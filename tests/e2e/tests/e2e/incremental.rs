@@ -98,7 +98,10 @@ fn what_cannot_be_compiled_apart_is_compiled_whole_and_the_timings_say_why() {
     let reader = "__device__ int& state() { static int it = 7; return it; }\n\
                   __global__ void reader(int* out) { *out = state(); }";
     let table = "__device__ int one() { return 1; }\n__device__ int (*table)() = one;";
+    let sized = "template <int N> __device__ int sized[N];\n\
+                 __global__ void sizes(int* out) { *out = sizeof(sized<2>); }";
     for (head, settings, value, reason) in [
+        (sized, "", "1002", "a variable is in none"),
         (reader, "", "state()++", "static variable"),
         (table, "", "table()", "the address of a function"),
         ("", "budget.registers = 64", "1002", "a budget"),
@@ -114,13 +117,11 @@ fn what_cannot_be_compiled_apart_is_compiled_whole_and_the_timings_say_why() {
 }
 
 #[test]
-fn what_the_lowered_source_leaves_out_is_not_missed() {
+fn a_change_of_a_nans_payload_is_not_missed() {
     let head = |bits: &str| {
         format!(
             "constexpr float TAG = __builtin_bit_cast(float, {bits});\n\
-             template <int N> __device__ int sized[N];\n\
-             extern \"C\" __global__ void tags(float* out) {{ *out = TAG; }}\n\
-             extern \"C\" __global__ void sizes(int* out) {{ *out = sizeof(sized<2>); }}"
+             extern \"C\" __global__ void tags(float* out) {{ *out = TAG; }}"
         )
     };
     let mut project = built(&head("0x7fc00000u"), "");

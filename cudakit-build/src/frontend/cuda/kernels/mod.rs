@@ -66,10 +66,21 @@ impl Lowering {
         self.source = source::own_part(&self.source);
     }
 
-    /// The variables that the stub registers, so that the host can reach them.
+    /// The variables in global or constant memory that have a name outside any function.
     pub fn variables(&self) -> BTreeSet<&str> {
-        let registered = self.stub.split("__shadow_var(").skip(1);
-        registered.filter_map(|it| it.split(',').next()).collect()
+        let is_variable =
+            |line: &&str| line.starts_with("static ") && line.contains(" __var_used__ ");
+        let declarations = self
+            .lowered
+            .split('\n')
+            .filter(is_variable)
+            .filter_map(items::split)
+            .flatten();
+        let lasting = declarations.filter(|it| !it.specifiers.contains(&"__shared__"));
+        let names = lasting.filter_map(|it| it.names.last().copied());
+        names
+            .filter(|it| !it.starts_with("_ZZ") && !it.starts_with("__"))
+            .collect()
     }
 
     /// There are none if the lowered source is not understood. If the compile `keeps_positions`, moving a
@@ -79,7 +90,7 @@ impl Lowering {
             items::split(&self.lowered)?,
             Source::new(&self.source, keeps_positions),
         );
-        let graph = Graph::new(&items, &source, self.variables())?;
+        let graph = Graph::new(&items, &source, &self.stub)?;
         let is_kernel =
             |it: &(usize, &Item)| it.1.has_body && it.1.specifiers.contains(&"__global__");
         let describe = |(at, item): (usize, &Item)| {
@@ -125,7 +136,7 @@ struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    fn new(items: &'a [Item<'a>], source: &Source, registered: BTreeSet<&'a str>) -> Option<Self> {
+    fn new(items: &'a [Item<'a>], source: &Source, stub: &'a str) -> Option<Self> {
         let mut defining = HashMap::<_, Vec<_>>::new();
         for (at, item) in items.iter().enumerate() {
             for &name in &item.names {
@@ -136,6 +147,7 @@ impl<'a> Graph<'a> {
             let found = item.words.iter().filter_map(|it| defining.get(it));
             found.flatten().copied().collect()
         };
+        let registered = stub.split("__shadow_var(").skip(1);
         Some(Self {
             items,
             digests: items
@@ -145,7 +157,7 @@ impl<'a> Graph<'a> {
             uses: items.iter().map(uses).collect(),
             nameless: Vec::from_iter((0..items.len()).filter(|&at| items[at].names.is_empty())),
             pragmas: Digest::of_value(&source.pragmas),
-            registered,
+            registered: registered.filter_map(|it| it.split(',').next()).collect(),
         })
     }
 
