@@ -128,8 +128,11 @@ impl Phase {
         };
         let means = HashMap::<_, _>::from_iter(self.worked.keys().map(|&it| (it, mean(Some(it)))));
         let of_all = mean(None);
+        // Cubins and host code come last, so none may have been timed for most of a long build.
+        // In CUTLASS's kernels each takes about an eighth as long as a tier.
+        let guess = |stage| Some(of_all? / if stage == Stage::Ptx { 1 } else { 8 });
         let expected = |task: &Task, before: Option<Duration>| {
-            before.or(*means.get(&task.stage).unwrap_or(&of_all))
+            before.or(*means.get(&task.stage).unwrap_or(&guess(task.stage)))
         };
         let waiting = self.waiting.iter().map(|(task, it)| expected(task, *it));
         let running = self.running.iter().map(|(task, &(before, started))| {
@@ -210,5 +213,13 @@ mod tests {
         let line = progress.status().to_string();
         let expected = "compile: 2 of 7 done, about 12 min left; running b (ptx sm_80, ";
         assert!(line.starts_with(expected), "{line}");
+    }
+
+    #[test]
+    fn host_code_that_is_not_yet_timed_counts_for_less_than_a_tier() {
+        let (progress, stage) = (Progress::default(), Stage::Host);
+        progress.expect(Task { stage, ..task("a") }, None);
+        progress.finish(&task("a"), Some(Duration::from_secs(80)));
+        assert_eq!(progress.status().seconds_left, Some(10));
     }
 }
