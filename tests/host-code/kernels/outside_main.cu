@@ -10,6 +10,7 @@ static void ask(const char* when) {
     cudaMalloc(&device, sizeof result);
     answer<<<1, 1>>>(device);
     cudaMemcpy(&result, device, sizeof result, cudaMemcpyDeviceToHost);
+    cudaFree(device);
     printf("%s main: %d, %s\n", when, result, cudaGetErrorName(cudaGetLastError()));
     fflush(stdout);
 }

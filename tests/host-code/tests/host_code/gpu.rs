@@ -112,6 +112,8 @@ fn eight_threads_launch_at_once_from_the_first_load_on() {
             let (gpu, sum, start) = (&gpu, &sum, &start);
             scope.spawn(move || {
                 let (stream, sum) = (gpu.context().new_stream().unwrap(), address(sum));
+                // The sanitizer does not take the host's wait as ordering this stream after the allocation.
+                stream.join(gpu.stream()).unwrap();
                 start.wait();
                 for _ in 0..1000 {
                     assert_eq!(
