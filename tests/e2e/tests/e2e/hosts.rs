@@ -74,7 +74,7 @@ fn the_quick_start_fetches_the_oldest_release_that_works_and_no_other() {
 
     // The rest of this machine is not fit for GCC 16, so only the choice is seen.
     imitate_gcc(&mut project, 16);
-    assert_says(&project.fail(), &["CUDA 13.4 was not found"]);
+    assert_says(&project.fail(), &["CUDA 13.4 is not in the cache"]);
 }
 
 #[test]
