@@ -60,14 +60,10 @@ fn signatures_that_the_front_end_cuts_short_without_a_word_are_refused() {
 
 #[test]
 fn a_passing_failure_of_ptxas_is_not_taken_for_the_need_of_a_newer_isa() {
-    let wrapper = "case $1 in *ptxas) mkdir \"$0.once\" 2>/dev/null && \
+    // It fails twice, since a compiler that lacked memory runs once more.
+    let wrapper = "case $1 in *ptxas) (mkdir \"$0.once\" || mkdir \"$0.twice\") 2>/dev/null && \
                    echo 'ptxas fatal   : Memory allocation failure' >&2 && exit 255;; esac; exec \"$@\"";
-    let mut project = project_with(&source(1));
-    let wrapper = project.write_script(project.outside("wrapper"), wrapper);
-    // A compiler that lacked memory runs again, so this build succeeds.
-    let built = project.set("CUDAKIT_WRAPPER", wrapper).build();
-    assert!(project.outside("wrapper.once").exists());
-    built.assert_same(&project.unset("CUDAKIT_WRAPPER").build_afresh());
+    assert_recovers(wrapper, "Memory allocation failure");
 }
 
 #[test]

@@ -179,7 +179,10 @@ fn cmakes_words_stand_for_the_toolkits_architectures() {
         assert_eq!(Vec::from_iter(cubins).join(" "), archs);
     }
     let said = project.write("cudakit.toml", "archs = 'all'").fail();
-    assert_says(&said, &["in a variable", "CUDAKIT_ARCHS=all"]);
+    assert_says(
+        &said,
+        &["works only on its own, and in a variable: CUDAKIT_ARCHS=all"],
+    );
 }
 
 #[test]
