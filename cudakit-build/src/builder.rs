@@ -12,6 +12,9 @@ use crate::{
     support::words,
 };
 
+/// What errors blame for a setting that was given here.
+const PLACE: &str = "the build script";
+
 /// A build of a package's kernels, for a build script that needs more than [`build`](crate::build).
 ///
 /// It starts from `cudakit.toml`, if there is one, and each setting has the name of its key there.
@@ -176,7 +179,7 @@ macro_rules! common_settings {
         /// Keeps the first problem for `run` to report.
         fn check<T>(&mut self, result: Result<T, Problem>) -> Option<T> {
             result
-                .map_err(|problem| self.error.get_or_insert(problem.at("the build script")))
+                .map_err(|problem| self.error.get_or_insert(problem.at(PLACE)))
                 .ok()
         }
     };
@@ -401,6 +404,27 @@ impl Area {
     /// Sets the folder that the area's command runs in, instead of the package's.
     pub fn directory(mut self, folder: impl AsRef<Path>) -> Self {
         self.config.directory = Some(Location::literal(folder.as_ref()));
+        self
+    }
+
+    /// Gives a kernel of the area's C++ source a contract, as `#pragma cudakit contract` would, and so a safe
+    /// launcher. `kernel` may be a template's name, and a `*` in it stands for any text.
+    ///
+    /// A contract is your promise that the kernel is sound whenever its clauses hold.
+    pub fn contract(mut self, kernel: impl Display, clauses: impl Display) -> Self {
+        let annotations = &mut self.config.annotations;
+        let given = annotations.contract(&kernel.to_string(), &clauses.to_string(), PLACE.into());
+        self.check(given);
+        self
+    }
+
+    /// Gives Rust a constant or a macro of the area's C++ source, as `#pragma cudakit export` at its end would.
+    pub fn export(mut self, name: impl Display) -> Self {
+        let given = self
+            .config
+            .annotations
+            .export(&name.to_string(), PLACE.into());
+        self.check(given);
         self
     }
 

@@ -143,7 +143,9 @@ pub use {
     graph::{Graph, GraphUpdate, Recorder, UpdateRefusal},
     launch::{
         AreaLaunchers, Kernel, Launch, Variable,
-        arg::{Aliased, Arg, Args, Buffer, BufferMut, Handle, Null, Ptr, PtrMut},
+        arg::{
+            Aliased, Arg, Args, Borrows, Buffer, BufferMut, Handle, Measured, Null, Ptr, PtrMut,
+        },
     },
     libraries::{Conv2d, ExtraSymbols, LibraryPolicy, Math, Profile, Sgemm, SgemmBatched, symbols},
     memory::DeviceAddress,
@@ -182,8 +184,12 @@ pub mod __private {
     pub use crate::{
         __cudakit_host_code as host_code, __cudakit_launchers as launchers,
         __cudakit_value as value,
-        launch::{Launchers, arg::split},
+        launch::{
+            Instance, Launchers,
+            arg::{Borrowed, split},
+        },
         module::area::{Image, KernelInfo, VariableInfo},
+        types::twins,
     };
 }
 

@@ -1,4 +1,7 @@
-// y = a * x + y
+#include <climits>
+
+/// Adds `a * x` to `y`.
+#pragma cudakit contract threads(n) len(x, n) len(y, n)
 extern "C" __global__ void axpy(float a, const float* x, float* y, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n) y[i] = a * x[i] + y[i];
@@ -13,7 +16,11 @@ struct Shape {
     int columns;
 };
 
-// c = a * b, in blocks of TILE x TILE threads that share their tiles of a and b.
+/// `c = a * b`, in blocks of threads that share their tiles of `a` and `b`.
+#pragma cudakit contract threads(shape.columns, shape.rows) block(TILE, TILE)
+#pragma cudakit contract len(a, shape.rows * shape.inner) len(b, shape.inner * shape.columns)
+#pragma cudakit contract len(c, shape.rows * shape.columns)
+#pragma cudakit contract require(max(max(len(a), len(b)), len(c)) <= INT_MAX - TILE)  // Indices are ints.
 extern "C" __global__ void __launch_bounds__(TILE * TILE)
 matmul(const float* a, const float* b, float* c, Shape shape) {
     __shared__ float a_tile[TILE][TILE];

@@ -1,7 +1,8 @@
-// Both kernels take any grid, in blocks of whole warps.
-
 constexpr unsigned ALL_LANES = 0xffffffff;
 constexpr int WARP = 32;
+constexpr int BLOCK = 8 * WARP;
+// Each thread loops, so the grid need not grow with the input.
+constexpr int MAX_BLOCKS = 1024;
 
 // The sum over the warp, in its first lane.
 template <typename T>
@@ -12,7 +13,8 @@ __device__ T shuffle_sum(T value) {
     return value;
 }
 
-// Adds the sum of x to *total.
+/// Adds the sum of `x` to `*total`.
+#pragma cudakit contract grid(min(ceil_div(n, BLOCK), MAX_BLOCKS)) block(BLOCK) len(x, n) len(total, 1)
 extern "C" __global__ void sum(const float* x, size_t n, float* total) {
     __shared__ float warps[WARP];
     float value = 0;
@@ -28,7 +30,8 @@ extern "C" __global__ void sum(const float* x, size_t n, float* total) {
     }
 }
 
-// Adds the number of elements of x above `threshold` to *count.
+/// Adds the number of elements of `x` above `threshold` to `*count`.
+#pragma cudakit contract grid(min(ceil_div(n, BLOCK), MAX_BLOCKS)) block(BLOCK) len(x, n) len(count, 1)
 extern "C" __global__ void count_above(const float* x, size_t n, float threshold, unsigned* count) {
     unsigned found = 0;
     for (size_t i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) {
@@ -41,4 +44,18 @@ extern "C" __global__ void count_above(const float* x, size_t n, float threshold
     found = shuffle_sum(found);
 #endif
     if (threadIdx.x % WARP == 0) atomicAdd(count, found);
+}
+
+#pragma cudakit export WARP
+
+/// The sum of each row of `x`, with a warp for each row.
+#pragma cudakit instances T(float, double) COLUMNS(64, 128)
+#pragma cudakit contract grid(rows) block(WARP) len(x, rows * COLUMNS) len(sums, rows)
+template <typename T, int COLUMNS>
+__global__ void row_sums(const T* x, T* sums, int rows) {
+    const T* row = x + size_t(blockIdx.x) * COLUMNS;
+    T value = 0;
+    for (int column = threadIdx.x; column < COLUMNS; column += WARP) value += row[column];
+    value = shuffle_sum(value);
+    if (threadIdx.x == 0) sums[blockIdx.x] = value;
 }

@@ -1,6 +1,9 @@
 //! A few CUDA kernels, each launched once and checked against the CPU.
+//!
+//! Each kernel has a contract, so its launcher is safe: it works out the launch's shape, and refuses a
+//! buffer that is too short.
 
-use cudakit::{Gpu, Launch};
+use cudakit::Gpu;
 
 /// What `build.rs` made of the files in `kernels/`.
 pub mod kernels {
@@ -10,6 +13,9 @@ pub mod kernels {
 /// A result, or any error.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+/// The length of a row in [`row_sums`]: two elements for each thread.
+pub const COLUMNS: i32 = 2 * kernels::reduce::WARP;
+
 /// Checks `y = a * x + y`.
 pub fn axpy(gpu: &Gpu, math: &kernels::Math) -> Result {
     let n = 100_003;
@@ -17,17 +23,7 @@ pub fn axpy(gpu: &Gpu, math: &kernels::Math) -> Result {
     let device_x = gpu.stream().clone_htod(&x)?;
     let mut device_y = gpu.stream().clone_htod(&y)?;
 
-    // SAFETY: both buffers have `n` elements, and the kernel touches no others.
-    unsafe {
-        math.axpy(
-            gpu,
-            Launch::linear(n),
-            2.0,
-            &device_x,
-            &mut device_y,
-            n as i32,
-        )
-    }?;
+    math.axpy(gpu, 2.0, &device_x, &mut device_y, n as i32)?;
 
     let expected = x.iter().zip(&y).map(|(x, y)| 2.0 * x + y);
     compare(&gpu.stream().clone_dtoh(&device_y)?, expected)
@@ -41,14 +37,12 @@ pub fn matmul(gpu: &Gpu, math: &kernels::Math) -> Result {
     let device_b = gpu.stream().clone_htod(&b)?;
     let mut device_c = gpu.stream().alloc_zeros(rows * columns)?;
 
-    let launch = Launch::covering((columns, rows), (16, 16));
     let shape = kernels::math::Shape {
         rows: rows as i32,
         inner: inner as i32,
         columns: columns as i32,
     };
-    // SAFETY: the buffers have the sizes in `shape`, and a block is one tile.
-    unsafe { math.matmul(gpu, launch, &device_a, &device_b, &mut device_c, shape) }?;
+    math.matmul(gpu, &device_a, &device_b, &mut device_c, shape)?;
 
     let expected = (0..rows * columns).map(|at| {
         let (row, column) = (at / columns, at % columns);
@@ -65,9 +59,7 @@ pub fn sum(gpu: &Gpu, reduce: &kernels::Reduce) -> Result {
     let device_x = gpu.stream().clone_htod(&x)?;
     let mut total = gpu.stream().alloc_zeros(1)?;
 
-    let launch = Launch::new(gpu.attributes().multiprocessors(), 256);
-    // SAFETY: the kernel reads `x.len()` elements and writes one, and a block is whole warps.
-    unsafe { reduce.sum(gpu, launch, &device_x, x.len(), &mut total) }?;
+    reduce.sum(gpu, &device_x, x.len(), &mut total)?;
 
     compare(&gpu.stream().clone_dtoh(&total)?, [x.iter().sum()])
 }
@@ -78,12 +70,30 @@ pub fn count_above(gpu: &Gpu, reduce: &kernels::Reduce) -> Result {
     let device_x = gpu.stream().clone_htod(&x)?;
     let mut count = gpu.stream().alloc_zeros(1)?;
 
-    let launch = Launch::by_occupancy(x.len());
-    // SAFETY: the kernel reads `x.len()` elements and writes one, and a block is whole warps.
-    unsafe { reduce.count_above(gpu, launch, &device_x, x.len(), 2.5, &mut count) }?;
+    reduce.count_above(gpu, &device_x, x.len(), 2.5, &mut count)?;
 
     let expected = x.iter().filter(|&&x| x > 2.5).count();
     compare(&gpu.stream().clone_dtoh(&count)?, [expected as u32])
+}
+
+/// Checks a template's instance for `T`, in code that is generic over it.
+pub fn row_sums<T>(gpu: &Gpu, reduce: &kernels::Reduce) -> Result
+where
+    T: kernels::reduce::RowSums<COLUMNS> + From<f32> + PartialEq + std::fmt::Debug,
+{
+    let rows = 77;
+    let x = numbers(rows * COLUMNS as usize, 7);
+    let device_x = gpu
+        .stream()
+        .clone_htod(&Vec::from_iter(x.iter().map(|&it| T::from(it))))?;
+    let mut sums = gpu.stream().alloc_zeros::<T>(rows)?;
+
+    reduce.row_sums::<T, COLUMNS>(gpu, &device_x, &mut sums, rows as i32)?;
+
+    let expected = x
+        .chunks(COLUMNS as usize)
+        .map(|row| T::from(row.iter().sum()));
+    compare(&gpu.stream().clone_dtoh(&sums)?, expected)
 }
 
 /// Scattered whole numbers from -8 to 7, so that sums are exact in any order.
@@ -112,6 +122,8 @@ mod tests {
         axpy(&gpu, &math)?;
         matmul(&gpu, &math)?;
         sum(&gpu, &reduce)?;
-        count_above(&gpu, &reduce)
+        count_above(&gpu, &reduce)?;
+        row_sums::<f32>(&gpu, &reduce)?;
+        row_sums::<f64>(&gpu, &reduce)
     }
 }

@@ -49,6 +49,7 @@ fn run(gpu: &Gpu) -> Result {
         ("matmul", kernels_example::matmul(gpu, &math)),
         ("sum", kernels_example::sum(gpu, &reduce)),
         ("count_above", kernels_example::count_above(gpu, &reduce)),
+        ("row_sums", kernels_example::row_sums::<f64>(gpu, &reduce)),
     ] {
         outcome.map_err(|error| format!("{kernel}: {error}"))?;
         println!("  {kernel} matches the CPU");

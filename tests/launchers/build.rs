@@ -23,6 +23,8 @@ fn main() -> Result<(), Error> {
             println!("cargo::rustc-env={variable}_USED=1");
         }
     }
+    let changed = kernels().name("changed").sources(["kernels/contracts.cu"]);
+    changed.define("WARP_COUNT", 2).archs([90]).run()?;
 
     let names = Build::new().name("names").sources(["names/*.cu"]);
     let add = |build: Build, name| build.area(Area::new(name).source("names/type.cu"));

@@ -26,8 +26,10 @@ pub(super) fn plain(text: &str) -> String {
     {
         return text.to_owned();
     }
-    let is_kept =
-        |it: char| it == ' ' || it.is_alphanumeric() || (it.is_ascii_graphic() && it != '`');
+    // rustc refuses the marks that change the direction of text.
+    let is_kept = |it: char| {
+        !it.is_control() && !matches!(it, '`' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
     text.chars()
         .map(|it| if is_kept(it) { it } else { '?' })
         .collect()
@@ -54,4 +56,32 @@ pub(super) fn prose(text: &str) -> String {
         }
     }
     markdown
+}
+
+/// The lines of Markdown that show an author's comment. Its code blocks are plain text, so none is a
+/// doctest, and all else is [`prose`] without indentation, so it has no link, heading or HTML.
+pub(super) fn comment(text: &str) -> Vec<String> {
+    const FENCE: &str = "```";
+
+    let (mut lines, mut is_fenced, mut is_code) = (Vec::<String>::new(), false, false);
+    for line in text.lines().map(|it| it.replace('\t', "    ")) {
+        let is_fence = [FENCE, "~~~", "@code", "@endcode", "\\code", "\\endcode"]
+            .iter()
+            .any(|it| line.trim_start().starts_with(it));
+        let starts_block = is_code || lines.last().is_none_or(String::is_empty);
+        is_fenced ^= is_fence;
+        let wants_code = is_fenced || (!is_fence && starts_block && line.starts_with("    "));
+        if wants_code != is_code {
+            lines.push(format!("{FENCE}{}", if wants_code { "text" } else { "" }));
+            is_code = wants_code;
+        }
+        match (is_fence, is_code) {
+            (true, _) => {}
+            (_, true) => lines.push(plain(&line)),
+            // Five spaces after the mark of a list would start a code block.
+            (_, false) => lines.push(prose(&Vec::from_iter(line.split_whitespace()).join(" "))),
+        }
+    }
+    lines.extend(is_code.then(|| FENCE.into()));
+    lines
 }

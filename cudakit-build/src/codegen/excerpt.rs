@@ -7,6 +7,7 @@ use cudakit_core::{bundle::Area, interface::Kernel};
 use super::{
     host, launchers,
     methods::{self, Subject},
+    names::Namespaces,
     scope::Scope,
 };
 
@@ -27,11 +28,12 @@ pub(crate) fn launchers(area: &Area) -> Vec<Launcher<'_>> {
     let reserved = area.host.as_ref().map(|_| host::MODULE);
     let scope = Scope::new(area, reserved.as_slice());
     let values = BTreeSet::from([&*scope.launchers, &*scope.table]);
-    let mut methods = methods::list(&area.interface);
+    let mut methods = methods::list(&area.interface, &mut Namespaces::default());
     methods.retain(|it| matches!(it.subject, Subject::Kernel(_)));
     let launchers = methods.into_iter().map(|method| {
         let mut rust = String::new();
-        launchers::write_impl(&mut rust, &scope, &values, std::slice::from_ref(&method));
+        let body = launchers::methods(&scope, &values, std::slice::from_ref(&method));
+        launchers::write_impl(&mut rust, &scope, &body);
         let kernels = &area.interface.kernels;
         Launcher {
             area,

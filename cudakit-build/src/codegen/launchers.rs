@@ -1,27 +1,26 @@
-//! An area's struct, with a method for each kernel and each variable.
+//! An area's struct, with a method for each kernel, template, variable and constant.
 
 use std::collections::BTreeSet;
 
 use cudakit_core::{
-    bundle::{Artifact, Language},
-    interface::{Kernel, Type, Variable},
+    bundle::Artifact,
+    interface::{Kernel, Variable},
     target::{PtxTier, TierSet},
 };
 
 use super::{
+    Items,
     code::{ALLOW, emit, plain, prose, span},
+    kernel::{Launcher, param_names, spell_subject},
     language,
-    methods::{self, Method, Subject},
-    names::{self, Taken},
+    methods::{Method, Subject},
+    names,
     scope::{Place, Scope},
 };
 
-/// Names that a parameter cannot have: the launcher's own, and those that are patterns.
-const NOT_PARAMS: [&str; 6] = ["queue", "launch", "None", "Some", "Ok", "Err"];
-
-/// `values` are the structs and statics in scope, which a parameter cannot hide either.
-pub(super) fn write(out: &mut String, scope: &Scope<'_>, values: &BTreeSet<&str>) {
-    let (name, interface) = (&scope.launchers, scope.interface());
+/// `values` are the structs and statics in scope, which a parameter cannot hide.
+pub(super) fn write(out: &mut String, scope: &Scope<'_>, items: &Items, values: &BTreeSet<&str>) {
+    let name = &scope.launchers;
     emit!(
         out,
         "\n/// The kernels of {}, loaded on one GPU.",
@@ -41,26 +40,41 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, values: &BTreeSet<&str>
         scope.table
     );
 
-    let methods = methods::list(interface);
-    if methods.is_empty() {
-        return;
+    let mut body = methods(scope, values, &items.methods);
+    items
+        .templates
+        .iter()
+        .for_each(|it| it.write_launchers(&mut body, scope, values));
+    items
+        .constants
+        .iter()
+        .for_each(|it| it.write_method(&mut body, scope));
+    if !body.is_empty() {
+        emit!(out, "\n{ALLOW}");
+        write_impl(out, scope, &body);
     }
-    emit!(out, "\n{ALLOW}");
-    write_impl(out, scope, values, &methods);
 }
 
-/// Writes an `impl` block of the area's struct that holds `methods`.
-pub(super) fn write_impl(
-    out: &mut String,
+/// Writes an `impl` block of the area's struct around `body`.
+pub(super) fn write_impl(out: &mut String, scope: &Scope<'_>, body: &str) {
+    emit!(
+        out,
+        "impl {} {{\n{}}}",
+        scope.launchers,
+        body.trim_start_matches('\n')
+    );
+}
+
+/// The text of `methods`.
+pub(super) fn methods(
     scope: &Scope<'_>,
     values: &BTreeSet<&str>,
     methods: &[Method<'_>],
-) {
+) -> String {
     let mut writer = Writer {
         out: String::new(),
         scope,
         values,
-        language: scope.area.origin.language,
         tiers: scope.area.artifacts.iter().map(Artifact::tier).collect(),
     };
     for method in methods {
@@ -69,12 +83,7 @@ pub(super) fn write_impl(
             Subject::Variable(variable) => writer.variable(variable, method),
         }
     }
-    emit!(
-        out,
-        "impl {} {{\n{}}}",
-        scope.launchers,
-        writer.out.trim_start_matches('\n')
-    );
+    writer.out
 }
 
 struct Writer<'a> {
@@ -82,125 +91,51 @@ struct Writer<'a> {
     scope: &'a Scope<'a>,
     values: &'a BTreeSet<&'a str>,
     tiers: BTreeSet<PtxTier>,
-    language: Language,
 }
 
 impl Writer<'_> {
     fn kernel(&mut self, kernel: &Kernel, method: &Method<'_>) {
-        let names = self.param_names(kernel);
-        emit!(self.out, "\n    /// Launches {}.", span(&kernel.name));
-        self.declaration(&language::kernel(self.language, kernel), &method.tiers);
-        if self.language == Language::Ptx && !kernel.params.is_empty() {
-            emit!(
-                self.out,
-                "    ///\n    /// Only its PTX is known. That has no names, and does not tell a pointer from an integer."
-            );
-        }
-        for (param, name) in kernel.params.iter().zip(&names) {
-            if let Some(reason) = self.scope.fallback(&param.ty) {
-                let takes = match (&param.ty, self.scope.interface().layout(&param.ty)) {
-                    (Type::Opaque { .. }, Some(it)) => {
-                        format!("any argument of {} bytes", it.size())
-                    }
-                    _ => "an untyped pointer".into(),
-                };
-                emit!(
-                    self.out,
-                    "    ///\n    /// `{name}` takes {takes}: {}.",
-                    prose(&reason)
-                );
-            }
-        }
-        let (index, method) = (index(method, "kernel"), &method.name);
-        let out = &mut self.out;
-        emit!(out, "    ///\n    /// # Safety");
-        emit!(
-            out,
-            "    /// So launched, the kernel must keep to its buffers, leave valid values in them, and not race."
+        let scope = self.scope;
+        let declaration = self.declaration(
+            &language::kernel(scope.area.origin.language, kernel),
+            &method.tiers,
         );
-        alias(out, &kernel.name, method);
-        emit!(out, "    pub unsafe fn {method}<Q: __cudakit::Queue>(");
-        emit!(
-            out,
-            "        &self,\n        queue: &Q,\n        launch: __cudakit::Launch,"
+        let launcher = Launcher {
+            scope,
+            kernel,
+            names: param_names(kernel, self.values),
+            types: Vec::from_iter(
+                kernel
+                    .params
+                    .iter()
+                    .map(|it| spell_subject(scope, &it.ty, Place::Outside)),
+            ),
+            index: index(method, "kernel"),
+            template: None,
+        };
+        let description = format!("    /// Launches {}.\n{declaration}", span(&kernel.name));
+        let alias = alias(&kernel.name, &method.name);
+        launcher.write(
+            &mut self.out,
+            &method.name,
+            method.unchecked.as_deref(),
+            &description,
+            &alias,
         );
-        let (mut args, mut splits) = (Vec::new(), String::new());
-        for (param, name) in kernel.params.iter().zip(&names) {
-            let ty = match &param.ty {
-                Type::Pointer { mutable, to } => {
-                    let access = if *mutable { "PtrMut" } else { "Ptr" };
-                    format!(
-                        "impl __cudakit::{access}<{}, Q>",
-                        self.scope.pointee(to, Place::Outside)
-                    )
-                }
-                Type::Slice { mutable, of } => {
-                    let access = if *mutable { "BufferMut" } else { "Buffer" };
-                    let element = self.scope.pointee(of, Place::Outside);
-                    emit!(
-                        out,
-                        "        {name}: impl __cudakit::{access}<{element}, Q>,"
-                    );
-                    emit!(
-                        splits,
-                        "        let mut {name} = __cudakit::__private::split({name});"
-                    );
-                    args.push(format!("&mut {name}.0, &mut {name}.1"));
-                    continue;
-                }
-                ty @ Type::Handle(_) => {
-                    let ty = self.scope.spell(ty, Place::Outside);
-                    format!("impl __cudakit::Handle<{ty}, Q>")
-                }
-                Type::Opaque { .. } => "impl __cudakit::Arg<Q>".into(),
-                ty => self.scope.spell(ty, Place::Outside),
-            };
-            if matches!(param.ty, Type::Scalar(it) if !it.is_primitive()) {
-                emit!(out, "        {name}: impl __core::convert::Into<{ty}>,");
-                args.push(format!("&mut {name}.into()"));
-            } else {
-                emit!(out, "        mut {name}: {ty},");
-                args.push(format!("&mut {name}"));
-            }
-        }
-        emit!(
-            out,
-            "    ) -> __core::result::Result<(), __cudakit::KernelError> {{"
-        );
-        emit!(
-            out,
-            "{splits}        unsafe {{ self.0.launch({index}, queue, launch, [{}]) }}",
-            args.join(", ")
-        );
-        emit!(out, "    }}");
-    }
-
-    fn param_names(&self, kernel: &Kernel) -> Vec<String> {
-        let mut taken = Taken::default();
-        let names = kernel.params.iter().enumerate().map(|(index, param)| {
-            let mut name = match param.name.as_str() {
-                "" => format!("arg{index}"),
-                name => names::identifier(name, &NOT_PARAMS),
-            };
-            loop {
-                name = taken.add(name);
-                if !self.values.contains(name.as_str()) {
-                    return name;
-                }
-                name.push('_');
-            }
-        });
-        names.collect()
     }
 
     fn variable(&mut self, variable: &Variable, method: &Method<'_>) {
+        let declaration = self.declaration(
+            &language::variable(self.scope.area.origin.language, variable),
+            &method.tiers,
+        );
+        let out = &mut self.out;
         emit!(
-            self.out,
+            out,
             "\n    /// The variable {} of this module.",
             span(&variable.name)
         );
-        self.declaration(&language::variable(self.language, variable), &method.tiers);
-        let out = &mut self.out;
+        out.push_str(&declaration);
         if !variable.mutable {
             emit!(
                 out,
@@ -212,7 +147,7 @@ impl Writer<'_> {
         }
         let (index, method) = (index(method, "variable"), &method.name);
         let ty = self.scope.spell(&variable.ty, Place::Outside);
-        alias(out, &variable.name, method);
+        out.push_str(&alias(&variable.name, method));
         emit!(
             out,
             "    pub fn {method}(&self) -> __core::result::Result<__cudakit::Variable<{ty}>, __cudakit::KernelError> {{"
@@ -221,32 +156,30 @@ impl Writer<'_> {
         emit!(out, "    }}");
     }
 
-    fn declaration(&mut self, text: &str, tiers: &BTreeSet<PtxTier>) {
-        emit!(
-            self.out,
-            "    ///\n    /// ```{}\n    /// {}\n    /// ```",
-            language::tag(self.language),
+    /// The lines of documentation that show a declaration, and say where it exists.
+    fn declaration(&self, text: &str, tiers: &BTreeSet<PtxTier>) -> String {
+        let tag = language::tag(self.scope.area.origin.language);
+        let mut lines = format!(
+            "    ///\n    /// ```{tag}\n    /// {}\n    /// ```\n",
             plain(text)
         );
         if !self.tiers.is_subset(tiers) {
             let tiers = TierSet::from_iter(tiers.iter().copied());
             emit!(
-                self.out,
+                lines,
                 "    ///\n    /// It exists only in `{tiers}`. Where another tier is loaded, this is an error."
             );
         }
+        lines
     }
 }
 
-/// Has rustc and rustdoc suggest `method` for the plain name that it did not get.
-fn alias(out: &mut String, source_name: &str, method: &str) {
+/// The line that has rustc and rustdoc suggest `method` for the plain name that it did not get.
+fn alias(source_name: &str, method: &str) -> String {
     let plain = names::identifier(&names::flatten(source_name), &[]);
-    if plain != method {
-        emit!(
-            out,
-            "    #[doc(alias = {:?})]",
-            plain.trim_start_matches("r#")
-        );
+    match plain == method {
+        true => String::new(),
+        false => format!("    #[doc(alias = {:?})]\n", plain.trim_start_matches("r#")),
     }
 }
 

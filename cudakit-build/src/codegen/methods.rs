@@ -10,11 +10,13 @@ use cudakit_core::{
     target::PtxTier,
 };
 
-use super::names::{self, Wish};
+use super::names::{self, Namespaces, Wish};
 
 #[derive(Debug)]
 pub(super) struct Method<'a> {
     pub(super) name: String,
+    /// For a kernel with a contract, the name of the launcher that does not check it.
+    pub(super) unchecked: Option<String>,
     pub(super) subject: Subject<'a>,
     /// Where its symbols are in the area's table of kernels, or of variables.
     pub(super) indices: Vec<usize>,
@@ -48,7 +50,7 @@ impl<'a> Subject<'a> {
 }
 
 /// The kernels, then the variables. A variable with no one type over all tiers is left out.
-pub(super) fn list(interface: &Interface) -> Vec<Method<'_>> {
+pub(super) fn list<'a>(interface: &'a Interface, taken: &mut Namespaces) -> Vec<Method<'a>> {
     let mut methods = Vec::new();
     let mut known = HashMap::new();
     for (index, kernel) in interface.kernels.iter().enumerate() {
@@ -87,7 +89,13 @@ pub(super) fn list(interface: &Interface) -> Vec<Method<'_>> {
 
     let wishes = Vec::from_iter(methods.iter().map(|it| it.subject.wish()));
     for (method, name) in methods.iter_mut().zip(names::assign(&wishes, &["load"])) {
-        method.name = name;
+        method.name = taken.methods.add(name);
+    }
+    for method in &mut methods {
+        if matches!(method.subject, Subject::Kernel(it) if !it.contracts.is_empty()) {
+            let name = method.name.trim_start_matches("r#");
+            method.unchecked = Some(taken.method(&format!("{name}_unchecked")));
+        }
     }
     methods
 }
@@ -107,6 +115,7 @@ fn add<'a>(
         }
         None => methods.push(Method {
             name: String::new(),
+            unchecked: None,
             subject,
             indices: vec![index],
             tiers: tiers.clone(),

@@ -222,6 +222,39 @@ impl Taken {
     }
 }
 
+/// The methods that an area's struct has in any case, most of them through `Module`. A kernel's own
+/// launcher may hide one, but a name that is made up must not: a program may be calling it.
+#[rustfmt::skip]
+const INHERITED: [&str; 15] = [
+    "area", "artifact", "borrow", "clone", "clone_from", "cu_module", "deref", "embedded", "into", "kernel",
+    "kernel_names", "load", "to_owned", "try_from", "variable",
+];
+
+/// The names of one area's methods, and of the items in its module.
+#[derive(Debug, Default)]
+pub(super) struct Namespaces {
+    pub(super) methods: Taken,
+    items: Taken,
+}
+
+impl Namespaces {
+    pub(super) fn new<'a>(types: impl Iterator<Item = &'a String>) -> Self {
+        let mut taken = Self::default();
+        types.for_each(|it| _ = taken.items.add(it.clone()));
+        taken
+    }
+
+    /// Takes the name `word` for a method, or the nearest one that is free.
+    pub(super) fn method(&mut self, word: &str) -> String {
+        self.methods.add(identifier(word, &INHERITED))
+    }
+
+    /// The same for an item.
+    pub(super) fn item(&mut self, word: &str) -> String {
+        self.items.add(identifier(word, &super::scope::PRIMITIVES))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use cudakit_core::interface::Scalar;

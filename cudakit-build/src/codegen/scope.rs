@@ -11,7 +11,7 @@ use super::names::{self, Wish};
 
 /// Type names that a generated struct must not hide.
 #[rustfmt::skip]
-const PRIMITIVES: [&str; 15] = [
+pub(super) const PRIMITIVES: [&str; 15] = [
     "bool", "i8", "i16", "i32", "i64", "i128", "isize",
     "u8", "u16", "u32", "u64", "u128", "usize", "f32", "f64",
 ];

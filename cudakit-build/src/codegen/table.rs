@@ -1,5 +1,7 @@
 //! The static that embeds an area's artifacts, and lists its kernels and variables.
 
+use std::collections::BTreeSet;
+
 use cudakit_core::{
     bundle::{Artifact, NO_ARCHS},
     table::{Bounds, Row},
@@ -8,7 +10,8 @@ use cudakit_core::{
 
 use super::{
     code::{ALLOW, emit},
-    scope::Scope,
+    kernel::subject,
+    scope::{Place, Scope},
 };
 
 pub(super) fn write(out: &mut String, scope: &Scope<'_>, folder: &str) {
@@ -74,13 +77,38 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, folder: &str) {
             .map(|it| row("VariableInfo", it))
             .collect(),
     );
-    let is_outline = area.origin.settings.contains_key(NO_ARCHS);
-    let marker = if is_outline {
-        ".without_device_code()"
-    } else {
-        ""
-    };
-    emit!(out, "    ){marker} }}\n}};");
+    let mut more = String::new();
+    if !tables.constants.is_empty() {
+        more += &format!(".with_constants({:?})", tables.constants);
+    }
+    let types = generated_types(scope);
+    if !types.is_empty() {
+        more += &format!(".with_types(&[\n{types}    ])");
+    }
+    if area.origin.settings.contains_key(NO_ARCHS) {
+        more += ".without_device_code()";
+    }
+    emit!(out, "    ){more} }}\n}};");
+}
+
+/// The rows by which a safe launch by name knows the Rust types that a signature has only the sizes of.
+fn generated_types(scope: &Scope<'_>) -> String {
+    let (interface, mut rows) = (scope.interface(), BTreeSet::new());
+    let checked = interface
+        .kernels
+        .iter()
+        .filter(|it| !it.contracts.is_empty());
+    for ty in checked.flat_map(|it| &it.params).map(|it| subject(&it.ty)) {
+        let (text, ty) = (
+            interface.value_signature(ty),
+            scope.spell(ty, Place::Outside),
+        );
+        rows.extend(
+            text.starts_with('{')
+                .then(|| format!("        ({text:?}, __core::any::TypeId::of::<{ty}>),\n")),
+        );
+    }
+    rows.into_iter().collect()
 }
 
 fn slice(out: &mut String, items: Vec<String>) {
@@ -126,8 +154,12 @@ fn row(ty: &str, row: &Row) -> String {
         tiers,
         signature,
         bounds,
+        contracts,
     } = row;
-    let new = format!("{ty}::new({link_name:?}, {name:?}, {tiers:#b}, {signature:?})");
+    let mut new = format!("{ty}::new({link_name:?}, {name:?}, {tiers:#b}, {signature:?})");
+    if !contracts.is_empty() {
+        new += &format!(".with_contracts({contracts:?})");
+    }
     let bounds = bounds.iter().map(
         |&Bounds {
              block,

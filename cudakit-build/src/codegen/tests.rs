@@ -98,8 +98,10 @@ fn no_text_of_a_manifest_becomes_code() {
             kernels,
             variables,
             types,
+            ..
         } = &mut area.interface;
         (kernels[0].entry, kernels[0].name, variables[0].name) = (text(), text(), text());
+        kernels[0].doc = text().replace('`', "");
         kernels[0].params = [opaque.clone(), Type::Named(text())]
             .map(|ty| Param { name: text(), ty })
             .into();
@@ -143,4 +145,23 @@ fn no_text_of_a_manifest_becomes_code() {
         assert_eq!(fences, ["```cpp", "```", "```cpp", "```"], "{code}");
         assert!(!code.contains(['\r', '\u{2028}', '\u{202e}']));
     }
+}
+
+#[test]
+fn a_comment_becomes_no_doctest_link_heading_or_html() {
+    let comment = "# [a] <b> http://c\n\n    d `e`\n-     f\n~~~rust\n```\n> g → `[h]`\n```";
+    let lines = [
+        r"\# \[a\] \<b\> http\:\/\/c",
+        "",
+        "```text",
+        "    d ?e?",
+        "```",
+        "- f",
+        "```text",
+        "```",
+        r"\> g → `[h]`",
+        "```text",
+        "```",
+    ];
+    assert_eq!(code::comment(comment), lines);
 }

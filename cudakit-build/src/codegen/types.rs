@@ -1,11 +1,11 @@
-//! An area's module: the structs and enums that its kernels and variables use.
+//! The structs and enums that an area's kernels and variables use.
 
 use std::collections::{HashMap, HashSet};
 
 use cudakit_core::interface::{Field, Layout, Scalar, Shape, Type};
 
 use super::{
-    code::{ALLOW, emit, prose, span},
+    code::{emit, prose, span},
     cpp,
     names::{self, Taken},
     scope::{self, Place, Scope},
@@ -13,16 +13,12 @@ use super::{
 
 /// `owners` gives, for each type, the index in `scopes` of the area that defines it.
 pub(super) fn write(
-    out: &mut String,
+    body: &mut String,
     scopes: &[Scope<'_>],
     index: usize,
     owners: &HashMap<&str, usize>,
 ) {
     let scope = &scopes[index];
-    if scope.types.is_empty() {
-        return;
-    }
-    let mut body = String::from("use super::{__core, __cudakit};\n");
     for (cpp, (name, shape)) in &scope.types {
         emit!(body);
         let owner = &scopes[owners[cpp]];
@@ -34,23 +30,11 @@ pub(super) fn write(
                     false => emit!(body, "pub use {path} as {name};"),
                 }
             }
-            Shape::Struct { layout, fields } => {
-                write_struct(&mut body, scope, cpp, *layout, fields)
-            }
-            Shape::Enum { repr, values } => write_enum(&mut body, cpp, name, *repr, values),
+            Shape::Struct { layout, fields } => write_struct(body, scope, cpp, *layout, fields),
+            Shape::Enum { repr, values } => write_enum(body, cpp, name, *repr, values),
             Shape::Opaque(_) => {}
         }
     }
-    emit!(
-        out,
-        "\n/// The types of {}.\n{ALLOW}",
-        span(&scope.area.origin.source)
-    );
-    emit!(out, "pub mod {} {{", scope.module);
-    for line in body.lines() {
-        emit!(out, "{}{line}", if line.is_empty() { "" } else { "    " });
-    }
-    emit!(out, "}}");
 }
 
 /// Not a Rust enum, since C++ lets one hold any value of its integer, such as flags joined by `|`.

@@ -44,6 +44,8 @@ const AREA_KEYS: &[&str] = &[
     "inputs",
     "output",
     "directory",
+    "contracts",
+    "export",
 ];
 const COMMON_KEYS: &[&str] = &[
     "include",
@@ -219,6 +221,17 @@ fn area(table: &Value) -> Result<AreaConfig> {
             "archs" => area.archs = Some(archs(&value)?),
             "min-arch" => area.min_arch = Some(value.check(parse_min_arch(&value.word()?))?),
             "required-features" => area.required_features = texts(&value)?,
+            "contracts" => {
+                for entry in value.table()? {
+                    let lines = texts(&entry)?.join(" ");
+                    entry.check(area.annotations.contract(entry.key, &lines, entry.place()))?;
+                }
+            }
+            "export" => {
+                for item in value.items() {
+                    item.check(area.annotations.export(item.string()?, item.place()))?;
+                }
+            }
             _ => common(&value, &mut area.common, AREA_KEYS)?,
         }
     }

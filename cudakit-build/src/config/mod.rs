@@ -1,5 +1,6 @@
 //! Settings as the user gave them, in `cudakit.toml` or through the builder.
 
+mod annotations;
 mod archs;
 mod components;
 pub(crate) mod file;
@@ -15,6 +16,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub(crate) use annotations::Annotations;
 pub(crate) use archs::{ArchGroup, ArchList, Outputs, is_no_archs};
 pub(crate) use components::Component;
 use cudakit_core::target::Arch;
@@ -111,6 +113,10 @@ pub(crate) enum Problem {
     Profile(String),
     #[error("`{0}` cannot be used within the table of a profile or a feature")]
     NestedVariant(String),
+    #[error("the contract of `{}` is wrong: {}", .0.escape_debug(), .1)]
+    Contract(String, cudakit_core::contract::SyntaxError),
+    #[error("{0:?} is not the name of a constant or a macro, such as `WARPS` or `tile::ROWS`")]
+    Export(String),
 }
 
 impl Problem {
@@ -179,6 +185,7 @@ pub(crate) struct AreaConfig {
     pub archs: Option<ArchList>,
     pub min_arch: Option<Arch>,
     pub required_features: Vec<String>,
+    pub annotations: Annotations,
     pub common: Common,
 }
 
@@ -319,6 +326,7 @@ impl AreaConfig {
         replace(&mut self.archs, over.archs);
         replace(&mut self.min_arch, over.min_arch);
         self.required_features.extend(over.required_features);
+        self.annotations.overlay(over.annotations);
         self.common.overlay(over.common);
     }
 }

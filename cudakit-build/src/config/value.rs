@@ -44,9 +44,14 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Names its line.
+    pub fn place(&self) -> String {
+        place(self.before)
+    }
+
     /// Blames this value for a problem.
     pub fn check<T>(&self, result: std::result::Result<T, impl Into<Problem>>) -> Result<T> {
-        result.map_err(|problem| problem.into().at(place(self.before)))
+        result.map_err(|problem| problem.into().at(self.place()))
     }
 
     fn wrong_type<T>(&self, expected: &'static str) -> Result<T> {

@@ -4,6 +4,7 @@
 
 mod command;
 mod context;
+pub(crate) mod contracts;
 pub(crate) mod cuda;
 mod error;
 mod explain;
@@ -49,6 +50,12 @@ pub(crate) trait FrontEnd: Sync {
     /// lines that they have in the code of `scan`.
     fn locate_warnings(&self, _unit: &Unit, _scan: &Scan, warnings: &str) -> Result<String> {
         Ok(warnings.into())
+    }
+
+    /// Adds to the `interface` of a translation what is not cached with it, since it may change while
+    /// [`Scan::code`] does not: comments, and contracts that come from settings.
+    fn annotate(&self, _unit: &Unit, _scan: &Scan, _interface: &mut Interface) -> Result<()> {
+        Ok(())
     }
 
     /// Whether the area's architectures can be scanned at the same time.

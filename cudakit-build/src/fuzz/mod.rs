@@ -11,11 +11,13 @@ mod tests;
 pub type Target = fn(&[u8]);
 
 /// Each target, by the name of its seeds in `tests/seeds`.
-pub const TARGETS: [(&str, Target); 9] = [
+pub const TARGETS: [(&str, Target); 11] = [
     ("config", targets::config),
+    ("contract", targets::contract),
     ("demangle", targets::demangle),
     ("manifest", targets::manifest),
     ("messages", targets::messages),
+    ("pragmas", targets::pragmas),
     ("preprocessed", targets::preprocessed),
     ("ptx", targets::ptx),
     ("rust-signature", targets::rust_signature),

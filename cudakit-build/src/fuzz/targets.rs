@@ -7,6 +7,7 @@ use std::{
 
 use cudakit_core::{
     bundle::{Area, Manifest, Usage},
+    contract::Contract,
     hash::ArtifactHash,
     interface::{Bounds, Interface, Param, Shape, Type},
     ptx,
@@ -20,7 +21,7 @@ use crate::{
     frontend::{
         self,
         cuda::{
-            Directives, Positions, Text, nvcc,
+            Directives, Positions, Text, annotations, nvcc,
             signature::{self, KeptFiles},
         },
         rust::signature::{Signature, apply},
@@ -49,10 +50,23 @@ pub(super) fn config(bytes: &[u8]) {
     }
 }
 
+/// A contract that is read prints as a text that reads the same.
+pub(super) fn contract(bytes: &[u8]) {
+    String::from_utf8_lossy(bytes)
+        .lines()
+        .for_each(assert_round_trip::<Contract>);
+}
+
+/// Whatever the pragmas of a preprocessed source say, they are refused or give edits that fit it.
+pub(super) fn pragmas(bytes: &[u8]) {
+    annotations::exercise(bytes);
+}
+
 /// A name is kept or made readable, and never grows without bound.
 pub(super) fn demangle(bytes: &[u8]) {
     for symbol in String::from_utf8_lossy(bytes).split_whitespace() {
         let name = demangle::readable(symbol);
+        assert!(demangle::instance(symbol).is_none() || name.ends_with('>'));
         assert!(name == symbol || (symbol.starts_with("_Z") && name.len() < 8192 + symbol.len()));
     }
 }

@@ -20,12 +20,12 @@ use crate::{
     bundle::{ArtifactId, BuildOutput, render},
     cache::{Digest, FileState, Key, record},
     error::{Error, ErrorKind, IoContext, Result},
-    frontend::{Context, cuda::nvcc::split_diagnostics},
+    frontend::{Context, contracts, cuda::nvcc::split_diagnostics},
     project::{
         HEADERS, OUTSIDE, Project, is_of_project,
         origin::{self, INCREMENTAL},
     },
-    support::limits::MAX_INPUT,
+    support::{limits::MAX_INPUT, words},
 };
 
 /// A whole build, as the cache holds it.
@@ -294,6 +294,25 @@ fn interface_of(plan: &Plan, compiled: &Compiled) -> Result<Interface> {
         let merged = interface.merge(tier.interface.clone());
         merged
             .map_err(|it| Error::new(ErrorKind::Compile, format!("{}: {it}", plan.area.source)))?;
+    }
+    // A kernel may exist in some tiers only, so only a build of them all can tell that none has it.
+    let is_whole = plan
+        .tiers
+        .values()
+        .all(|it| compiled.tiers.contains_key(it));
+    let mut given = plan.area.annotations.contracts.iter().filter(|_| is_whole);
+    if let Some(unused) = given.find(|it| !interface.kernels.iter().any(|kernel| it.is_for(kernel)))
+    {
+        let names = interface.kernels.iter().map(|it| it.name.as_str());
+        let nearest =
+            words::nearest(&unused.pattern, names).map(|it| format!("; the nearest is `{it}`"));
+        let reason = format!(
+            "{} has no kernel `{}` to give a contract{}",
+            plan.area.source,
+            unused.pattern.escape_debug(),
+            nearest.unwrap_or_default()
+        );
+        return Err(contracts::error(&unused.place, reason));
     }
     Ok(interface)
 }

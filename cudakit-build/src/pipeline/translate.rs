@@ -99,6 +99,7 @@ pub(super) fn tier(
         }
     };
     tier.warnings = locate_warnings(front_end, unit, scan, &tier.warnings)?;
+    front_end.annotate(unit, scan, &mut tier.interface)?;
     Ok((tier, cubin))
 }
 

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     cache::Cache,
-    config::{ArchList, AreaConfig, Config, Headers, Options, Outputs, Resource},
+    config::{Annotations, ArchList, AreaConfig, Config, Headers, Options, Outputs, Resource},
     error::Result,
     fetch::headers_folder,
     support::{env::Env, words},
@@ -36,6 +36,7 @@ pub(crate) struct Area {
     pub budget: BTreeMap<Resource, u32>,
     pub own_archs: Option<ArchList>,
     pub min_arch: Option<Arch>,
+    pub annotations: Annotations,
     options: Options,
     per_arch: BTreeMap<Arch, Options>,
 }
@@ -120,6 +121,7 @@ impl Area {
             budget: common.budget,
             own_archs: area.archs,
             min_arch: area.min_arch,
+            annotations: area.annotations,
             options: common.options,
             per_arch: common.per_arch,
         })
@@ -220,6 +222,9 @@ impl Area {
         }
         for (key, values) in self.kind.settings(&self.source) {
             record(key.into(), values);
+        }
+        for (key, values) in self.annotations.settings() {
+            record(key, values);
         }
         if self.host != HostPart::None {
             record("host-code".into(), vec!["true".into()]);

@@ -280,6 +280,16 @@ fn check_keys(area: &AreaConfig, source: &Source) -> std::result::Result<(), Sou
         ("defines", common.options.defines.is_empty() || is_cuda, CPP),
         ("host-code", common.host_code != Some(true) || is_cuda, CPP),
         ("include", common.include.is_empty() || is_cuda, CPP),
+        (
+            "contracts",
+            area.annotations.contracts.is_empty() || is_cuda,
+            CPP,
+        ),
+        (
+            "export",
+            area.annotations.exports.is_empty() || is_cuda,
+            CPP,
+        ),
     ];
     match keys.into_iter().find(|(_, is_fine, _)| !is_fine) {
         Some((key, _, needs)) => Err(SourceError::Inapplicable { key, needs }),

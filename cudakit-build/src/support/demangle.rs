@@ -34,6 +34,65 @@ pub(crate) fn demangle(symbol: &str) -> Option<Symbol> {
     }
 }
 
+/// An instance of a function template.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Instance {
+    pub(crate) arguments: Vec<TemplateArgument>,
+    /// Its parameters as the template declares them, with `$0` for its first argument and so on.
+    pub(crate) params: Option<Vec<String>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum TemplateArgument {
+    Type(String),
+    /// An integer, a `bool` or an enumerator.
+    Constant {
+        ty: String,
+        value: i128,
+    },
+}
+
+/// Reads `symbol`, if it is an instance whose arguments are each one type or one integer.
+pub(crate) fn instance(symbol: &str) -> Option<Instance> {
+    let (mut reader, mut typed) = (Reader::new(symbol)?, Reader::new(symbol)?);
+    // Only as source does a constant come with its type: `(int)64`.
+    typed.writes_source = true;
+    reader
+        .name()
+        .filter(|it| it.ends_with('>'))
+        .and(typed.name())?;
+    let argument = |(read, typed): (&Vec<String>, &Vec<String>)| {
+        let ([read], [typed]) = (&read[..], &typed[..]) else {
+            return None;
+        };
+        let constant = |ty: &str, value| {
+            Some(TemplateArgument::Constant {
+                ty: ty.into(),
+                value,
+            })
+        };
+        match typed.strip_prefix('(').and_then(|it| it.rsplit_once(')')) {
+            Some((ty, value)) => constant(ty, value.parse().ok()?),
+            None if matches!(&**read, "true" | "false") => {
+                constant("bool", (read == "true").into())
+            }
+            None => (!typed.starts_with('&') && read != "nullptr")
+                .then(|| TemplateArgument::Type(read.clone())),
+        }
+    };
+    let arguments: Vec<_> = reader
+        .arguments
+        .iter()
+        .zip(&typed.arguments)
+        .map(argument)
+        .collect::<Option<_>>()?;
+    reader.arguments = (0..arguments.len())
+        .map(|at| vec![format!("${at}")])
+        .collect();
+    let params = reader.params(true);
+    Some(Instance { arguments, params })
+}
+
 /// The readable form of a name that may or may not be mangled.
 pub(crate) fn readable(symbol: &str) -> String {
     demangle(symbol).map_or_else(|| symbol.to_owned(), |it| it.name)
@@ -83,6 +142,11 @@ pub(crate) fn source(tag: &str) -> Option<String> {
 pub(crate) fn is_same_type(a: &str, b: &str) -> bool {
     let identity = |tag: &str| (source(tag), tag.matches(ANONYMOUS).count());
     identity(a) == identity(b)
+}
+
+/// Whether `symbol` is in a namespace that nvcc made up for one file.
+pub(crate) fn is_of_one_file(symbol: &str) -> bool {
+    symbol.contains(ANONYMOUS) || symbol.contains("_INTERNAL_")
 }
 
 /// What follows the mangled name, without its `_Z`, that starts `text`.

@@ -9,6 +9,7 @@
 //! | [`hash`] | the identity of an artifact's bytes | |
 //! | [`target`] | architectures, tiers and versions, and the rules for what runs where | |
 //! | [`select`] | which artifact a device gets, and why each other one loses | |
+//! | [`contract`] | a kernel's contract: its syntax, and its check of a launch | |
 //! | [`table`] | the rows by which the runtime finds an area's kernels and variables | |
 //! | `limits` | the sizes and counts that a bundle stays within | `bundle` |
 //! | `interface` | the kernels, variables and types of an area | `bundle` |
@@ -18,6 +19,7 @@
 //!
 //! A module imports only from those above it in this table.
 
+pub mod contract;
 pub mod hash;
 pub mod parse;
 pub mod select;

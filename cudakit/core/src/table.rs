@@ -14,6 +14,8 @@ pub struct Tables {
     pub kernels: Vec<Row>,
     /// A row for each variable.
     pub variables: Vec<Row>,
+    /// The exported constants, as [lines](by_tier) such as `3 WARPS i32 4`.
+    pub constants: String,
 }
 
 /// One kernel or variable.
@@ -29,6 +31,16 @@ pub struct Row {
     pub signature: String,
     /// A kernel's launch bounds, for each set of tiers that agree on some.
     pub bounds: Vec<Bounds>,
+    /// A kernel's contract, as a [line](by_tier) for each set of tiers that agree on it.
+    pub contracts: String,
+}
+
+/// The lines of `text`, each of which is a set of tiers, a space, and what those tiers have.
+pub fn by_tier(text: &str) -> impl Iterator<Item = (u64, &str)> {
+    text.lines().filter_map(|line| {
+        let (tiers, rest) = line.split_once(' ')?;
+        Some((tiers.parse().ok()?, rest))
+    })
 }
 
 /// The launch bounds that the driver enforces but does not report.

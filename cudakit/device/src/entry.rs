@@ -1,4 +1,4 @@
-//! The work of `#[kernel]`: an entry point and a signature, beside the function.
+//! The work of `#[kernel]`: an entry point, a signature and notes, beside the function.
 
 /// Takes the function apart, and gives each parameter two names of its own.
 #[doc(hidden)]
@@ -25,10 +25,24 @@ macro_rules! __kernel {
         };
     };
     (
+        [$clauses:literal] [$(($($constant:tt)+))*] [$(($comment:expr))*]
         $(#[$attribute:meta])*
         $visibility:vis $(unsafe)? fn $name:ident($($($word:ident)+: $type:ty),* $(,)?) $body:block
     ) => {
         $crate::__kernel!(@each $name [] $((::core::stringify!($($word)+), $type))*);
+        const _: () = {
+            const __CUDAKIT_KERNEL: $crate::__private::Notes = $crate::__private::Notes {
+                place: ::core::concat!(::core::file!(), ":", ::core::line!()),
+                clauses: $clauses,
+                constants: &[$((::core::concat!($(::core::stringify!($constant)),+), {
+                    // The cast would take a float too.
+                    let value = $($constant)+;
+                    (value | value) as i128
+                })),*],
+                comment: ::core::concat!($($comment, "\n"),*),
+            };
+            $crate::__notes!($name, __CUDAKIT_KERNEL);
+        };
     };
     ($($other:tt)*) => {
         ::core::compile_error!(
@@ -63,5 +77,26 @@ macro_rules! __entry {
     ($name:ident, $params:expr, $inputs:tt $body:block) => {
         #[allow(dead_code, unused_unsafe, clippy::too_many_arguments)]
         unsafe fn __cudakit_entry $inputs $body
+    };
+}
+
+/// Exports the contract and the comment.
+#[cfg(target_arch = "nvptx64")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __notes {
+    ($name:ident, $notes:expr) => {
+        #[unsafe(export_name = ::core::concat!("__cudakit_notes_", ::core::stringify!($name)))]
+        static __CUDAKIT_NOTES: [u8; $notes.text_len()] = $notes.text();
+    };
+}
+
+/// On the host, only checks the constants.
+#[cfg(not(target_arch = "nvptx64"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __notes {
+    ($name:ident, $notes:expr) => {
+        let _ = $notes;
     };
 }

@@ -67,6 +67,23 @@ pub use cudakit_device_macros::Value;
 /// It must not be generic or return a value, and each parameter must be a name with the type of a
 /// [`Param`]. No two kernels of an area can have one name, whatever their modules.
 ///
+/// The clauses of a contract, in the attribute, give it a safe launcher. They are your promise that the
+/// kernel is sound in every launch that meets them. A slice needs no `len` clause, and a clause may name
+/// any integer constant that is in scope.
+///
+/// ```
+/// use cudakit_device::{SliceMut, kernel, thread};
+///
+/// #[kernel(threads(len(y)), require(len(x) == len(y)))]
+/// fn copy(x: &[f32], y: SliceMut<f32>) {
+///     let i = thread::global_index().x;
+///     if i < y.len() {
+///         // SAFETY: in a launch of one dimension, no other thread has this `i`.
+///         unsafe { y.write(i, x[i]) };
+///     }
+/// }
+/// ```
+///
 /// ```compile_fail,E0277
 /// // Every thread would hold the same exclusive borrow.
 /// #[cudakit_device::kernel]
@@ -83,6 +100,6 @@ pub use slice::SliceMut;
 pub mod __private {
     pub use crate::{
         shared::static_shared,
-        signature::{Field, Type, signature, signature_len},
+        signature::{Field, Notes, Type, signature, signature_len},
     };
 }

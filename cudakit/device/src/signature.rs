@@ -1,4 +1,4 @@
-//! A kernel's signature as text, made while compiling.
+//! A kernel's signature, contract and comment as text, made while compiling.
 //!
 //! The text is a static in the PTX, where `cudakit-build` reads it and takes it out. It is in the
 //! syntax of a bundle's manifest: a line of parameters, and a line `PATH=SHAPE` for each use of a
@@ -47,6 +47,31 @@ pub const fn signature<const LEN: usize>(params: &[(&str, Type)]) -> [u8; LEN] {
     Text::of(params).bytes
 }
 
+/// What `#[kernel]` is told besides the signature.
+#[derive(Debug)]
+pub struct Notes {
+    /// The file and the line of the kernel.
+    pub place: &'static str,
+    /// Its contract, or nothing.
+    pub clauses: &'static str,
+    /// The name and the value of each constant in that.
+    pub constants: &'static [(&'static str, i128)],
+    /// Its documentation.
+    pub comment: &'static str,
+}
+
+impl Notes {
+    /// The length of [`text`](Self::text).
+    pub const fn text_len(&self) -> usize {
+        Text::<0>::of_notes(self).len
+    }
+
+    /// The four parts, with a `\x1e` between them.
+    pub const fn text<const LEN: usize>(&self) -> [u8; LEN] {
+        Text::of_notes(self).bytes
+    }
+}
+
 /// Counts all that is written, and keeps what fits.
 struct Text<const LEN: usize> {
     bytes: [u8; LEN],
@@ -73,6 +98,26 @@ impl<const LEN: usize> Text<LEN> {
         each!((name, ty) in params => { text.item(name, ty) });
         text.word("\n");
         each!((_, ty) in params => { text.definitions(ty) });
+        text
+    }
+
+    const fn of_notes(notes: &Notes) -> Self {
+        let mut text = Self {
+            bytes: [0; LEN],
+            len: 0,
+        };
+        // Only a contract's errors need the place, so moving any other kernel changes nothing.
+        text.word(if notes.clauses.is_empty() {
+            ""
+        } else {
+            notes.place
+        });
+        text.word("\x1e").word(notes.clauses).word("\x1e");
+        each!((name, value) in notes.constants => {
+            text.word(name).word(if *value < 0 { "=-" } else { "=" });
+            text.digits(value.unsigned_abs()).word(";");
+        });
+        text.word("\x1e").word(notes.comment);
         text
     }
 
@@ -111,8 +156,12 @@ impl<const LEN: usize> Text<LEN> {
     }
 
     const fn number(&mut self, number: usize) -> &mut Self {
+        self.digits(number as u128)
+    }
+
+    const fn digits(&mut self, number: u128) -> &mut Self {
         if number >= 10 {
-            self.number(number / 10);
+            self.digits(number / 10);
         }
         self.byte(b'0' + (number % 10) as u8);
         self

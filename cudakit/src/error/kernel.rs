@@ -130,6 +130,38 @@ pub enum KernelErrorKind {
         /// The argument, in words.
         given: String,
     },
+    /// The arguments break a clause of the kernel's contract.
+    #[error("its contract's clause `{clause}` does not hold: {reason}")]
+    #[non_exhaustive]
+    Contract {
+        /// The clause, such as `len(x, n)`.
+        clause: String,
+        /// The values that break it, in words.
+        reason: String,
+    },
+    /// A safe launch was asked of a kernel that has no contract.
+    #[error(
+        "it has no contract, so no launch of it can be checked; give it one with `#pragma cudakit \
+         contract`, or use the unsafe `launch`"
+    )]
+    NoContract,
+    /// The template was not instantiated with these constants.
+    #[error(
+        "it has no instance for {constants}{}",
+        listed("; choose ", instances, "")
+    )]
+    #[non_exhaustive]
+    NoInstance {
+        /// The constants asked for, such as `COLUMNS = 96`.
+        constants: String,
+        /// The instances for the types that were asked for.
+        instances: Vec<String>,
+    },
+    /// A generic launcher was given one of cudarc's buffers while recording.
+    #[error(
+        "a graph holds what it uses, so a `Recorder` takes only `DeviceTensor`s and their views"
+    )]
+    BorrowedInGraph,
     /// The stream is of another context than the module.
     #[error("the stream belongs to another context; load the area for that context too")]
     ForeignStream,

@@ -105,7 +105,7 @@ impl Launch {
     }
 
     #[inline]
-    fn of(size: Size, block: Block) -> Self {
+    pub(super) fn of(size: Size, block: Block) -> Self {
         Self {
             size,
             block,

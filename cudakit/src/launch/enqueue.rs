@@ -5,7 +5,12 @@ use std::ffi::c_void;
 use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
-use super::{Launch, arg::Frame, plan::Planner};
+use super::{
+    Launch,
+    arg::{Argument, Frame},
+    contract::Inputs,
+    plan::Planner,
+};
 use crate::{
     driver::{Current, RawLaunch, function::Attribute},
     error::{KernelError, KernelErrorKind, LaunchResult},
@@ -48,6 +53,60 @@ impl<'a> KernelRef<'a> {
             self.launch_fast(target, launch, args, unchecked)
                 .unwrap_or_else(|| self.launch_slow(target, launch, args, unchecked))
         }
+    }
+
+    /// The launch that the kernel's contract gives `args`, if all its clauses hold.
+    ///
+    /// # Safety
+    /// The arguments must have the types of their parameters.
+    #[inline(always)]
+    pub(super) unsafe fn shape<const N: usize>(
+        self,
+        args: &mut [&mut dyn Argument; N],
+    ) -> Result<Launch, KernelError> {
+        let function = self.function()?;
+        let inputs = args.each_mut().map(|it| it.input(function.reads_addresses));
+        // SAFETY: the caller vouches for the types.
+        self.apply_contract(function, unsafe { Inputs::new(&inputs) })
+    }
+
+    /// As [`shape`](Self::shape), for arguments whose types are yet to be checked.
+    pub(super) fn shape_of_any(self, args: &mut Frame) -> Result<Launch, KernelError> {
+        let (function, store) = (self.function()?, self.module.area().store());
+        if function.contract.is_none() {
+            return Err(self.error(KernelErrorKind::NoContract));
+        }
+        let signature = self.signature(function);
+        let checked = (signature.check(args.types()))
+            .and_then(|()| signature.check_exactly(args.types(), |it| store.generated_type(it)));
+        checked.map_err(|kind| self.error(*kind))?;
+        args.with_inputs(function.reads_addresses, |inputs| {
+            // SAFETY: a kernel with a contract has no untyped parameter, so each type has been checked.
+            self.apply_contract(function, unsafe { Inputs::new(inputs) })
+        })
+    }
+
+    fn apply_contract(self, function: &Function, inputs: Inputs) -> Result<Launch, KernelError> {
+        match &function.contract {
+            Some(contract) => inputs
+                .shape(contract, &function.limits)
+                .map_err(|kind| self.error(*kind)),
+            None => Err(self.error(KernelErrorKind::NoContract)),
+        }
+    }
+
+    /// The kernel, which is resolved on first use.
+    #[inline(always)]
+    pub(super) fn function(self) -> Result<&'a Function, KernelError> {
+        match self.module.function_slot(self.index).get() {
+            Some(function) => Ok(function),
+            None => self.resolve_in_context(),
+        }
+    }
+
+    #[cold]
+    fn resolve_in_context(self) -> Result<&'a Function, KernelError> {
+        self.with_function(|_, function| Ok(function))
     }
 
     /// The fast path: a resolved kernel, outside a capture, whose buffers need no ordering. For any

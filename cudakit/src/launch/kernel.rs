@@ -39,7 +39,8 @@ pub struct Kernel {
 }
 
 impl Module {
-    /// The kernel called `name`, either in the source (`nn::softmax<float>`) or in the PTX.
+    /// The kernel called `name`, either in the source (`nn::softmax<float>`) or in the PTX. Spaces do
+    /// not count.
     ///
     /// # Errors
     /// The name is unknown or overloaded, or the loaded tier lacks the kernel.
@@ -48,9 +49,7 @@ impl Module {
             index: self.find(Table::Kernels(self.area().store()), name)?,
             module: self.clone(),
         };
-        if self.function_slot(kernel.index).get().is_none() {
-            kernel.borrow().with_function(|_, _| Ok(()))?;
-        }
+        kernel.borrow().function()?;
         Ok(kernel)
     }
 
@@ -83,6 +82,33 @@ impl Kernel {
         let (kernel, target) = (self.borrow(), queue.target());
         // SAFETY: every argument is checked, and the caller vouches for the kernel.
         args.with_frame(|args| unsafe { kernel.launch(target, &launch, args, Unchecked::All) })
+    }
+
+    /// Enqueues a kernel that has a contract, in the shape that the contract gives.
+    ///
+    /// ```no_run
+    /// # use cudakit::{DeviceTensor, Gpu, Module};
+    /// # fn f(gpu: Gpu, module: Module, x: DeviceTensor<f32>, mut y: DeviceTensor<f32>) -> Result<(), cudakit::Error> {
+    /// // #pragma cudakit contract threads(n) len(x, n) len(y, n)
+    /// // __global__ void axpy_f32(float a, const float* x, float* y, int n)
+    /// module.kernel("axpy_f32")?.launch_checked(&gpu, (2.0_f32, &x, &mut y, 1024))?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// The kernel has no contract, a clause does not hold, or a pointer's argument has no length. A
+    /// struct must be of its generated type. The rest is as for [`launch`](Self::launch).
+    pub fn launch_checked<Q: Queue>(
+        &self,
+        queue: &Q,
+        mut args: impl Args<Q>,
+    ) -> Result<(), KernelError> {
+        let (kernel, target) = (self.borrow(), queue.target());
+        args.with_frame(|args| {
+            let launch = kernel.shape_of_any(args)?;
+            // SAFETY: the types are checked and the contract holds, so its author vouches for the kernel.
+            unsafe { kernel.launch(target, &launch, args, Unchecked::Opaque) }
+        })
     }
 
     /// Its name in the source.

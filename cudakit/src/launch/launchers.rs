@@ -1,11 +1,12 @@
 //! What generated launchers are made of.
 
-use std::ptr;
+use std::{ptr, str::FromStr};
 
-use cudakit_core::target::TierSet;
+use cudakit_core::{table::by_tier, target::TierSet};
 
 use super::{
     Launch, Variable,
+    adopt::difference,
     arg::{Argument, Frame},
     enqueue::{KernelRef, Unchecked},
     lookup::Table,
@@ -60,7 +61,8 @@ macro_rules! __cudakit_launchers {
         impl ::core::convert::TryFrom<$crate::Module> for $name {
             type Error = $crate::ArtifactLoadError;
 
-            /// Takes a module of this area, or of a later build of it with the same signatures.
+            /// Takes a module of this area, or of a later build of it with the same signatures,
+            /// contracts and constants.
             fn try_from(
                 module: $crate::Module,
             ) -> ::core::result::Result<Self, $crate::ArtifactLoadError> {
@@ -78,6 +80,9 @@ macro_rules! __cudakit_launchers {
     };
 }
 
+/// One instance of a template: the values of its constants, and its symbols in the area's table.
+pub type Instance = (&'static [i128], &'static [usize]);
+
 /// A module whose kernels and variables have the types of one embedded area's.
 #[derive(Debug, Clone)]
 pub struct Launchers {
@@ -92,10 +97,11 @@ impl Launchers {
         Self::adopt(load_artifact(gpu, area)?, area)
     }
 
-    /// Checks that whatever `module` shares with `area` by name has the same types in both.
+    /// Checks that whatever `module` shares with `area` by name has the same types, contracts and
+    /// values in both.
     pub fn adopt(module: Module, area: &'static AreaPtx) -> Result<Self, ArtifactLoadError> {
         let other = (!module.area().is(area)).then_some(area);
-        match other.and_then(|area| difference(area, module.area().store())) {
+        match other.and_then(|area| difference(area, &module)) {
             None => Ok(Self { module, other }),
             Some(reason) => Err(ArtifactLoadError::OtherInterface {
                 area: area.name().to_owned(),
@@ -120,24 +126,59 @@ impl Launchers {
         index: usize,
         queue: &impl Queue,
         launch: Launch,
+        args: [&mut dyn Argument; N],
+    ) -> Result<(), KernelError> {
+        // SAFETY: the caller meets its conditions.
+        unsafe { Self::enqueue(self.kernel(index)?, queue, &launch, args) }
+    }
+
+    /// Launches the area's `index`th kernel, in the shape that its contract gives.
+    ///
+    /// # Safety
+    /// `args` must have the types of its parameters.
+    #[inline(always)]
+    pub unsafe fn launch_checked<const N: usize>(
+        &self,
+        index: usize,
+        queue: &impl Queue,
         mut args: [&mut dyn Argument; N],
     ) -> Result<(), KernelError> {
-        let kernel = KernelRef {
+        let kernel = self.kernel(index)?;
+        // SAFETY: the module's kernel has the same signature.
+        let launch = unsafe { kernel.shape(&mut args) }?;
+        // SAFETY: the contract holds, so its author vouches for the kernel.
+        unsafe { Self::enqueue(kernel, queue, &launch, args) }
+    }
+
+    #[inline(always)]
+    fn kernel(&self, index: usize) -> Result<KernelRef<'_>, KernelError> {
+        Ok(KernelRef {
             module: &self.module,
             index: self.translate(index, |store| Table::Kernels(store))?,
-        };
+        })
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    #[inline(always)]
+    unsafe fn enqueue<const N: usize>(
+        kernel: KernelRef<'_>,
+        queue: &impl Queue,
+        launch: &Launch,
+        mut args: [&mut dyn Argument; N],
+    ) -> Result<(), KernelError> {
         // The fast path has a frame of its own. Since that never leaves this function, the compiler
         // knows each argument's type, and inlines its part.
         let (target, unchecked) = (queue.target(), Unchecked::Opaque);
         let (mut params, mut addresses) = ([ptr::null_mut(); N], [0; N]);
         let frame = &mut Frame::new(&mut args, &mut params, &mut addresses);
         // SAFETY: the module's kernel has the same signature, and the caller vouches for the rest.
-        if let Some(outcome) = unsafe { kernel.launch_fast(target, &launch, frame, unchecked) } {
+        if let Some(outcome) = unsafe { kernel.launch_fast(target, launch, frame, unchecked) } {
             return outcome;
         }
         // SAFETY: the signature is the same here too, and the caller vouches for the kernel.
         Frame::on_stack(args, |frame| unsafe {
-            kernel.launch_slow(target, &launch, frame, unchecked)
+            kernel.launch_slow(target, launch, frame, unchecked)
         })
     }
 
@@ -151,9 +192,68 @@ impl Launchers {
         unsafe { Variable::at(&self.module, index) }
     }
 
+    /// The value that the exported constant `name` has in the loaded tier. `T` is its type.
+    pub fn constant<T: FromStr>(&self, name: &str) -> Result<T, KernelError> {
+        let value = self
+            .module
+            .constant(name)
+            .and_then(|it| it.split_once(' ')?.1.parse().ok());
+        value.ok_or_else(|| {
+            let forms = by_tier(self.module.area().store().constants());
+            let forms = forms.filter(|it| it.1.split(' ').next() == Some(name));
+            let tiers = forms.fold(0, |mask, it| mask | it.0);
+            self.module.error(name, self.module.not_in_tier(tiers))
+        })
+    }
+
+    /// The kernel of the one of `instances` that has `values` for the constants called `names`.
+    #[inline]
+    pub fn instance(
+        &self,
+        instances: &[Instance],
+        names: &[&str],
+        values: &[i128],
+    ) -> Result<usize, KernelError> {
+        match instances.iter().find(|it| it.0 == values) {
+            Some((_, symbols)) => Ok(self.kernel_among(symbols)),
+            None => Err(self.no_instance(instances, names, values)),
+        }
+    }
+
+    #[cold]
+    fn no_instance(&self, instances: &[Instance], names: &[&str], values: &[i128]) -> KernelError {
+        let own = self.other.map_or(self.module.area().store(), |it| it);
+        let instances = Vec::from_iter(
+            instances
+                .iter()
+                .map(|it| own.kernel(it.1[0]).symbol.name.to_owned()),
+        );
+        let template = instances
+            .first()
+            .and_then(|it| it.split('<').next())
+            .unwrap_or_default()
+            .to_owned();
+        let constants = names
+            .iter()
+            .zip(values)
+            .map(|(name, value)| format!("{name} = {value}"));
+        let constants = Vec::from_iter(constants).join(", ");
+        self.module.error(
+            &template,
+            KernelErrorKind::NoInstance {
+                constants,
+                instances,
+            },
+        )
+    }
+
     /// Of the symbols that one kernel has in different tiers, that of the loaded tier.
+    #[inline]
     pub fn kernel_among(&self, indices: &[usize]) -> usize {
-        self.among(indices, |store| Table::Kernels(store))
+        match indices {
+            [only] => *only,
+            _ => self.among(indices, |store| Table::Kernels(store)),
+        }
     }
 
     /// Of the symbols that one variable has in different tiers, that of the loaded tier.
@@ -198,39 +298,4 @@ impl Launchers {
                 .error(symbol.name, KernelErrorKind::NotInTier { tiers })
         })
     }
-}
-
-/// Why launchers generated from `area` cannot drive a module of `loaded`.
-fn difference(area: &AreaPtx, loaded: &dyn Store) -> Option<String> {
-    if loaded.name() != area.name() {
-        return Some(format!("it is of the area `{}`", loaded.name()));
-    }
-    let of_kernel = |index| {
-        let ours = area.kernel(index);
-        let theirs = Table::Kernels(loaded).position(ours.symbol.link_name)?;
-        let theirs = loaded.kernel(theirs).signature;
-        (theirs != ours.signature).then(|| {
-            format!(
-                "its kernel `{}` takes ({}), and they pass ({}); build the application again",
-                ours.symbol.name,
-                theirs.escape_debug(),
-                ours.signature
-            )
-        })
-    };
-    let of_variable = |index| {
-        let ours = area.variable(index);
-        let theirs = Table::Variables(loaded).position(ours.link_name)?;
-        let theirs = loaded.variable_signature(theirs);
-        let expected = area.variable_signature(index);
-        (theirs != expected).then(|| {
-            let (name, theirs) = (ours.name, theirs.escape_debug());
-            format!(
-                "its variable `{name}` is `{theirs}`, not `{expected}`; build the application again"
-            )
-        })
-    };
-    (0..area.kernel_count())
-        .find_map(of_kernel)
-        .or_else(|| (0..area.variable_count()).find_map(of_variable))
 }

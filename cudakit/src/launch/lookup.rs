@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use cudakit_core::table::by_tier;
 use cudarc::driver::CudaStream;
 
 use crate::{
@@ -58,12 +59,16 @@ impl<'a> Table<'a> {
     }
 
     /// The position of the symbol whose PTX name, or else whose name in the source, is `name`.
-    /// Of several with that name, one alone in the tier of the mask `tier` is meant.
+    /// Spaces do not count. Of several with that name, one alone in the tier of the mask `tier` is meant.
     fn find(self, name: &str, tier: u64) -> Result<usize, KernelErrorKind> {
-        if let Some(index) = self.position(name) {
+        if let Some(index) = self.position(name.trim()) {
             return Ok(index);
         }
-        let named = || self.iter().enumerate().filter(|(_, it)| it.name == name);
+        let named = || {
+            self.iter()
+                .enumerate()
+                .filter(|(_, it)| unspaced(it.name).eq(unspaced(name)))
+        };
         let mut loaded = named().filter(|(_, it)| it.tiers & tier != 0);
         if let (Some((index, _)), None) = (loaded.next(), loaded.next()) {
             return Ok(index);
@@ -103,6 +108,10 @@ impl<'a> Table<'a> {
     }
 }
 
+fn unspaced(name: &str) -> impl Iterator<Item = u8> {
+    name.bytes().filter(|it| !it.is_ascii_whitespace())
+}
+
 impl Module {
     /// The error for this module's kernel or variable called `name`.
     #[cold]
@@ -120,15 +129,33 @@ impl Module {
         symbol.tiers & self.tier_mask() != 0
     }
 
+    /// What the loaded tier has of the `lines` of a table.
+    pub(super) fn in_tier<'a>(&self, lines: &'a str) -> impl Iterator<Item = &'a str> {
+        by_tier(lines)
+            .filter(|it| it.0 & self.tier_mask() != 0)
+            .map(|it| it.1)
+    }
+
+    /// The type and the value of an exported constant in the loaded tier, as in `i32 4`.
+    pub(super) fn constant(&self, name: &str) -> Option<&str> {
+        let mut constants = self.in_tier(self.area().store().constants());
+        constants.find_map(|it| it.strip_prefix(name)?.strip_prefix(' '))
+    }
+
     pub(super) fn check_tier(&self, symbol: &Symbol) -> Result<(), KernelErrorKind> {
-        if self.has(symbol) {
-            return Ok(());
+        match self.has(symbol) {
+            true => Ok(()),
+            false => Err(self.not_in_tier(symbol.tiers)),
         }
+    }
+
+    /// The error for something that only the tiers of `mask` have.
+    pub(super) fn not_in_tier(&self, mask: u64) -> KernelErrorKind {
         let tiers = self.area().store().tiers().iter().enumerate();
-        let tiers = tiers.filter(|(bit, _)| symbol.tiers >> bit & 1 != 0);
-        Err(KernelErrorKind::NotInTier {
+        let tiers = tiers.filter(|(bit, _)| mask >> bit & 1 != 0);
+        KernelErrorKind::NotInTier {
             tiers: tiers.map(|(_, &tier)| tier).collect(),
-        })
+        }
     }
 
     #[inline]

@@ -5,7 +5,11 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use cudakit_core::{probe::DriverError, table::Bounds};
+use cudakit_core::{
+    contract::Contract,
+    probe::DriverError,
+    table::{Bounds, by_tier},
+};
 
 use super::{Signature, area::KernelInfo};
 use crate::{
@@ -34,6 +38,9 @@ pub(crate) struct Function {
     pub(crate) raw: RawFunction,
     pub(crate) limits: Limits,
     pub(crate) has_opaque: bool,
+    pub(crate) contract: Option<Contract>,
+    /// Whether the contract needs the addresses of buffers.
+    pub(crate) reads_addresses: bool,
     /// Whether `CUDAKIT_DEBUG` is on.
     pub(crate) is_watched: bool,
     /// Parsed only if a launch needs it checked.
@@ -78,7 +85,11 @@ impl Function {
                 get(Attribute::RequiredClusterZ)?,
             ]);
         }
+        let contract = by_tier(info.contracts).find(|it| it.0 & tier != 0);
+        let contract = contract.and_then(|it| it.1.parse::<Contract>().ok());
         Ok(Self {
+            reads_addresses: contract.as_ref().is_some_and(Contract::reads_addresses),
+            contract,
             default_dynamic_shared: get(Attribute::MaxDynamicSharedBytes)?,
             raw,
             limits,

@@ -9,6 +9,8 @@
 //! | `*const T`, `*mut T` | a buffer of `T`, which is one of the above or `void` |
 //! | `?16` | anything of 16 bytes |
 
+use std::any::TypeId;
+
 use cudakit_core::parse;
 
 use crate::{
@@ -62,6 +64,37 @@ impl Signature {
         args: impl ExactSizeIterator<Item = ArgType>,
     ) -> LaunchResult {
         self.check_where(args, |param| matches!(param, Param::Opaque(_)))
+    }
+
+    /// Checks what [`check`](Self::check) takes by its size alone: each struct, enum or array must be of
+    /// the type that was `generated` for it.
+    pub(crate) fn check_exactly(
+        &self,
+        args: impl Iterator<Item = ArgType>,
+        generated: impl Fn(&str) -> Option<TypeId>,
+    ) -> LaunchResult {
+        for (index, ((_, text), arg)) in self.0.iter().zip(args).enumerate() {
+            let (
+                Some(start),
+                ArgType::Value(given) | ArgType::Shared(given) | ArgType::Exclusive(given),
+            ) = (text.find('{'), arg)
+            else {
+                continue;
+            };
+            let expected = match generated(&text[start..]) {
+                Some(id) if id == given.id => continue,
+                Some(_) => "of the very type that the kernel's launcher takes",
+                None => {
+                    "of a generated type, which a bundle on disk lacks, so use the kernel's launcher"
+                }
+            };
+            return Err(Box::new(KernelErrorKind::ArgumentType {
+                index,
+                expected: expected.into(),
+                given: arg.to_string(),
+            }));
+        }
+        Ok(())
     }
 
     fn check_where(

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cudakit_core::contract;
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
 use super::{DeviceTensor, TensorView, TensorViewMut, region::Use};
@@ -54,8 +55,10 @@ impl Use<'_> {
 
 /// Makes a type that has a method `region` an argument for a pointer to its elements `E`.
 macro_rules! pointer {
-    ($access:ident as [$($marker:ident),*]: $type:ty) => {
+    ($access:ident as [$($marker:ident),*]: $type:ty $(, with $method:item)?) => {
         impl<E: 'static> Pointer for $type {
+            $($method)?
+
             fn describe_pointer(&self) -> ArgType {
                 Use(self.region(), Access::$access).describe::<E>()
             }
@@ -77,7 +80,12 @@ macro_rules! pointer {
 
 macro_rules! buffers {
     ($access:ident as $pointers:tt $buffers:tt: $($type:ty),*) => {$(
-        pointer!($access as $pointers: $type);
+        pointer!($access as $pointers: $type, with
+            #[inline(always)]
+            fn measure(&self, _: bool) -> contract::Buffer {
+                contract::Buffer::Measured { len: self.elements(), address: self.region().address }
+            }
+        );
         impl<E: 'static> Extent for $type {
             fn elements(&self) -> usize {
                 self.shape.len()

@@ -30,6 +30,8 @@ mod float;
 mod handle;
 mod known;
 pub(crate) mod library;
+#[doc(hidden)]
+pub mod twins;
 pub(crate) mod value;
 mod vector;
 

@@ -1,7 +1,7 @@
 //! The network on the GPU.
 
 use cudakit::{
-    Conv2d, DeviceTensor, Error, Gpu, Graph, Launch, Null, Runtime, Sgemm,
+    Conv2d, DeviceTensor, Error, Gpu, Graph, Null, Runtime, Sgemm,
     dnn::{Plan, PlanOptions},
     to_c_int,
 };
@@ -57,8 +57,7 @@ impl Network {
 
         let graph = gpu.capture(|recorder| {
             let n = to_c_int("the images", images.len())?;
-            // SAFETY: both tensors have `n` elements.
-            unsafe { layers.normalize(recorder, Launch::linear(n), &pixels, &mut images, n) }?;
+            layers.normalize(recorder, &pixels, &mut images, n)?;
 
             stem.run(
                 recorder,
@@ -78,24 +77,11 @@ impl Network {
             )?;
 
             let (n, width) = (to_c_int("the features", features.len())?, SIDE as i32 / 2);
-            // SAFETY: `deep` has four elements for each feature, in rows of twice the width.
-            unsafe {
-                layers.max_pool(recorder, Launch::linear(n), &deep, &mut features, width, n)
-            }?;
+            layers.max_pool(recorder, &deep, &mut features, width, n)?;
 
             libraries.sgemm(recorder, &linear, &features, &classes, &mut probabilities)?;
 
-            let (rows, columns) = (BATCH as i32, CLASSES as i32);
-            // SAFETY: that is the tensor's shape.
-            unsafe {
-                layers.softmax(
-                    recorder,
-                    Launch::linear(rows),
-                    &mut probabilities,
-                    rows,
-                    columns,
-                )
-            }?;
+            layers.softmax(recorder, &mut probabilities, BATCH as i32, CLASSES as i32)?;
             Ok(())
         })?;
         Ok(Self {

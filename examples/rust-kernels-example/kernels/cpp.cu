@@ -2,11 +2,13 @@
 
 constexpr unsigned BLOCK = 256;
 
+#pragma cudakit contract threads(n) len(x, n) len(y, n)
 extern "C" __global__ void axpy(float a, const float* __restrict__ x, float* __restrict__ y, size_t n) {
     size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
     if (i < n) y[i] = a * x[i] + y[i];
 }
 
+#pragma cudakit contract grid(min(ceil_div(n, BLOCK), 2048)) block(BLOCK) len(x, n) len(total, 1)
 extern "C" __global__ void sum(const float* __restrict__ x, size_t n, float* total) {
     __shared__ float partial[BLOCK];
     unsigned me = threadIdx.x;
@@ -33,6 +35,7 @@ __device__ float reduce_block(float value, Combine combine) {
     return value;
 }
 
+#pragma cudakit contract grid(len(x) / columns) block(BLOCK) len(x, 0) len(y, len(x)) require(len(x) % columns == 0)
 extern "C" __global__ void softmax(const float* __restrict__ x, float* __restrict__ y, size_t columns) {
     x += blockIdx.x * columns;
     y += blockIdx.x * columns;

@@ -2,7 +2,7 @@
 
 use std::{error::Error, process::ExitCode, time::Instant};
 
-use cudakit::{Gpu, KernelArea, KernelError, Launch, cudarc::driver::CudaSlice};
+use cudakit::{Gpu, KernelArea, KernelError, cudarc::driver::CudaSlice};
 use kernels::{Area, Cpp, Rust};
 
 mod kernels {
@@ -14,8 +14,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 /// Launches a kernel that reads the input and writes to this buffer.
 type Contender<'a> = &'a dyn Fn(&mut CudaSlice<f32>) -> std::result::Result<(), KernelError>;
 
-const BLOCK: u32 = 256;
-const ROWS: u32 = 8191;
+const ROWS: usize = 8191;
 const COLUMNS: usize = 4099;
 
 fn main() -> ExitCode {
@@ -47,50 +46,38 @@ fn run(gpu: &Gpu) -> Result {
         rust.artifact()
     );
 
-    let n = ROWS as usize * COLUMNS;
+    let n = ROWS * COLUMNS;
     let input = Vec::from_iter((0..n).map(|i| (i * 7919 % 1021) as f32 / 256.0));
     let x = gpu.stream().clone_htod(&input)?;
 
-    let launch = Launch::linear(n);
     let expected = Vec::from_iter(input.iter().map(|x| 2.0 * x + 1.0));
     compare(
         gpu,
         "axpy",
         &expected,
-        [
-            // SAFETY: the launch has one dimension, and the kernel checks its indices.
-            &|y| unsafe { rust.axpy(gpu, launch, 2.0, &x, y) },
-            // SAFETY: both buffers have `n` elements.
-            &|y| unsafe { cpp.axpy(gpu, launch, 2.0, &x, y, n) },
-        ],
+        [&|y| rust.axpy(gpu, 2.0, &x, y), &|y| {
+            cpp.axpy(gpu, 2.0, &x, y, n)
+        }],
     )?;
 
-    let launch = Launch::new(2048, BLOCK);
     let expected = 1.0 + input.iter().map(|&x| f64::from(x)).sum::<f64>();
     compare(
         gpu,
         "sum",
         &[expected as f32],
-        [
-            // SAFETY: a block has `BLOCK` threads, and the kernel checks its indices.
-            &|total| unsafe { rust.sum(gpu, launch, &x, total) },
-            // SAFETY: a block has `BLOCK` threads, `x` has `n` elements, and `total` has one.
-            &|total| unsafe { cpp.sum(gpu, launch, &x, n, total) },
-        ],
+        [&|total| rust.sum(gpu, &x, total), &|total| {
+            cpp.sum(gpu, &x, n, total)
+        }],
     )?;
 
-    let launch = Launch::new(ROWS, BLOCK);
     let expected = Vec::from_iter(input.chunks(COLUMNS).flat_map(softmax));
     compare(
         gpu,
         "softmax",
         &expected,
-        [
-            // SAFETY: a block has `BLOCK` threads, and the kernel checks its indices.
-            &|y| unsafe { rust.softmax(gpu, launch, &x, y, COLUMNS) },
-            // SAFETY: a block has `BLOCK` threads, and both buffers have a row for each block.
-            &|y| unsafe { cpp.softmax(gpu, launch, &x, y, COLUMNS) },
-        ],
+        [&|y| rust.softmax(gpu, &x, y, COLUMNS), &|y| {
+            cpp.softmax(gpu, &x, y, COLUMNS)
+        }],
     )
 }
 
@@ -132,4 +119,46 @@ fn compare(gpu: &Gpu, name: &str, expected: &[f32], kernels: [Contender; 2]) -> 
     let ratio = rust.div_duration_f64(cpp);
     println!("  {name:<8} matches the CPU. Rust {rust:>8.1?}, C++ {cpp:>8.1?}: {ratio:.3} times");
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn each_kernel_stays_inside_buffers_of_exactly_its_contracts_lengths() -> Result {
+        let gpu = &Gpu::open(0)?;
+        let (rust, cpp) = (Rust::load(gpu)?, Cpp::load(gpu)?);
+        let buffer = |len| gpu.stream().alloc_zeros::<f32>(len);
+        let mut state = 1_u32;
+        let mut size = |end| {
+            state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            2 + (state >> 8) as usize % end
+        };
+        for _ in 0..40 {
+            let (rows, columns) = (size(40), size(700));
+            let n = rows * columns;
+            let (x, mut y, mut short, mut total) =
+                (buffer(n)?, buffer(n)?, buffer(n - 1)?, buffer(1)?);
+            rust.axpy(gpu, 2.0, &x, &mut y)?;
+            cpp.axpy(gpu, 2.0, &x, &mut y, n)?;
+            rust.sum(gpu, &x, &mut total)?;
+            cpp.sum(gpu, &x, n, &mut total)?;
+            rust.softmax(gpu, &x, &mut y, columns)?;
+            cpp.softmax(gpu, &x, &mut y, columns)?;
+            assert!(rust.axpy(gpu, 2.0, &x, &mut short).is_err());
+            assert!(rust.softmax(gpu, &x, &mut short, columns).is_err());
+
+            // By name, a slice is a buffer and its length.
+            let sum = rust.kernel("sum")?;
+            sum.launch_checked(gpu, (&x, n, &mut total, 1_usize))?;
+            assert!(
+                sum.launch_checked(gpu, (&short, n, &mut total, 1_usize))
+                    .is_err()
+            );
+            assert!((gpu.stream().clone_dtoh(&y)?[n - 1] * columns as f32 - 1.0).abs() < 1e-4);
+        }
+        Ok(())
+    }
 }

@@ -79,7 +79,8 @@ fn compare(title: &str, gpu: &Gpu) {
     };
     let typed = || {
         // SAFETY: both buffers have `N` elements.
-        unsafe { math.axpy(gpu, Launch::linear(N), a, &x, &mut *y.borrow_mut(), N) }.unwrap();
+        unsafe { math.axpy_unchecked(gpu, Launch::linear(N), a, &x, &mut *y.borrow_mut(), N) }
+            .unwrap();
     };
     let by_name = || {
         // SAFETY: both buffers have `N` elements.

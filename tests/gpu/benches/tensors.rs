@@ -59,13 +59,18 @@ fn launches(gpu: &Gpu, math: &Math) {
             unsafe { sys::cuLaunchKernel(function, 1, 1, 1, 256, 1, 1, 0, stream, all, none) };
         code.result().unwrap();
     };
-    let typed = || {
+    let unchecked = || {
         let (launch, y) = (Launch::linear(black_box(N)), &mut *y.borrow_mut());
         // SAFETY: both buffers have `N` elements.
-        unsafe { math.axpy(gpu, launch, a, &x, y, N) }.unwrap();
+        unsafe { math.axpy_unchecked(gpu, launch, a, &x, y, N) }.unwrap();
     };
-    compare("a launch of axpy", gpu, BATCH, raw, typed);
-    assert_eq!(y.borrow().to_vec(gpu).unwrap()[0], runs(BATCH));
+    let safe = || {
+        math.axpy(gpu, a, &x, &mut *y.borrow_mut(), black_box(N))
+            .unwrap()
+    };
+    compare("an unchecked launch of axpy", gpu, BATCH, raw, unchecked);
+    compare("a safe launch of axpy", gpu, BATCH, raw, safe);
+    assert_eq!(y.borrow().to_vec(gpu).unwrap()[0], 2.0 * runs(BATCH));
 }
 
 /// A graph of `kernels` launches, each of which writes a tensor of its own.
@@ -74,8 +79,7 @@ fn replays(gpu: &Gpu, math: &Math, kernels: usize, batch: u32) {
     let mut ys = Vec::from_iter((0..kernels).map(|_| tensor(gpu, 0.0)));
     let graph = gpu.capture(|recorder| {
         for y in &mut ys {
-            // SAFETY: both buffers have `N` elements.
-            unsafe { math.axpy(recorder, Launch::linear(N), 1.0, &x, y, N) }?;
+            math.axpy(recorder, 1.0, &x, y, N)?;
         }
         Ok(())
     });

@@ -51,14 +51,14 @@ impl Shared {
                 0 => {
                     let math: Math = self.runtime.kernels()?;
                     // SAFETY: both have at least `n` elements.
-                    unsafe { math.axpy(gpu, launch, 1.0, &self.ones, &mut y, n) }?;
+                    unsafe { math.axpy_unchecked(gpu, launch, 1.0, &self.ones, &mut y, n) }?;
                     added = 1.0;
                 }
                 1 => {
                     let math: Math = self.runtime.kernels()?;
                     let graph = gpu.capture(|it| {
                         // SAFETY: both have at least `n` elements.
-                        Ok(unsafe { math.axpy(it, launch, 1.0, &self.ones, &mut y, n) }?)
+                        Ok(unsafe { math.axpy_unchecked(it, launch, 1.0, &self.ones, &mut y, n) }?)
                     })?;
                     graph.launch(queue(dice))?;
                     graph.launch(queue(dice))?;

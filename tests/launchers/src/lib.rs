@@ -8,6 +8,11 @@ pub mod kernels {
     cudakit::include_kernels!();
 }
 
+/// `kernels/contracts.cu` with another constant.
+pub mod changed {
+    cudakit::include_kernels!("changed");
+}
+
 /// Areas with awkward names.
 pub mod names {
     // Its `len` must not be taken for that of an embedded cubin.

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 /// What `__global__` becomes under GCC or Clang, and under MSVC.
-const MARKERS: [&str; 2] = ["__attribute__((global))", "__declspec(__global__)"];
+pub(super) const MARKERS: [&str; 2] = ["__attribute__((global))", "__declspec(__global__)"];
 
 /// `source` with `{}` for the body of each kernel.
 pub(super) fn emptied(source: &str) -> String {

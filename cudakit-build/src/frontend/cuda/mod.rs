@@ -1,5 +1,6 @@
 //! The front end for CUDA C++. A scan preprocesses a source, and a translation compiles that very text.
 
+pub(crate) mod annotations;
 mod bodies;
 mod directives;
 pub(crate) mod host;
@@ -32,7 +33,7 @@ use super::{
     snapshot::{InputSnapshot, ScanCache},
 };
 use crate::{
-    cache::{Digest, record},
+    cache::{Digest, Key, record},
     error::{Result, error_kind},
     project::{HostPart, PathMap, is_of_project},
     support::{
@@ -199,6 +200,35 @@ impl FrontEnd for Cuda<'_> {
         Ok(Positions::of(&self.text(unit, scan)?).attach(warnings))
     }
 
+    fn annotate(&self, unit: &Unit, scan: &Scan, interface: &mut Interface) -> Result<()> {
+        let inputs = (
+            settings(unit),
+            &unit.area.name,
+            scan.exact,
+            scan.inputs.state,
+        );
+        let key = Key::new("annotations", inputs);
+        let cache = unit
+            .context
+            .local
+            .filter(|_| unit.is_partial)
+            .unwrap_or(unit.context.cache);
+        let found = match cache.get(&key) {
+            Some(found) => found,
+            None => {
+                let found = annotations::annotate(unit, &self.text(unit, scan)?, interface)?;
+                // A comment may be of a newer version of its file than `scan` is.
+                let mut paths = scan.inputs.footprint.paths.iter();
+                if !paths.any(|it| unit.context.files.has_changed(&unit.path_map.real(it))) {
+                    cache.put(&key, &found);
+                }
+                found
+            }
+        };
+        found.add_to(interface, unit.arch.into());
+        Ok(())
+    }
+
     fn scans_in_parallel(&self) -> bool {
         true
     }
@@ -262,7 +292,11 @@ fn preprocess(unit: &Unit) -> Result<Run> {
     let search = output.search.iter();
     let search = search.map(|it| unit.path_map.portable(it.trim_end_matches('/')));
     let path_map = unit.path_map.with_search(&output.search);
-    let text = Text::new(output.text, &path_map, keeps_positions(unit));
+    let text = Text::new(
+        annotations::prepare(unit, output.text)?,
+        &path_map,
+        keeps_positions(unit),
+    );
     // nvcc has every CUDA source include `cuda_runtime.h`.
     if text.files.is_empty() && (unit.area.host != HostPart::Whole || !text.bytes.starts_with(b"#"))
     {
@@ -284,6 +318,7 @@ fn settings(unit: &Unit) -> NamedInputs {
         (unit.arch, unit.pass, unit.area.host, &unit.arch_list),
         &unit.area.include,
         &unit.options,
+        unit.area.annotations.settings(),
         variables,
         files,
     );

@@ -63,8 +63,8 @@ pub(crate) fn describe(
             name: demangle::readable(&entry.name),
             tiers: BTreeSet::from([tier]),
             params: params.unwrap_or_else(|| entry.params.iter().map(param).collect()),
-            param_names: BTreeMap::new(),
             bounds: BTreeMap::from_iter(has_bounds.then_some((tier, entry.bounds))),
+            ..Kernel::default()
         });
     }
     for variable in module.variables() {

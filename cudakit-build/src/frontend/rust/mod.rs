@@ -3,6 +3,7 @@
 mod builder;
 mod diagnostics;
 mod inputs;
+mod notes;
 mod package;
 pub(crate) mod signature;
 mod sysroot;
@@ -82,15 +83,17 @@ fn once<T>(slot: &Shared<Option<Arc<T>>>, make: impl FnOnce() -> Result<T>) -> R
     }
 }
 
-/// Acts on what `cudakit-device` left in rustc's output: signatures, and shared arrays to declare.
+/// Acts on what `cudakit-device` left in rustc's output: signatures, contracts, and shared arrays to declare.
 fn translate(file: &str, output: &str) -> Result<Translation> {
-    let (mut text, mut signatures) = (String::new(), Vec::new());
+    let (mut text, mut signatures, mut all_notes) = (String::new(), Vec::new(), Vec::new());
     let (mut arrays, mut private) = (BTreeSet::new(), BTreeSet::new());
     for line in output.split_inclusive('\n') {
         if let Some(array) = line.trim_ascii_start().strip_prefix("// cudakit declare ") {
             arrays.insert(array);
         } else if let Some(signature) = signature::Signature::in_line(line) {
             signatures.push(signature);
+        } else if let Some(notes) = signature::text_in_line(line, "notes") {
+            all_notes.push(notes);
         } else {
             if line.starts_with(".global ") {
                 private.extend(
@@ -112,6 +115,9 @@ fn translate(file: &str, output: &str) -> Result<Translation> {
         .variables
         .retain(|it| !private.contains(it.symbol.as_str()));
     signature::apply(&signatures, module, interface);
+    for (entry, text) in all_notes {
+        notes::apply(entry, &text, file, interface)?;
+    }
     // rustc declares the version that its own code needs, and knows nothing of inline assembly.
     translation.newest_isa = PtxIsa::new(99, 0);
     Ok(translation)

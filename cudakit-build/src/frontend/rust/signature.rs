@@ -18,11 +18,8 @@ pub(crate) struct Signature<'a> {
 impl<'a> Signature<'a> {
     /// The signature that a line of PTX defines, if it does.
     pub fn in_line(line: &'a str) -> Option<Self> {
-        let rest = line.strip_prefix(".visible .global .align 1 .b8 __cudakit_signature_")?;
-        let (entry, rest) = rest.split_once('[')?;
-        let numbers = rest.split_once('{')?.1.split_once('}')?.0.split(',');
-        let bytes: Option<_> = numbers.map(|it| it.trim().parse::<u8>().ok()).collect();
-        let text = String::from_utf8(bytes?).ok()?.replace("r#", "");
+        let (entry, text) = text_in_line(line, "signature")?;
+        let text = text.replace("r#", "");
         Some(Self { entry, text })
     }
 
@@ -32,6 +29,18 @@ impl<'a> Signature<'a> {
             .skip(1)
             .filter_map(|it| it.split_once('='))
     }
+}
+
+/// The kernel and the text of the static of this `kind` that a line of PTX defines, if it does.
+pub(super) fn text_in_line<'a>(line: &'a str, kind: &str) -> Option<(&'a str, String)> {
+    let rest = line.strip_prefix(".visible .global .align 1 .b8 __cudakit_")?;
+    let (entry, rest) = rest
+        .strip_prefix(kind)?
+        .strip_prefix('_')?
+        .split_once('[')?;
+    let numbers = rest.split_once('{')?.1.split_once('}')?.0.split(',');
+    let bytes: Option<_> = numbers.map(|it| it.trim().parse::<u8>().ok()).collect();
+    Some((entry, String::from_utf8(bytes?).ok()?))
 }
 
 /// Gives the kernels of `interface`, which has only what `module` tells, their Rust names and types.

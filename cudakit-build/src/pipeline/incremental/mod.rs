@@ -153,6 +153,9 @@ pub(super) fn rebuild(
         Ok(mut rebuilt) => {
             let warnings = &mut rebuilt.tier.warnings;
             *warnings = translate::locate_warnings(&*plan.front_end, unit, scan, warnings).ok()?;
+            plan.front_end
+                .annotate(unit, scan, &mut rebuilt.tier.interface)
+                .ok()?;
             let (count, all) = (rebuilt.compiled.len(), rebuilt.tier.interface.kernels.len());
             let compiled = if count == 0 {
                 "none".into()

@@ -4,21 +4,23 @@ use std::collections::BTreeMap;
 
 use super::Area;
 use crate::{
-    interface,
+    interface::{self, Interface, Kernel},
     table::{Bounds, Row, Tables},
+    target::PtxTier,
 };
 
 impl Area {
     /// The tables of the area's kernels and variables.
     pub fn tables(&self) -> Tables {
         let (tiers, interface) = (self.tiers(), &self.interface);
-        let bit = |tier| tiers.binary_search(tier).map_or(0, |at| 1 << at);
+        let bit = |tier: &PtxTier| tiers.binary_search(tier).map_or(0, |at| 1 << at);
         let kernels = interface.kernels.iter().map(|kernel| Row {
             link_name: kernel.entry.clone(),
             name: kernel.name.clone(),
             tiers: kernel.tiers.iter().map(bit).sum(),
             signature: interface.signature(kernel),
             bounds: Bounds::declared(kernel.bounds.iter().map(|(tier, it)| (bit(tier), it))),
+            contracts: contracts(interface, kernel, &bit),
         });
         // The interface lists a variable once for each type that it has in some tier.
         let by_symbol = interface.variables.chunk_by(|a, b| a.symbol == b.symbol);
@@ -31,14 +33,42 @@ impl Area {
                 .fold(0, |mask, it| mask | bit(it)),
             signature: interface.variable_signature(forms),
             bounds: Vec::new(),
+            contracts: String::new(),
         });
+        let mut constants = String::new();
+        for it in &interface.constants {
+            let tiers: u64 = it.tiers.iter().map(bit).sum();
+            constants += &format!("{tiers} {} {} {}\n", it.name, it.scalar.name(), it.value());
+        }
         let (kernels, variables) = (kernels.collect(), variables.collect());
         Tables {
             tiers,
             kernels,
             variables,
+            constants,
         }
     }
+}
+
+/// The kernel's contracts, bound to its arguments. In a valid interface, each of them can be.
+fn contracts(interface: &Interface, kernel: &Kernel, bit: &dyn Fn(&PtxTier) -> u64) -> String {
+    let mut forms = Vec::<(u64, String)>::new();
+    for (tier, contract) in &kernel.contracts {
+        let Ok(text) = interface
+            .bind(kernel, *tier, contract)
+            .map(|it| it.to_string())
+        else {
+            continue;
+        };
+        match forms.iter_mut().find(|it| it.1 == text) {
+            Some((tiers, _)) => *tiers |= bit(tier),
+            None => forms.push((bit(tier), text)),
+        }
+    }
+    forms
+        .iter()
+        .map(|(tiers, text)| format!("{tiers} {text}\n"))
+        .collect()
 }
 
 impl Bounds {

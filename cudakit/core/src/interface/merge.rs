@@ -68,6 +68,14 @@ impl Interface {
             (&next.name, &next.shape) == (&kept.name, &kept.shape)
                 && absorb(&mut kept.tiers, &next.tiers)
         });
+        self.constants.extend(other.constants);
+        self.constants.sort();
+        self.constants.dedup_by(|next, kept| {
+            (&next.name, next.scalar, next.bits, &next.of_enum)
+                == (&kept.name, kept.scalar, kept.bits, &kept.of_enum)
+                && absorb(&mut kept.tiers, &next.tiers)
+        });
+        self.check_constants()?;
         self.check_overloads()?;
         self.check_types()
     }
@@ -81,6 +89,7 @@ impl Interface {
         };
         self.kernels.retain_mut(|kernel| {
             kernel.bounds.retain(|tier, _| tiers.contains(tier));
+            kernel.contracts.retain(|tier, _| tiers.contains(tier));
             if !kernel.param_names.is_empty() {
                 let mut names = kernel.names_by_tier();
                 names.retain(|tier, _| tiers.contains(tier));
@@ -90,6 +99,19 @@ impl Interface {
         });
         self.variables.retain_mut(|it| narrow(&mut it.tiers));
         self.types.retain_mut(|it| narrow(&mut it.tiers));
+        self.constants.retain_mut(|it| narrow(&mut it.tiers));
+    }
+
+    /// A constant may have another value in each tier, but not another type.
+    fn check_constants(&self) -> Result<(), Mismatch> {
+        let mut pairs = self.constants.windows(2);
+        match pairs.find(|it| it[0].name == it[1].name && it[0].scalar != it[1].scalar) {
+            Some([a, b]) => Err(Mismatch::new(
+                format!("the type of the constant `{}`", a.name),
+                [a, b].map(|it| (&it.tiers, it.scalar.name().into())),
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// A C++ kernel whose signature changes gets another entry name, and so looks like an overload.
@@ -180,6 +202,19 @@ impl Kernel {
         if self.name != other.name || !self.takes_the_same_as(&other) {
             return Err(Mismatch::of_kernels(self, &other));
         }
+        if self.contracts.is_empty() != other.contracts.is_empty() {
+            let forms = [&*self, &other].map(|kernel| {
+                let contract = kernel.contracts.values().next();
+                (
+                    &kernel.tiers,
+                    contract.map_or("no contract".into(), ToString::to_string),
+                )
+            });
+            return Err(Mismatch::new(
+                format!("whether the kernel `{}` has a contract", self.name),
+                forms,
+            ));
+        }
         if self.params != other.params || self.param_names.len() + other.param_names.len() > 0 {
             let mut names = self.names_by_tier();
             names.extend(other.names_by_tier());
@@ -187,6 +222,12 @@ impl Kernel {
         }
         self.tiers.extend(&other.tiers);
         self.bounds.extend(other.bounds);
+        self.contracts.extend(other.contracts);
+        // Where tiers differ in these, any will do, as long as the order of merging does not count.
+        self.doc = other.doc.max(std::mem::take(&mut self.doc));
+        self.template_params = other
+            .template_params
+            .max(std::mem::take(&mut self.template_params));
         Ok(())
     }
 

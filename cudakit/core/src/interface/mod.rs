@@ -1,6 +1,7 @@
 //! What an area offers to host code.
 
 mod bounds;
+mod contract;
 mod merge;
 mod signature;
 mod stored;
@@ -13,13 +14,15 @@ mod validate;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use bounds::Bounds;
+pub use contract::Unfit;
 pub use merge::Mismatch;
 pub use ty::{Field, Handle, Layout, Param, Scalar, Shape, Type};
+pub use validate::is_cpp_name;
 pub(crate) use validate::is_symbol;
 
-use crate::target::PtxTier;
+use crate::{contract::Contract, target::PtxTier};
 
-crate::parse::stored_as_text!(Bounds, Shape, Space, Type);
+crate::parse::stored_as_text!(Bounds, Contract, Shape, Space, Type);
 
 /// The kernels, variables and types of an area, over all its tiers.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -30,10 +33,12 @@ pub struct Interface {
     pub variables: Vec<Variable>,
     /// Sorted. One that differs between tiers is listed once for each form.
     pub types: Vec<Definition>,
+    /// Sorted. One that differs between tiers is listed once for each form.
+    pub constants: Vec<Constant>,
 }
 
 /// One `__global__` function.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Kernel {
     /// The name that the driver knows: the PTX `.entry`.
     pub entry: String,
@@ -47,6 +52,51 @@ pub struct Kernel {
     pub param_names: BTreeMap<PtxTier, Vec<String>>,
     /// The launch bounds in each tier that has any.
     pub bounds: BTreeMap<PtxTier, Bounds>,
+    /// Its contract in each of its tiers, with the values of its constants there, or nothing.
+    pub contracts: BTreeMap<PtxTier, Contract>,
+    /// Its documentation comment, without the comment's marks.
+    pub doc: String,
+    /// The names of its template's parameters, as far as they are known.
+    pub template_params: Vec<String>,
+}
+
+/// One constant or macro that the source exports.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Constant {
+    /// The name in the source, as it was exported.
+    pub name: String,
+    /// An integer of at most 64 bits, `bool`, `f32` or `f64`.
+    pub scalar: Scalar,
+    /// Its bits as an `f64` for either kind of float, and otherwise its value.
+    pub bits: i64,
+    /// The enum that it is a value of, or nothing.
+    pub of_enum: String,
+    /// The tiers that have it in this form.
+    pub tiers: BTreeSet<PtxTier>,
+}
+
+impl Constant {
+    /// Its value in decimal digits, or as `true`, `inf` and the like. Rust's `parse` reads that exactly.
+    pub fn value(&self) -> String {
+        let float = f64::from_bits(self.bits as u64);
+        match self.scalar {
+            Scalar::Bool => (self.bits != 0).to_string(),
+            Scalar::F32 => format!("{:?}", float as f32),
+            Scalar::F64 => format!("{float:?}"),
+            Scalar::U64 | Scalar::Usize => (self.bits as u64).to_string(),
+            _ => self.bits.to_string(),
+        }
+    }
+
+    /// Whether its type is one that can be exported, and has its value.
+    pub fn is_valid(&self) -> bool {
+        match self.scalar {
+            Scalar::Bool | Scalar::F32 | Scalar::F64 | Scalar::U64 | Scalar::Usize => true,
+            other => other
+                .range()
+                .is_some_and(|it| it.contains(&self.bits.into())),
+        }
+    }
 }
 
 /// One `extern "C"` function of an area's host code.

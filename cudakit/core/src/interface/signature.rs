@@ -42,6 +42,13 @@ impl Interface {
         text
     }
 
+    /// `ty` as a signature has it, by value or behind a pointer.
+    pub fn value_signature(&self, ty: &Type) -> String {
+        let mut text = String::new();
+        self.write_value(&mut text, ty);
+        text
+    }
+
     fn write_value(&self, text: &mut String, ty: &Type) {
         _ = match (ty, self.layout(ty)) {
             (_, None) => text.write_str("void"),

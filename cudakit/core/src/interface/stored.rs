@@ -1,12 +1,13 @@
 //! The keys under which a manifest stores an interface. A list is one string, which is faster to read.
 
-use super::{Definition, Function, Interface, Kernel, Variable};
+use super::{Constant, Definition, Function, Interface, Kernel, Variable};
 use crate::stored::stored_as_table;
 
 stored_as_table!(Interface {
     "kernel" => kernels: optional,
     "variable" => variables: optional,
-    "type" => types: optional
+    "type" => types: optional,
+    "constant" => constants: optional
 });
 
 stored_as_table!(Kernel {
@@ -15,7 +16,18 @@ stored_as_table!(Kernel {
     "tiers" => tiers: required as tiers,
     "params" => params: required as params,
     "param-names" => param_names: optional,
-    "bounds" => bounds: optional
+    "bounds" => bounds: optional,
+    "contract" => contracts: optional,
+    "doc" => doc: optional,
+    "template-params" => template_params: optional
+});
+
+stored_as_table!(Constant {
+    "name" => name: required,
+    "type" => scalar: required as scalar,
+    "bits" => bits: required,
+    "enum" => of_enum: optional,
+    "tiers" => tiers: required as tiers
 });
 
 stored_as_table!(Variable {
@@ -39,6 +51,19 @@ stored_as_table!(Function {
     "params" => params: required as params,
     "unmapped" => unmapped: optional
 });
+
+mod scalar {
+    use super::super::Scalar;
+    use crate::parse::{self, ParseError};
+
+    pub fn write(scalar: &Scalar) -> String {
+        scalar.name().into()
+    }
+
+    pub fn read(text: &str) -> Result<Scalar, ParseError> {
+        Scalar::from_name(text).ok_or_else(|| parse::error(text, "a type such as `i32`"))
+    }
+}
 
 /// Tiers, as in `"sm_75 sm_80"`.
 mod tiers {

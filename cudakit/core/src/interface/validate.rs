@@ -1,6 +1,6 @@
 //! Checks on an interface that comes from outside.
 
-use super::{Definition, Field, Interface, Kernel, Param, Shape, Type};
+use super::{Constant, Definition, Field, Interface, Kernel, Param, Shape, Type};
 use crate::limits::{MAX_KERNELS, MAX_TIERS};
 
 impl Interface {
@@ -22,6 +22,16 @@ impl Interface {
         if let Some(variable) = self.variables.iter().find(|it| !is_symbol(&it.symbol)) {
             return Err(format!("{:?} is not a PTX name", variable.symbol));
         }
+        if !self.constants.is_sorted_by(|a, b| a < b) {
+            return Err("its constants are repeated or out of order".into());
+        }
+        let is_sound = |it: &&Constant| it.is_valid() && is_cpp_name(&it.name);
+        if let Some(constant) = self.constants.iter().find(|it| !is_sound(it)) {
+            return Err(format!(
+                "{:?} is not a constant's name, or its value is not of its type",
+                constant.name
+            ));
+        }
         self.types.iter().try_for_each(validate_type)?;
         self.kernels
             .iter()
@@ -39,12 +49,20 @@ impl Interface {
                     .layout(ty)
                     .is_some_and(|it| it.size() <= Param::MAX_SIZE)
         };
-        match kernel.params.iter().position(|it| !can_be_passed(&it.ty)) {
-            Some(index) => Err(format!(
+        if let Some(index) = kernel.params.iter().position(|it| !can_be_passed(&it.ty)) {
+            return Err(format!(
                 "parameter {index} of the kernel {entry:?} has a type that cannot be passed"
-            )),
-            None => Ok(()),
+            ));
         }
+        if !kernel.contracts.is_empty() && !kernel.contracts.keys().eq(&kernel.tiers) {
+            return Err(format!(
+                "the kernel {entry:?} has a contract in only some of its tiers"
+            ));
+        }
+        kernel.contracts.iter().try_for_each(|(&tier, contract)| {
+            let bound = self.bind(kernel, tier, contract).map(drop);
+            bound.map_err(|it| format!("the contract of the kernel {entry:?} is wrong: {it}"))
+        })
     }
 }
 
@@ -65,4 +83,12 @@ pub(crate) fn is_symbol(name: &str) -> bool {
     let is_plain =
         |byte| matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'%');
     !name.is_empty() && name.bytes().all(is_plain)
+}
+
+/// Whether `name` is an identifier, or several joined by `::`.
+pub fn is_cpp_name(name: &str) -> bool {
+    name.split("::").all(|part| {
+        part.starts_with(|it: char| !it.is_numeric())
+            && part.chars().all(|it| it.is_alphanumeric() || it == '_')
+    })
 }

@@ -2,6 +2,7 @@
 
 use std::{mem::ManuallyDrop, ptr, sync::Arc};
 
+use cudakit_core::contract;
 use cudarc::driver::{
     CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice,
     UnifiedSlice, UnifiedView, UnifiedViewMut,
@@ -27,6 +28,16 @@ macro_rules! buffers {
             }
 
             #[inline]
+            fn measure(&self, with_address: bool) -> contract::Buffer {
+                // cudarc tells an address only for a use. The guard must not record that as the last read.
+                let address = match with_address {
+                    true => ManuallyDrop::new(self.device_ptr(self.stream())).0,
+                    false => 0,
+                };
+                contract::Buffer::Measured { len: self.len(), address }
+            }
+
+            #[inline]
             fn ready_address(&mut self, stream: &CudaStream) -> Option<u64> {
                 let is_ready: fn(&CudaStream, &CudaStream) -> bool = $is_ready;
                 is_ready(self.stream(), stream).then(|| {
@@ -40,6 +51,10 @@ macro_rules! buffers {
                 target: Target,
                 launch: impl FnOnce(u64) -> LaunchResult,
             ) -> LaunchResult {
+                // The types of any other launcher rule this out, but a generic one's cannot.
+                if target.is_recording() {
+                    return Err(KernelErrorKind::BorrowedInGraph.into());
+                }
                 let stream = target.stream();
                 let join = StreamJoin::begin(self.stream(), stream)?;
                 // cudarc waits for the buffer's events here, and records one when the guard drops.

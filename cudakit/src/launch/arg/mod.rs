@@ -3,18 +3,21 @@
 //! The public traits are markers that generated launchers use as bounds. The work is done by the
 //! private [`Argument`], which a launch sees as a trait object, so that each launcher stays small.
 
+mod borrowed;
 mod buffer;
 mod frame;
 mod pointer;
 
-use std::ffi::c_void;
+use std::{ffi::c_void, mem::MaybeUninit, slice};
 
+pub use borrowed::{Borrowed, Borrows};
+use cudakit_core::contract;
 use cudarc::driver::CudaStream;
 #[cfg(feature = "transfers")]
 pub(crate) use frame::ArgList;
 pub use frame::Args;
 pub(crate) use frame::Frame;
-pub use pointer::{Aliased, Buffer, BufferMut, Null, Ptr, PtrMut, split};
+pub use pointer::{Aliased, Buffer, BufferMut, Measured, Null, Ptr, PtrMut, split};
 pub(crate) use pointer::{Extent, Pointer, Sealed, pointer_argument, role, sealed};
 
 use crate::{
@@ -40,6 +43,11 @@ pub trait Argument {
     /// What it is, to be checked against a signature.
     fn describe(&self) -> ArgType;
 
+    /// What a contract can read of it. Finding a buffer's address may take a call of the driver.
+    fn input(&mut self, _with_address: bool) -> Input<'_> {
+        Input::Pointer(contract::Buffer::Unmeasured)
+    }
+
     /// What the kernel receives, if a launch on `stream` has nothing to order for it.
     ///
     /// Where every argument is ready, none is lent. That is the usual launch, and the fast one.
@@ -56,6 +64,23 @@ pub trait Argument {
     ) -> LaunchResult;
 }
 
+/// An argument, as a contract reads it.
+#[derive(Debug, Clone, Copy)]
+pub enum Input<'a> {
+    /// Its bytes, and the buffers that its pointers borrow, by their offsets.
+    Value(&'a [MaybeUninit<u8>], &'a [(usize, contract::Buffer)]),
+    Pointer(contract::Buffer),
+}
+
+impl<'a> Input<'a> {
+    #[inline(always)]
+    fn value<T: Copy>(value: &'a T, pointers: &'a [(usize, contract::Buffer)]) -> Self {
+        // SAFETY: any byte is a `MaybeUninit<u8>`, and a `Copy` type has no interior mutability.
+        let bytes = unsafe { slice::from_raw_parts((&raw const *value).cast(), size_of::<T>()) };
+        Self::Value(bytes, pointers)
+    }
+}
+
 /// Whether an argument can be passed without making the stream wait for anything.
 #[derive(Debug, Clone, Copy)]
 pub enum Ready {
@@ -69,6 +94,11 @@ pub enum Ready {
 impl<T: Value> Argument for T {
     fn describe(&self) -> ArgType {
         T::as_argument()
+    }
+
+    #[inline(always)]
+    fn input(&mut self, _: bool) -> Input<'_> {
+        Input::value(self, &[])
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use cudakit_core::contract;
 use cudarc::driver::CudaStream;
 
 use super::Arg;
@@ -64,7 +65,21 @@ pub trait Buffer<T, Q = Gpu>:
 )]
 pub trait BufferMut<T, Q = Gpu>: Buffer<T, Q> + Sealed<T, Q, role::BufferMut> {}
 
-/// The private methods of [`Buffer`], which also seal it.
+/// An argument for a pointer whose length a safe launcher can check: a [`Buffer`], [`Null`], or an
+/// `Option` of a buffer.
+///
+/// A [`DeviceAddress`] has no length, and an [`Aliased`] buffer is outside what a contract promises. Only
+/// cudakit implements this trait.
+#[diagnostic::on_unimplemented(
+    message = "a safe launcher cannot check `{Self}`",
+    label = "expected a buffer of its own, with a length",
+    note = "a bare address or an `Aliased` buffer needs the launcher whose name ends in `_unchecked`"
+)]
+pub trait Measured: Extent {}
+
+impl<B: Extent> Measured for B {}
+
+/// The private methods of [`Buffer`] and [`Measured`], which also seal it.
 pub trait Extent {
     /// The number of its elements.
     fn elements(&self) -> usize;
@@ -81,6 +96,11 @@ pub fn split<B: Extent>(buffer: B) -> (B, usize) {
 pub trait Pointer {
     /// What it is, to be checked against a signature.
     fn describe_pointer(&self) -> ArgType;
+
+    /// As `Argument::input`.
+    fn measure(&self, _with_address: bool) -> contract::Buffer {
+        contract::Buffer::Unmeasured
+    }
 
     /// As `Argument::ready`: the device address, if there is nothing to order.
     fn ready_address(&mut self, stream: &CudaStream) -> Option<u64>;
@@ -99,6 +119,11 @@ macro_rules! pointer_argument {
         impl<$($generics)*> $crate::launch::arg::Argument for $type {
             fn describe(&self) -> ArgType {
                 self.describe_pointer()
+            }
+
+            #[inline(always)]
+            fn input(&mut self, with_address: bool) -> $crate::launch::arg::Input<'_> {
+                $crate::launch::arg::Input::Pointer(self.measure(with_address))
             }
 
             #[inline]
@@ -128,6 +153,10 @@ impl Pointer for Null {
         ArgType::Null
     }
 
+    fn measure(&self, _: bool) -> contract::Buffer {
+        contract::Buffer::Null
+    }
+
     fn ready_address(&mut self, _: &CudaStream) -> Option<u64> {
         Some(0)
     }
@@ -153,9 +182,21 @@ impl Extent for Null {
     }
 }
 
+impl<B: Extent> Extent for Option<B> {
+    fn elements(&self) -> usize {
+        self.as_ref().map_or(0, B::elements)
+    }
+}
+
 impl<P: Pointer> Pointer for Option<P> {
     fn describe_pointer(&self) -> ArgType {
         self.as_ref().map_or(ArgType::Null, P::describe_pointer)
+    }
+
+    #[inline]
+    fn measure(&self, with_address: bool) -> contract::Buffer {
+        self.as_ref()
+            .map_or(contract::Buffer::Null, |it| it.measure(with_address))
     }
 
     fn ready_address(&mut self, stream: &CudaStream) -> Option<u64> {

@@ -70,6 +70,7 @@ impl AreaSource {
                 tiers: TIER,
                 signature,
                 bounds,
+                contracts: String::new(),
             }
         };
         let mut kernels = Vec::from_iter(module.entries().iter().map(|entry| {
@@ -104,6 +105,7 @@ impl AreaSource {
                 tiers: vec![tier],
                 kernels,
                 variables,
+                constants: String::new(),
             },
             candidates: artifacts.iter().map(|it| it.0).collect(),
             images: InMemory(artifacts),

@@ -1,6 +1,6 @@
 //! What the build puts into the binary.
 
-use std::{borrow::Cow, fmt, hash::Hash};
+use std::{any::TypeId, borrow::Cow, fmt, hash::Hash};
 
 use cudakit_core::{
     hash::ArtifactHash,
@@ -45,8 +45,13 @@ pub struct AreaPtx {
     ptx: &'static [EmbeddedPtx],
     pub(super) kernels: &'static [KernelInfo<'static>],
     pub(super) variables: &'static [VariableInfo<'static>],
+    pub(super) constants: &'static str,
+    pub(super) types: &'static [GeneratedType],
     pub(super) is_outline: bool,
 }
+
+/// A type as signatures write it, and the Rust type that was generated for it.
+type GeneratedType = (&'static str, fn() -> TypeId);
 
 impl AreaPtx {
     /// For generated code. `kernels` and `variables` are sorted by their PTX names.
@@ -72,8 +77,27 @@ impl AreaPtx {
             ptx,
             kernels,
             variables,
+            constants: "",
+            types: &[],
             is_outline: false,
         }
+    }
+
+    /// For generated code, of an area that exports constants.
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn with_constants(self, constants: &'static str) -> Self {
+        Self { constants, ..self }
+    }
+
+    /// For generated code, of an area whose kernels with contracts take structs, enums or arrays.
+    ///
+    /// # Safety
+    /// Each type must be the one that its text means.
+    #[doc(hidden)]
+    #[must_use]
+    pub const unsafe fn with_types(self, types: &'static [GeneratedType]) -> Self {
+        Self { types, ..self }
     }
 
     /// For generated code, of a build with `CUDAKIT_ARCHS=none`.

@@ -1,6 +1,10 @@
 //! Areas that are not embedded, and so have their tables on the heap.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{
+    borrow::Cow,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+};
 
 use cudakit_core::{
     select::Candidate,
@@ -25,7 +29,11 @@ pub(super) struct OwnedArea<I> {
 
 impl<I: Images + 'static> OwnedArea<I> {
     pub fn into_source(self) -> AreaSource {
-        AreaSource(Handle::Shared(Arc::new(self)))
+        // A bundle that is opened again has the same areas. Editing a contract changes no artifact.
+        let contracts = Vec::from_iter(self.tables.kernels.iter().map(|it| &it.contracts));
+        let content = (&self.name, contracts, &self.tables.constants);
+        let id = BuildHasherDefault::<DefaultHasher>::new().hash_one(content);
+        AreaSource(Handle::Shared(Arc::new(self), id))
     }
 }
 
@@ -65,8 +73,14 @@ impl<I: Images> Store for OwnedArea<I> {
     fn variable_signature(&self, index: usize) -> &str {
         &self.tables.variables[index].signature
     }
+
+    fn constants(&self) -> &str {
+        &self.tables.constants
+    }
 }
 
 fn borrowed(row: &Row) -> KernelInfo<'_> {
-    KernelInfo::new(&row.link_name, &row.name, row.tiers, &row.signature).with_bounds(&row.bounds)
+    KernelInfo::new(&row.link_name, &row.name, row.tiers, &row.signature)
+        .with_bounds(&row.bounds)
+        .with_contracts(&row.contracts)
 }

@@ -1,11 +1,6 @@
 //! One view of an area, wherever it is kept.
 
-use std::{
-    borrow::Cow,
-    fmt,
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    sync::Arc,
-};
+use std::{any::TypeId, borrow::Cow, fmt, sync::Arc};
 
 use cudakit_core::{
     select::{Candidate, Policy, Selection, select},
@@ -24,8 +19,9 @@ pub struct AreaSource(pub(super) Handle);
 #[derive(Clone)]
 pub(super) enum Handle {
     Embedded(&'static AreaPtx),
+    /// With its [`id`](AreaSource::id).
     #[cfg_attr(not(feature = "bundle"), expect(dead_code))]
-    Shared(Arc<dyn Store>),
+    Shared(Arc<dyn Store>, u64),
 }
 
 /// What the loader needs of a place where an area is kept.
@@ -53,6 +49,15 @@ pub(crate) trait Store: Send + Sync {
 
     /// The type of that variable, written as in a kernel's signature. It is empty if unknown.
     fn variable_signature(&self, index: usize) -> &str;
+
+    /// As `Tables::constants`.
+    fn constants(&self) -> &str;
+
+    /// The generated type that a signature means by `text`, such as `{8 1c9f03aa}`. Only an embedded area
+    /// has any, and only for its kernels with contracts.
+    fn generated_type(&self, _text: &str) -> Option<TypeId> {
+        None
+    }
 }
 
 unwind_safe!(AreaSource);
@@ -86,7 +91,7 @@ impl AreaSource {
     pub(crate) fn store(&self) -> &dyn Store {
         match &self.0 {
             Handle::Embedded(area) => *area,
-            Handle::Shared(store) => &**store,
+            Handle::Shared(store, _) => &**store,
         }
     }
 
@@ -95,10 +100,7 @@ impl AreaSource {
     pub(crate) fn id(&self) -> u64 {
         match &self.0 {
             Handle::Embedded(area) => std::ptr::from_ref(*area).addr() as u64,
-            // A bundle that is opened again has the same areas.
-            Handle::Shared(store) => {
-                BuildHasherDefault::<DefaultHasher>::new().hash_one(store.name())
-            }
+            Handle::Shared(_, id) => *id,
         }
     }
 
@@ -164,5 +166,13 @@ impl Store for AreaPtx {
 
     fn variable_signature(&self, index: usize) -> &str {
         self.variables[index].signature
+    }
+
+    fn constants(&self) -> &str {
+        self.constants
+    }
+
+    fn generated_type(&self, text: &str) -> Option<TypeId> {
+        self.types.iter().find(|it| it.0 == text).map(|it| it.1())
     }
 }

@@ -30,6 +30,8 @@ pub struct KernelInfo<'a> {
     /// The parameters' types, as `launch::signature` reads them.
     pub(crate) signature: &'a str,
     pub(crate) bounds: &'a [Bounds],
+    /// As `Row::contracts`.
+    pub(crate) contracts: &'a str,
 }
 
 impl<'a> KernelInfo<'a> {
@@ -43,6 +45,7 @@ impl<'a> KernelInfo<'a> {
             },
             signature,
             bounds: &[],
+            contracts: "",
         }
     }
 
@@ -50,6 +53,12 @@ impl<'a> KernelInfo<'a> {
     #[must_use]
     pub const fn with_bounds(self, bounds: &'a [Bounds]) -> Self {
         Self { bounds, ..self }
+    }
+
+    /// Adds contracts, at most one for each tier.
+    #[must_use]
+    pub const fn with_contracts(self, contracts: &'a str) -> Self {
+        Self { contracts, ..self }
     }
 }
 

@@ -8,7 +8,7 @@ use cudakit_device::{Atomic, Float, SliceMut, block, kernel, shared, thread, war
 const BLOCK: usize = 256;
 
 /// `y = a * x + y`, with a thread for each element.
-#[kernel]
+#[kernel(threads(len(y)), require(len(x) == len(y)))]
 pub fn axpy(a: f32, x: &[f32], y: SliceMut<f32>) {
     let i = thread::global_index().x;
     if i < y.len() {
@@ -17,8 +17,8 @@ pub fn axpy(a: f32, x: &[f32], y: SliceMut<f32>) {
     }
 }
 
-/// Adds all of `x` to `total[0]`, with any number of blocks.
-#[kernel]
+/// Adds all of `x` to `total[0]`.
+#[kernel(grid(min(ceil_div(len(x), BLOCK), 2048)), block(BLOCK), len(total, 1))]
 pub fn sum(x: &[f32], total: &[Atomic<f32>]) {
     let (partial, me) = (shared!([f32; BLOCK]), thread::index().x);
     let own = strided(thread::global_index().x, thread::global_count().x, x.len());
@@ -42,7 +42,7 @@ pub fn sum(x: &[f32], total: &[Atomic<f32>]) {
 }
 
 /// The softmax of each row of `x`, with a block for each row.
-#[kernel]
+#[kernel(grid(len(x) / columns), block(BLOCK), len(y, len(x)), require(len(x) % columns == 0))]
 pub fn softmax(x: &[f32], y: SliceMut<f32>, columns: usize) {
     let start = block::index().x * columns;
     let (x, y) = (&x[start..][..columns], y.slice(start..start + columns));

@@ -5,6 +5,7 @@ mod cache;
 mod cargo;
 mod command;
 mod configuration;
+mod contracts;
 mod diagnostics;
 mod downloads;
 mod editor;

@@ -417,3 +417,34 @@ fn copy_package(from: &Path, to: &Path) {
         }
     }
 }
+
+#[test]
+fn a_kernels_attribute_holds_its_contract() {
+    let source = |clauses: &str| {
+        format!(
+            "#![no_std]\nmod tile {{ pub const SHIFT: i8 = -3; }}\nconst BLOCK: usize = 64;\n\
+             /// Stores.\n///\n///     code\n#[cudakit_device::kernel({clauses})]\n\
+             fn store(out: cudakit_device::SliceMut<u32>, r#in: *const u32, n: u32) {{ unsafe {{ out.write(0, *r#in + n) }} }}\n"
+        )
+    };
+    let project = project("contract");
+    let clauses = "grid(len(out) + tile::SHIFT), block(BLOCK) len(r#in, n)";
+    let built = project.write("gpu/src/lib.rs", source(clauses)).build();
+    let kernel = &built.area("a").interface.kernels[0];
+    assert_eq!(
+        kernel.contracts.values().next().unwrap().to_string(),
+        "grid(len(out) + tile::SHIFT) block(BLOCK) len(in, n); tile::SHIFT=-3; BLOCK=64"
+    );
+    assert_eq!(kernel.doc, "Stores.\n\n    code");
+    assert!(built.area("a").interface.variables.is_empty());
+
+    for (clauses, message) in [
+        ("threads(n)", "the pointer `in` has no length"),
+        ("threads(m)", "cannot find value `m`"),
+    ] {
+        assert_says(
+            &project.write("gpu/src/lib.rs", source(clauses)).fail(),
+            &["src/lib.rs:7", message],
+        );
+    }
+}

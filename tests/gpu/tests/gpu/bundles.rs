@@ -71,7 +71,7 @@ fn launchers_find_their_kernels_in_a_later_build_that_has_others() {
         });
         let math = Math::try_from(load_math(folder.path()).unwrap()).unwrap();
         // SAFETY: the stand-in runs no kernel.
-        unsafe { math.axpy(&gpu, Launch::linear(1), 1.0, Null, Null, 0) }.unwrap();
+        unsafe { math.axpy_unchecked(&gpu, Launch::linear(1), 1.0, Null, Null, 0) }.unwrap();
         assert_eq!(driver.state().launches()[0].kernel, "axpy");
 
         let error = kernels_example::matmul(&gpu, &math)

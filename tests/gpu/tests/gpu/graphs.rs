@@ -63,7 +63,7 @@ fn an_update_patches_new_arguments_and_rebuilds_for_new_nodes() -> Result {
         let x = DeviceTensor::from_slice(&gpu, [2], &x)?;
         for _ in 0..times {
             // SAFETY: both have two elements.
-            unsafe { math.axpy(recorder, Launch::linear(2), a, &x, &mut y, 2) }?;
+            unsafe { math.axpy_unchecked(recorder, Launch::linear(2), a, &x, &mut y, 2) }?;
         }
         Ok(())
     };

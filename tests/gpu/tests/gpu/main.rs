@@ -3,6 +3,7 @@
 mod artifacts;
 mod bundles;
 mod capabilities;
+mod contracts;
 mod graphs;
 mod hazards;
 mod launches;

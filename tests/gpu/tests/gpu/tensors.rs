@@ -25,7 +25,7 @@ fn launchers_and_cudarc_take_tensors_and_views() -> Result {
     let mut y = DeviceTensor::<f32>::zeros(&gpu, [3, 3])?;
     // SAFETY: both views have three elements.
     unsafe {
-        math.axpy(
+        math.axpy_unchecked(
             &gpu,
             Launch::linear(3),
             2.0,

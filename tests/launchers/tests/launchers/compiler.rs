@@ -57,6 +57,14 @@ fn each_misuse_is_refused_and_nothing_else_is() {
 }
 
 #[test]
+fn a_safe_launcher_takes_only_what_it_can_check_and_a_generic_one_what_was_built() {
+    assert_refusals(
+        "rustc/contracts.rs",
+        include_str!("../../rustc/contracts.rs"),
+    );
+}
+
+#[test]
 fn safe_code_can_forge_no_argument_queue_or_area() {
     assert_refusals("rustc/sealed.rs", include_str!("../../rustc/sealed.rs"));
 }

@@ -62,6 +62,42 @@ pub(crate) struct Assembled {
 
 /// Preprocesses the source, in the package's folder.
 pub(crate) fn preprocess(unit: &Unit) -> Result<Preprocessed> {
+    run_preprocessor(unit, &[])
+}
+
+/// The preprocessed source with each `#define` and `#undef` still in its place.
+pub(crate) fn preprocess_with_definitions(unit: &Unit) -> Result<Vec<u8>> {
+    let flag = if unit.toolkit().host.is_msvc() {
+        "/d1PP"
+    } else {
+        "-dD"
+    };
+    Ok(run_preprocessor(unit, &["-Xcompiler", flag])?.text)
+}
+
+/// Preprocesses `text` as plain C++, with none of the unit's settings.
+pub(crate) fn preprocess_alone(unit: &Unit, text: &str) -> Result<String> {
+    let folder = unit.context.scratch_folder()?;
+    let path = folder.path().join("unit.cpp");
+    fs::write(&path, text).cannot("write", &path)?;
+    let mut command = unit.toolkit().command();
+    command
+        .args(["-E", "-w", "unit.cpp"])
+        .current_dir(&folder)
+        .env("TMPDIR", folder.path());
+    let output = process::compile(&mut command, MAX_CUDA_TEXT, unit.source())?;
+    match output.status.success() {
+        true => Ok(lossy(output.stdout)),
+        false => Err(failure(
+            unit,
+            "the host compiler",
+            &lossy(output.stderr),
+            output.status,
+        )),
+    }
+}
+
+fn run_preprocessor(unit: &Unit, flags: &[&str]) -> Result<Preprocessed> {
     let Unit { path_map, .. } = unit;
     let folder = unit.context.scratch_folder()?;
     // nvcc's `-E` gives the device's side of CUDA C++. The host's is the first step of `-c`.
@@ -70,7 +106,8 @@ pub(crate) fn preprocess(unit: &Unit) -> Result<Preprocessed> {
     let mut command = nvcc(unit, mode, &virtual_name(unit.arch), &folder);
     command
         .current_dir(path_map.root())
-        .args(["-x", language(unit)]);
+        .args(["-x", language(unit)])
+        .args(flags);
     if let Some(list) = &unit.arch_list {
         command.args(quote::passed_on("-U__CUDA_ARCH_LIST__"));
         if !list.is_empty() {
@@ -146,7 +183,7 @@ fn run_front_end(unit: &Unit, text: &[u8], flags: &[&str]) -> Result<Translated>
 
     let mut command = front_end(unit, &folder);
     command.args(flags);
-    let warnings = run(unit, command, "cicc")?;
+    let warnings = super::annotations::without_false_warnings(run(unit, command, "cicc")?, text);
 
     let read = |name| written::text(&path(name), text).map(lossy);
     // A toolkit that does not write these leaves launchers with what the PTX tells.

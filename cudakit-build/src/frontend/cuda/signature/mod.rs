@@ -19,7 +19,7 @@ mod tests;
 use std::collections::{BTreeSet, HashMap};
 
 use cudakit_core::{
-    interface::{Definition, Handle, Interface, Param, Scalar, Type},
+    interface::{Definition, Handle, Interface, Param, Scalar, Shape, Type},
     ptx::{self, Class, Slot},
     target::PtxTier,
 };
@@ -27,6 +27,7 @@ use layout::Layouts;
 use lowered::Lowered;
 use mapper::{Mapped, Mapper};
 use query::Compile;
+pub(super) use query::{FILE, blamed_lines};
 
 use crate::{
     error::Result,
@@ -88,6 +89,31 @@ pub(crate) fn extract(module: &ptx::Module, kept: KeptFiles<'_>) -> Result<Inter
             rejected = contradicted;
         }
     }
+}
+
+/// For each of the kernels `entries`, the type of its one parameter if that is a number, with the name of
+/// the enum that it is, if any.
+pub(super) fn sole_params(lowered: &str, entries: &[&str]) -> Vec<Option<(Scalar, String)>> {
+    let (lowered, layouts) = (Lowered::index(lowered), Layouts::default());
+    let mut mapper = Mapper::new(&lowered, &layouts, "", BTreeSet::new());
+    let of_kernel = |entry: &&str| {
+        let original = demangle::demangle(entry)?
+            .params
+            .and_then(|mut it| it.pop());
+        let declared = lowered.params(entry)?.pop()?;
+        match mapper
+            .map(&declared, Some(&original.unwrap_or_default()))
+            .ty
+        {
+            Type::Scalar(scalar) => Some((scalar, String::new())),
+            Type::Named(name) => match mapper.shapes.get(&name)? {
+                Shape::Enum { repr, .. } => Some((*repr, name)),
+                _ => None,
+            },
+            _ => None,
+        }
+    };
+    entries.iter().map(of_kernel).collect()
 }
 
 /// Each kernel's C++ symbol, by entry name. The stub has one even for an `extern "C"` kernel.

@@ -31,7 +31,7 @@ use crate::{
 pub(crate) type Compile<'a> = &'a dyn Fn(&[u8], &str) -> Result<Reply>;
 
 /// The file that nvcc's messages name for the appended lines.
-const FILE: &str = "cudakit-questions";
+pub(crate) const FILE: &str = "cudakit-questions";
 const ANSWER: &str = "__cudakit_answer_";
 
 /// What questions may use besides the source's own declarations.
@@ -169,7 +169,7 @@ fn computed(ptx: &str) -> HashMap<&str, i128> {
 }
 
 /// The lines that `messages` name, as `FILE(7)` or, below an error in a template, `line 7 of FILE`.
-fn blamed_lines(messages: &str) -> BTreeSet<usize> {
+pub(crate) fn blamed_lines(messages: &str) -> BTreeSet<usize> {
     let line = |(at, _)| {
         let (before, after) = (&messages[..at], &messages[at + FILE.len()..]);
         let number = match after.strip_prefix('(') {

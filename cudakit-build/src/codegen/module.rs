@@ -1,0 +1,58 @@
+//! An area's module: its types, its constants, and the traits of its templates.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{
+    Items,
+    code::{ALLOW, emit, span},
+    scope::Scope,
+    types,
+};
+
+/// Writes the module of the area at `index` of `scopes`, unless it would be empty. `owners` gives, for
+/// each type, the index of the area that defines it.
+pub(super) fn write(
+    out: &mut String,
+    scopes: &[Scope<'_>],
+    index: usize,
+    owners: &HashMap<&str, usize>,
+    items: &Items,
+    values: &BTreeSet<&str>,
+) {
+    let (scope, mut body) = (&scopes[index], String::new());
+    types::write(&mut body, scopes, index, owners);
+    items.borrowed.write(&mut body, scope);
+    items
+        .constants
+        .iter()
+        .for_each(|it| it.write_item(&mut body));
+    for (cpp, name) in &items.markers {
+        emit!(
+            body,
+            "\n/// Stands for {} as the argument of a template.",
+            span(cpp)
+        );
+        emit!(body, "#[derive(Debug, Clone, Copy)]\npub enum {name} {{}}");
+    }
+    items
+        .templates
+        .iter()
+        .for_each(|it| it.write_traits(&mut body, scope, values));
+    if body.is_empty() {
+        return;
+    }
+    emit!(
+        out,
+        "\n/// The types and constants of {}.\n{ALLOW}",
+        span(&scope.area.origin.source)
+    );
+    emit!(
+        out,
+        "pub mod {} {{\n    use super::{{__core, __cudakit}};",
+        scope.module
+    );
+    for line in body.lines() {
+        emit!(out, "{}{line}", if line.is_empty() { "" } else { "    " });
+    }
+    emit!(out, "}}");
+}

@@ -1,0 +1,186 @@
+//! Asks nvcc which kernels come of a definition, and what the constants in their contracts are.
+//!
+//! The questions take the place of the definition's body. So they see all that the kernel does, its
+//! template's arguments too, and the PTX has the answers once for each instance:
+//!
+//! ```text
+//! asm volatile("// __cudakit_value 3 %0" :: "n"((long long)(WARPS * COLUMNS)));
+//! .entry _Z8row_sumsIfLi64EEvPKT_PS0_i(…) {
+//!     // __cudakit_value 3 256
+//! ```
+//!
+//! An exported constant gets a kernel of its own in place of the pragma, whose parameter has its type.
+
+use std::collections::HashMap;
+
+use super::{
+    prepare::{self, Edit},
+    sites::{Site, Subject},
+};
+use crate::{
+    cache::{Digest, Key, record},
+    error::Result,
+    frontend::{
+        Unit,
+        cuda::{
+            Text, bodies,
+            nvcc::{self, Reply},
+            signature::{self, FILE, blamed_lines},
+        },
+        flag_files,
+    },
+};
+
+const VALUE: &str = "__cudakit_value";
+
+/// A constant expression, to be evaluated at a site.
+pub(super) struct Question<'a> {
+    pub site: &'a Site<'a>,
+    pub expression: &'a str,
+}
+
+/// The value of one question in one kernel.
+pub(super) struct Answer {
+    /// The question's index.
+    pub question: usize,
+    pub entry: String,
+    /// The bits of the value as a `long long`, and as a `double`.
+    pub integer: u64,
+    pub float: u64,
+    /// For an export, its type in a manifest's syntax, and the enum that it is of.
+    pub scalar: String,
+    pub of_enum: String,
+}
+
+record!(Answer: question, entry, integer, float, scalar, of_enum);
+
+impl Answer {
+    /// The value, if it is an integer of at most 64 bits with either sign.
+    pub fn exact(&self) -> Option<i128> {
+        let readings = [i128::from(self.integer as i64), self.integer.into()];
+        readings
+            .into_iter()
+            .find(|&it| it as f64 == f64::from_bits(self.float))
+    }
+}
+
+/// The answers to `questions` about `source`, whose sites are in order. One that nvcc refuses has none.
+pub(super) fn ask(unit: &Unit, source: &str, questions: &[Question]) -> Result<Vec<Answer>> {
+    let mut accepted = Vec::from_iter(questions.iter().enumerate());
+    if accepted.is_empty() {
+        return Ok(Vec::new());
+    }
+    // An edit within a kernel leaves this text as it is.
+    let mut text = with_questions(unit, source, &accepted);
+    let code = Text::new(text.clone().into(), &unit.path_map, false).code;
+    let settings = (
+        &unit.options.flags,
+        flag_files(unit).map(|it| it.state),
+        &unit.area.name,
+    );
+    let key = Key::new(
+        "constants",
+        Digest::of_value((unit.toolkit().identity, unit.arch, settings, code)),
+    );
+    if let Some(answers) = unit.context.cache.get(&key) {
+        return Ok(answers);
+    }
+    loop {
+        match nvcc::query(unit, text.as_bytes(), "")? {
+            Reply::Compiled { lowered, ptx } => {
+                let answers = read(&ptx, &lowered);
+                unit.context.cache.put(&key, &answers);
+                return Ok(answers);
+            }
+            Reply::Refused { messages, error } => {
+                let (blamed, before) = (blamed_lines(&messages), accepted.len());
+                accepted.retain(|(index, _)| !blamed.contains(&(index + 1)));
+                if accepted.len() == before {
+                    return Err(error);
+                }
+                text = with_questions(unit, source, &accepted);
+            }
+        }
+    }
+}
+
+/// `source` with the `questions`, and with no other code in any kernel.
+fn with_questions(unit: &Unit, source: &str, questions: &[(usize, &Question)]) -> String {
+    let global = bodies::MARKERS[usize::from(unit.toolkit().host.is_msvc())];
+    let at_site = |questions: &[(usize, &Question)]| -> Edit {
+        let (site, mut lines) = (questions[0].1.site, String::new());
+        for (index, Question { expression, .. }) in questions {
+            // Only an `n` operand has to be constant, and only a `d` operand shows a float's bits.
+            let statement = format!(
+                "asm volatile(\"// {VALUE} {index} %0 %1\" :: \"n\"((long long)CONSTANT), \"d\"((double)({expression})));"
+            );
+            // The line's number is how an error names the question.
+            lines += &format!("\n# {} \"{FILE}\"\n", index + 1);
+            lines += &match site.subject {
+                Subject::Definition(_) => statement.replacen("CONSTANT", &format!("({expression})"), 1),
+                // The cast of a float that is too large for an integer would be no constant.
+                Subject::Export(..) => format!(
+                    "extern \"C++\" {global} void {VALUE}_{index}(decltype({expression})) {{ {} }}",
+                    statement.replacen("CONSTANT", &format!("((double)({expression}) < 2e19 && (double)({expression}) > -1e19 ? ({expression}) : (decltype({expression}))0)"), 1)
+                ),
+            };
+        }
+        match &site.subject {
+            Subject::Definition(it) => (it.body.clone(), lines + &it.end.marker()),
+            Subject::Export(_, range) => (range.clone(), lines + &site.line.marker()),
+        }
+    };
+    let edits = questions
+        .chunk_by(|a, b| a.1.site.start == b.1.site.start)
+        .map(at_site);
+    let text =
+        String::from_utf8_lossy(&prepare::apply(source.as_bytes(), edits.collect())).into_owned();
+    bodies::emptied_except(&text, &|body| text[body].contains(VALUE))
+}
+
+/// The answers in `ptx`. The `lowered` source has the types of exports.
+fn read(ptx: &str, lowered: &str) -> Vec<Answer> {
+    let (mut answers, mut registers, mut entry) = (Vec::new(), HashMap::new(), "");
+    for line in ptx.lines() {
+        let words = line
+            .split([' ', '\t', ',', ';', '('])
+            .filter(|it| !it.is_empty());
+        match Vec::from_iter(words)[..] {
+            [".entry", name, ..] | [_, ".entry", name, ..] => entry = name,
+            ["mov.f64" | "mov.b64", register, value] => _ = registers.insert(register, value),
+            ["//", VALUE, question, integer, float] => {
+                let answer = || {
+                    Some(Answer {
+                        question: question.parse().ok()?,
+                        entry: entry.into(),
+                        integer: bits(integer)?,
+                        float: bits(registers.get(float).unwrap_or(&float))?,
+                        scalar: String::new(),
+                        of_enum: String::new(),
+                    })
+                };
+                answers.extend(answer());
+            }
+            _ => {}
+        }
+    }
+    let mut exports = Vec::from_iter(answers.iter_mut().filter(|it| it.entry.contains(VALUE)));
+    let types = signature::sole_params(
+        lowered,
+        &Vec::from_iter(exports.iter().map(|it| it.entry.as_str())),
+    );
+    for (answer, ty) in exports.iter_mut().zip(types) {
+        if let Some((scalar, of_enum)) = ty {
+            (answer.scalar, answer.of_enum) = (scalar.name().into(), of_enum);
+        }
+    }
+    answers
+}
+
+/// The 64 bits of an operand of PTX: `-1`, or `0d3FF0000000000000`.
+fn bits(operand: &str) -> Option<u64> {
+    match operand.strip_prefix("0d") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => operand.parse::<i128>().ok().map(|it| it as u64),
+    }
+}

@@ -1,0 +1,353 @@
+//! Finds the kernels' definitions in a preprocessed source, and the `#pragma cudakit` lines beside them.
+//!
+//! This does not parse C++. A definition is what stands between the end of one declaration and the next
+//! `{`, if `__global__` is in it. Which kernels come of a definition is for [nvcc to say](super::query).
+
+use std::ops::Range;
+
+use crate::frontend::cuda::{
+    bodies::MARKERS,
+    lines::literal_length,
+    text::{Marker, unescape},
+};
+
+/// Words before a parenthesis that are not the name of a function.
+const NOT_NAMES: [&str; 7] = [
+    "__attribute__",
+    "__declspec",
+    "alignas",
+    "decltype",
+    "__decltype",
+    "requires",
+    "sizeof",
+];
+
+/// A line of a source file.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Line<'a> {
+    /// As the line markers spell it.
+    file: &'a str,
+    pub number: u32,
+}
+
+impl Line<'_> {
+    pub fn file(&self) -> String {
+        unescape(self.file)
+    }
+
+    /// The line marker that makes the next line this one.
+    pub fn marker(&self) -> String {
+        format!("\n# {} \"{}\"\n", self.number, self.file)
+    }
+}
+
+/// `#pragma cudakit KEYWORD TEXT`.
+#[derive(Debug, Clone)]
+pub(super) struct Pragma<'a> {
+    pub keyword: &'a str,
+    pub text: &'a str,
+    pub line: Line<'a>,
+    /// Its bytes in the source, without the line end.
+    pub range: Range<usize>,
+}
+
+/// Something that pragmas can stand before.
+#[derive(Debug)]
+pub(super) struct Site<'a> {
+    pub subject: Subject<'a>,
+    /// Where it starts, in the source and in its file.
+    pub start: usize,
+    pub line: Line<'a>,
+    pub pragmas: Vec<Pragma<'a>>,
+}
+
+#[derive(Debug)]
+pub(super) enum Subject<'a> {
+    Definition(Definition<'a>),
+    /// The names of an `export` pragma, and its bytes in the source.
+    Export(&'a str, Range<usize>),
+}
+
+/// The definition of a kernel, or of a template of kernels.
+#[derive(Debug)]
+pub(super) struct Definition<'a> {
+    /// As it is written there, so with no namespace around the definition.
+    pub name: String,
+    pub template_params: Vec<String>,
+    /// All before the body, without directives.
+    pub head: String,
+    /// The bytes between the braces.
+    pub body: Range<usize>,
+    /// The line of the closing brace.
+    pub end: Line<'a>,
+}
+
+/// What was found in one source.
+#[derive(Debug, Default)]
+pub(super) struct Sites<'a> {
+    pub sites: Vec<Site<'a>>,
+    /// The pragmas that stand before something else.
+    pub strays: Vec<Pragma<'a>>,
+}
+
+/// What follows each `#pragma cudakit` in `text`. It is quick, even unoptimised.
+pub(super) fn pragmas(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices('#')
+        .filter_map(|it| pragma(&text[it.0..])?.lines().next().or(Some("")))
+}
+
+/// What follows `#pragma cudakit` at the start of `text`.
+fn pragma(text: &str) -> Option<&str> {
+    let rest = text
+        .strip_prefix("#pragma")?
+        .trim_start()
+        .strip_prefix("cudakit")?;
+    (!rest.starts_with(is_word)).then_some(rest)
+}
+
+pub(super) fn is_word(it: char) -> bool {
+    it.is_alphanumeric() || it == '_' || it == '$'
+}
+
+#[derive(Default)]
+struct Scanner<'a> {
+    found: Sites<'a>,
+    text: &'a str,
+    line: Line<'a>,
+    /// The first token of the declaration that is being read, and the pragmas since the last one.
+    head: Option<(usize, Line<'a>)>,
+    pragmas: Vec<Pragma<'a>>,
+    parentheses: usize,
+    /// In a kernel, its site and how many braces are open.
+    body: Option<(usize, usize)>,
+}
+
+/// The sites of `text`, which ends in a line end. The files for which `skip` holds are not read.
+pub(super) fn find<'a>(text: &'a str, skip: &dyn Fn(&Marker) -> bool) -> Sites<'a> {
+    let mut scanner = Scanner {
+        text,
+        ..Scanner::default()
+    };
+    let (mut at, mut is_skipped) = (0, false);
+    while let Some(length) = text.get(at..).and_then(|it| it.find('\n')) {
+        let (line, mut end) = (text[at..at + length].trim_ascii(), at + length);
+        let mut next = scanner.line.number.saturating_add(1);
+        if !line.starts_with('#') {
+            if !is_skipped {
+                end = scanner.code(at);
+                next = scanner.line.number.saturating_add(1);
+            }
+        } else if let Some(marker) = Marker::parse(line) {
+            (scanner.line.file, next, is_skipped) = (marker.file, marker.line, skip(&marker));
+        } else if let Some(rest) = pragma(line) {
+            scanner.pragma(rest.trim_start(), at..end);
+        }
+        (scanner.line.number, at) = (next, end + 1);
+    }
+    scanner.end_declaration();
+    if let Some((unclosed, _)) = scanner.body {
+        scanner.found.sites.remove(unclosed);
+    }
+    scanner.found
+}
+
+impl<'a> Scanner<'a> {
+    fn pragma(&mut self, text: &'a str, range: Range<usize>) {
+        let (keyword, text) = text.split_at(text.find(|it| !is_word(it)).unwrap_or(text.len()));
+        let (text, line) = (text.trim(), self.line);
+        if keyword != "export" || self.body.is_some() {
+            return self.pragmas.push(Pragma {
+                keyword,
+                text,
+                line,
+                range,
+            });
+        }
+        let pragmas = self
+            .pragmas
+            .extract_if(.., |it| it.keyword == super::macros::KEYWORD);
+        self.found.sites.push(Site {
+            start: range.start,
+            subject: Subject::Export(text, range),
+            line,
+            pragmas: pragmas.collect(),
+        });
+    }
+
+    /// Reads a line of code from `at`, and returns where it ends.
+    fn code(&mut self, mut at: usize) -> usize {
+        let bytes = self.text.as_bytes();
+        loop {
+            match bytes.get(at) {
+                None | Some(b'\n') => return at,
+                Some(b' ' | b'\t' | b'\r') => {}
+                Some(mark @ (b';' | b'{' | b'}')) if self.parentheses == 0 => {
+                    self.end_with(*mark, at)
+                }
+                Some(byte) => {
+                    if self.head.is_none() {
+                        self.head = Some((at, self.line));
+                    }
+                    match byte {
+                        b'(' => self.parentheses += 1,
+                        b')' => self.parentheses = self.parentheses.saturating_sub(1),
+                        b'"' | b'\'' => {
+                            let literal = &self.text[at..][..literal_length(self.text, at)];
+                            let lines = literal.matches('\n').count() as u32;
+                            self.line.number = self.line.number.saturating_add(lines);
+                            at += literal.len() - 1;
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            at += 1;
+        }
+    }
+
+    fn end_with(&mut self, mark: u8, at: usize) {
+        match (mark, &mut self.body) {
+            (b'{', None) => self.open(at),
+            (b'{', Some((_, braces))) => *braces += 1,
+            (b'}', Some((site, 1))) => {
+                if let Subject::Definition(it) = &mut self.found.sites[*site].subject {
+                    (it.body.end, it.end) = (at, self.line);
+                }
+                self.body = None;
+            }
+            (b'}', Some((_, braces))) => *braces -= 1,
+            _ => {}
+        }
+        self.end_declaration();
+    }
+
+    fn end_declaration(&mut self) {
+        self.head = None;
+        self.found.strays.append(&mut self.pragmas);
+    }
+
+    /// Takes the `{` at `at` for the start of a kernel's body, if it is one.
+    fn open(&mut self, at: usize) {
+        let Some((start, line)) = self.head else {
+            return;
+        };
+        let head = &self.text[start..at];
+        if !MARKERS.iter().any(|it| head.contains(it)) {
+            return;
+        }
+        let code = head.lines().filter(|it| !it.trim_start().starts_with('#'));
+        let head = Vec::from_iter(code).join(" ");
+        let (template_params, declarator) = template_head(&head);
+        let Some(name) = function_name(declarator) else {
+            return;
+        };
+        let definition = Definition {
+            name,
+            template_params,
+            head,
+            body: at + 1..at + 1,
+            end: line,
+        };
+        self.body = Some((self.found.sites.len(), 1));
+        self.found.sites.push(Site {
+            subject: Subject::Definition(definition),
+            start,
+            line,
+            pragmas: std::mem::take(&mut self.pragmas),
+        });
+    }
+}
+
+/// Each character of `text` that no bracket encloses, with its position. An outermost bracket counts too.
+pub(super) fn outermost(text: &str) -> impl Iterator<Item = (usize, char)> {
+    let (mut round, mut angle) = (0_usize, 0_usize);
+    text.char_indices().filter(move |&(_, it)| {
+        let was_outside = round + angle == 0;
+        match it {
+            '(' | '[' | '{' => round += 1,
+            ')' | ']' | '}' => round = round.saturating_sub(1),
+            '<' if round == 0 => angle += 1,
+            '>' if round == 0 => angle = angle.saturating_sub(1),
+            _ => {}
+        }
+        was_outside || round + angle == 0
+    })
+}
+
+/// The items of a list, between its outermost commas.
+pub(super) fn items(list: &str) -> Vec<&str> {
+    let ends = outermost(list).filter(|it| it.1 == ',').map(|it| it.0);
+    let mut start = 0;
+    let item = |end| list[std::mem::replace(&mut start, end + 1)..end].trim();
+    ends.chain([list.len()]).map(item).collect()
+}
+
+/// The names in the `template <…>` that `head` starts with, and what follows that.
+fn template_head(head: &str) -> (Vec<String>, &str) {
+    let list = head.strip_prefix("template").map(str::trim_start);
+    let end = list
+        .filter(|it| it.starts_with('<'))
+        .and_then(|it| outermost(it).nth(1));
+    let Some((list, (end, '>'))) = list.zip(end) else {
+        return (Vec::new(), head);
+    };
+    let name = |param: &str| {
+        let default = outermost(param).find(|it| it.1 == '=');
+        let declared = param[..default.map_or(param.len(), |it| it.0)].trim_end();
+        let before = declared.trim_end_matches(is_word);
+        // A parameter without a name is one word, or ends in a type's.
+        let has_name = !before.is_empty() && !before.ends_with("::");
+        declared[before.len()..].repeat(has_name.into())
+    };
+    let params = items(&list[1..end]).into_iter().filter(|it| !it.is_empty());
+    (params.map(name).collect(), &list[end + 1..])
+}
+
+/// The name before the parameters of a `declarator`, without template arguments.
+fn function_name(declarator: &str) -> Option<String> {
+    let mut before = String::new();
+    for (_, it) in outermost(declarator) {
+        if it == '(' {
+            let code = before.trim_end().trim_end_matches("<>").trim_end();
+            let name = &code[code.trim_end_matches(|it| is_word(it) || it == ':').len()..];
+            if !name.is_empty() && !NOT_NAMES.contains(&name) {
+                return Some(name.into());
+            }
+        }
+        before.push(it);
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_pragma_goes_to_the_definition_that_it_stands_before() {
+        let text = "# 1 \"a.cu\"\nconstexpr int W = '{';\n#pragma cudakit export W\n\
+            #pragma cudakit contract one\ntemplate <class T, int N = (1 > 0), class = A<T, 2>>\n\
+            #pragma cudakit instances two\n\
+            GLOBAL If<(N > 0)> __attribute__((launch_bounds(3))) ns::a(P p = P{1}) { { R\"(}\n)\"; }\n}\n\
+            #pragma cudakit contract stray\nGLOBAL void b();\ntemplate <> GLOBAL void c<A<int>> (int) {}\n"
+            .replace("GLOBAL", MARKERS[0]);
+        let Sites { sites, strays } = find(&text, &|_| false);
+        let [export, a, c] = &sites[..] else {
+            panic!("{sites:?}");
+        };
+        assert!(matches!(export.subject, Subject::Export("W", _)));
+        let (Subject::Definition(first), Subject::Definition(last)) = (&a.subject, &c.subject)
+        else {
+            panic!("{sites:?}");
+        };
+        assert_eq!(
+            (&*first.name, a.line.number, first.end.number),
+            ("ns::a", 4, 8)
+        );
+        assert_eq!(first.template_params, ["T", "N", ""]);
+        let pragmas = Vec::from_iter(a.pragmas.iter().map(|it| (it.text, it.line.number)));
+        assert_eq!(pragmas, [("one", 3), ("two", 5)]);
+        assert_eq!((&*last.name, &text[last.body.clone()]), ("c", ""));
+        assert_eq!(Vec::from_iter(strays.iter().map(|it| it.text)), ["stray"]);
+    }
+}
