@@ -13,15 +13,17 @@
 //! let math = kernels::Math::load(&gpu)?;
 //! println!("{}", math.artifact()); // cubin sm_90 sha256:3f9a…
 //!
+//! // #pragma cudakit contract threads(n) len(x, n) len(y, n)
 //! // __global__ void axpy(float a, const float* x, float* y, int n)
 //! let x = gpu.stream().clone_htod(&[1.0_f32; 1024])?;
 //! let mut y = gpu.stream().alloc_zeros::<f32>(1024)?;
-//! unsafe { math.axpy(&gpu, cudakit::Launch::linear(1024), 2.0, &x, &mut y, 1024) }?;
+//! math.axpy(&gpu, 2.0, &x, &mut y, 1024)?;
 //! ```
 //!
 //! # Where to look
 //!
-//! A first program needs only [`include_kernels!`], [`Gpu`] and [`Launch`].
+//! A first program needs only [`include_kernels!`] and [`Gpu`]. A kernel without a contract is `unsafe`
+//! to launch, and takes its shape as a [`Launch`].
 //!
 //! | To | Start at |
 //! |---|---|
@@ -30,7 +32,7 @@
 //! | steer or explain that choice | [`Policy`], [`ModuleRequest`], [`Selection`] |
 //! | load each area once, for all threads | [`Runtime`] |
 //! | launch a kernel by name, or reach a variable | [`Kernel`], [`Variable`] |
-//! | learn what a parameter takes | [`Ptr`], [`PtrMut`], [`Value`], [`Null`], [`Aliased`], [`types`] |
+//! | learn what a parameter takes | [`Ptr`], [`PtrMut`], [`Value`], [`Null`], [`Aliased`], [`Measured`], [`Borrows`], [`types`] |
 //! | hold data on the device | [`DeviceTensor`], [`Pools`] |
 //! | record work and replay it | [`Gpu::capture`], [`Graph`] |
 //! | describe a product or a convolution | [`Sgemm`], [`Conv2d`], [`LibraryPolicy`] |

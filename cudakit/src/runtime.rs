@@ -30,7 +30,7 @@ use crate::{
 /// runtime.preload(kernels::Area::ALL)?;
 ///
 /// let math: kernels::Math = runtime.kernels()?;
-/// unsafe { math.axpy(runtime.gpu(), Launch::linear(n), 2.0, &x, &mut y, n as i32) }?;
+/// math.axpy(runtime.gpu(), 2.0, &x, &mut y, n as i32)?;
 /// ```
 pub struct Runtime<K> {
     cache: Cache,

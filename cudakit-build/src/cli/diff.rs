@@ -18,7 +18,7 @@ use super::{
     Shell,
     shell::{self, BAD, GOOD, WARNING},
 };
-use crate::{cache::Digest, config::Resource, error::Result};
+use crate::{cache::Digest, config::Resource, error::Result, support::words};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Arguments {
@@ -47,6 +47,9 @@ struct Side {
 struct Kernel {
     name: String,
     signature: String,
+    /// Each form that its contract has in some tier.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    contracts: BTreeSet<String>,
     cubins: BTreeMap<Arch, Code>,
 }
 
@@ -117,6 +120,7 @@ impl Side {
                     Kernel {
                         name: kernel.name.clone(),
                         signature,
+                        contracts: kernel.contracts.values().map(ToString::to_string).collect(),
                         cubins: BTreeMap::new(),
                     },
                 );
@@ -184,7 +188,9 @@ impl Kernel {
     /// A new architecture changes the artifacts, not the kernels.
     fn is_like(&self, other: &Self) -> bool {
         let is_same = |(arch, code)| other.cubins.get(arch).is_none_or(|it| it == code);
-        self.signature == other.signature && self.cubins.iter().all(is_same)
+        self.signature == other.signature
+            && self.contracts == other.contracts
+            && self.cubins.iter().all(is_same)
     }
 }
 
@@ -253,6 +259,10 @@ impl fmt::Display for Changes {
                     "          {}",
                     transition(sides, |it| format!("({})", it.signature))
                 )?;
+            }
+            if matches!(sides, [Some(a), Some(b)] if a.contracts != b.contracts) {
+                let contracts = |it: &Kernel| format!("contract [{}]", words::list(&it.contracts));
+                writeln!(f, "          {}", transition(sides, contracts))?;
             }
             let archs: BTreeSet<_> = sides
                 .iter()

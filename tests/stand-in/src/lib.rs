@@ -6,11 +6,13 @@
 //! Linked into a test, it is the harness: [`Machine::run`] runs the test again in a process whose
 //! `libcuda` is that library.
 
+mod allocations;
 mod calls;
 mod harness;
 mod machine;
 mod state;
 
+pub use allocations::{CountingAllocator, allocations};
 pub use calls::{Node, Page, Pool};
 pub use harness::{Driver, Installed, eventually, isolated, start_watchdog};
 pub use machine::Machine;

@@ -2,7 +2,7 @@
 
 use cudakit_e2e::Outcome;
 
-use crate::{assert_says, project_with};
+use crate::{assert_says, project_with, report};
 
 const AXPY: &str = "extern \"C\" __global__ void axpy(float a, const float* x, float* y, int n) { if (n) *y = a * *x; }\n";
 const CLAUSES: &str = "threads(n) len(x, n) len(y, n)";
@@ -292,5 +292,24 @@ fn other_kinds_of_build_have_the_same_contracts_and_instances() {
     assert_eq!(
         contracts(&project.set("CUDAKIT_ARCHS", "80").build()),
         expected
+    );
+}
+
+#[test]
+fn diff_shows_a_contract_that_changed_though_no_artifact_did() {
+    let project = project_with(AXPY);
+    for (folder, clauses) in [("old", CLAUSES), ("new", "threads(n) len(x, 1) len(y, 1)")] {
+        project.write(
+            "cudakit.toml",
+            format!("area.a.contracts.axpy = '{clauses}'"),
+        );
+        report(&project, &format!("build --out {folder}"));
+    }
+    assert_says(
+        &report(&project, "diff old new"),
+        &[
+            "changed a: axpy",
+            "len(y, n)] -> contract [threads(n) len(x, 1)",
+        ],
     );
 }

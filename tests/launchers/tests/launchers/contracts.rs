@@ -5,7 +5,7 @@ use cudakit::{
     load_artifact,
     types::{F16, U32x3},
 };
-use cudakit_stand_in::{Driver, Kernel, Machine};
+use cudakit_stand_in::{CountingAllocator, Driver, Kernel, Machine, allocations};
 use launcher_tests::{
     changed,
     kernels::{
@@ -13,6 +13,9 @@ use launcher_tests::{
         contracts::{self, Blend, BlendRef, Span_f32Ref, Step},
     },
 };
+
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 /// The entry name of each kernel that a test launches, and the sizes of its parameters.
 const KERNELS: [(&str, &[usize]); 11] = [
@@ -101,6 +104,31 @@ fn a_length_past_its_buffer_is_refused_before_the_driver_is_called() {
         assert_refused(driver, || kernels.axpy(&gpu, 2.0, Null, &mut y, 0), &["`x` is null"]);
         kernels.axpy(&gpu, 2.0, &x, &mut y, 0).unwrap();
         assert_eq!(driver.state().launches().len(), 1);
+    });
+}
+
+#[test]
+fn a_safe_launch_allocates_nothing_and_makes_two_calls() {
+    Machine::new().run(|driver| {
+        let (gpu, kernels) = open(driver);
+        let [x, short, mut y] = [128, 2, 128].map(|len| zeros::<f32>(&gpu, len));
+        let by_name = kernels.kernel("axpy").unwrap();
+        let mut launch = || {
+            let before = allocations();
+            kernels.axpy(&gpu, 2.0, &x, &mut y, 128).unwrap();
+            kernels
+                .row_sums_dyn::<f32>(&gpu, 64, &x, &mut y, 1.0, 2)
+                .unwrap();
+            kernels.mix(&gpu, blend(&x, &short, &mut y)).unwrap();
+            by_name
+                .launch_checked(&gpu, (2.0_f32, &x, &mut y, 128))
+                .unwrap();
+            allocations() - before
+        };
+        assert_ne!(launch(), 0, "the first launches parse the contracts");
+        let (allocated, calls) = driver.calls_of(launch);
+        assert_eq!(allocated, 0);
+        assert_eq!(calls, ["cuCtxGetCurrent", "cuLaunchKernel"].repeat(4));
     });
 }
 

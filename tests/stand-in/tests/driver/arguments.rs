@@ -1,36 +1,15 @@
 //! What a kernel receives.
 
-use std::{
-    alloc::{GlobalAlloc, Layout, System},
-    cell::Cell,
-};
-
 use cudakit::{
     Aliased, Arg, DeviceAddress, KernelErrorKind, Launch, Null,
     cudarc::driver::{CudaSlice, DevicePtr},
 };
-use cudakit_stand_in::{Driver, Machine};
+use cudakit_stand_in::{CountingAllocator, Driver, Machine, allocations};
 
 use crate::{areas, assert_matches, assert_says};
 
-thread_local!(pub static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
-
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-// SAFETY: it leaves the work to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 fn address(buffer: &CudaSlice<f32>) -> u64 {
     buffer.device_ptr(buffer.stream()).0
@@ -146,13 +125,13 @@ fn a_typed_launch_allocates_nothing_and_makes_two_calls() {
         let x = gpu.stream().alloc_zeros::<f32>(8).unwrap();
         let mut y = gpu.stream().alloc_zeros::<f32>(8).unwrap();
         let mut launch = || {
-            let before = ALLOCATIONS.get();
+            let before = allocations();
             unsafe { math.axpy(&gpu, Launch::linear(8), 2.0, &x, &mut y, 8) }.unwrap();
-            ALLOCATIONS.get() - before
+            allocations() - before
         };
         launch();
-        let (allocations, calls) = driver.calls_of(launch);
-        assert_eq!(allocations, 0);
+        let (allocated, calls) = driver.calls_of(launch);
+        assert_eq!(allocated, 0);
         assert_eq!(calls, ["cuCtxGetCurrent", "cuLaunchKernel"]);
     });
 }

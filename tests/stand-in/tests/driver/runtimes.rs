@@ -10,7 +10,6 @@ use cudakit_stand_in::{Driver, Machine};
 
 use crate::{
     areas::{self, Area, Math},
-    arguments::ALLOCATIONS,
     assert_matches, assert_says,
 };
 
@@ -30,13 +29,13 @@ fn finding_a_loaded_area_calls_neither_the_driver_nor_the_allocator() {
         let runtime = open(driver, Options::new().module_budget(1 << 20));
         runtime.preload(Area::ALL).unwrap();
         let (allocations, calls) = driver.calls_of(|| {
-            let before = ALLOCATIONS.get();
+            let before = cudakit_stand_in::allocations();
             runtime.load(Area::Attention).unwrap();
             runtime.kernels::<Math>().unwrap();
-            ALLOCATIONS.get() - before
+            cudakit_stand_in::allocations() - before
         });
         assert_eq!((allocations, calls), (0, vec![]));
-        assert!(ALLOCATIONS.get() > 0);
+        assert!(cudakit_stand_in::allocations() > 0);
     });
 }
 
