@@ -4,7 +4,7 @@ use cudakit_core::contract::{Arguments, Buffer, Contract, Geometry, Place, Refus
 
 use super::{
     Launch,
-    arg::Input,
+    arg::Argument,
     config::{Block, Size},
 };
 use crate::{error::KernelErrorKind, module::Limits, types::Dim3};
@@ -13,30 +13,34 @@ use crate::{error::KernelErrorKind, module::Limits, types::Dim3};
 const SQUARE_BLOCK: Dim3 = Dim3::new(16, 16, 1);
 
 /// The arguments of a launch, each with exactly the type of its parameter.
-pub(super) struct Inputs<'a>(&'a [Input<'a>]);
+pub(super) struct Inputs<'a, 'b>(&'a [&'b mut dyn Argument]);
 
-impl<'a> Inputs<'a> {
+impl<'a, 'b> Inputs<'a, 'b> {
     /// # Safety
     /// The arguments must have the types that the contract was bound to, so that it reads no padding.
-    #[inline(always)]
-    pub(super) unsafe fn new(inputs: &'a [Input<'a>]) -> Self {
-        Self(inputs)
+    pub(super) unsafe fn new(args: &'a [&'b mut dyn Argument]) -> Self {
+        Self(args)
     }
 
-    /// The launch that `contract` gives these arguments, if all its clauses hold.
-    #[inline]
-    pub(super) fn shape(
-        &self,
-        contract: &Contract,
-        kernel: &Limits,
-    ) -> Result<Launch, Box<KernelErrorKind>> {
+    /// The geometry that `contract` gives these arguments, if all its clauses hold.
+    pub(super) fn check(&self, contract: &Contract) -> Result<Geometry, KernelErrorKind> {
+        contract
+            .check(self)
+            .map_err(|Refusal { clause, reason }| KernelErrorKind::Contract { clause, reason })
+    }
+}
+
+impl Launch {
+    /// The launch of `kernel` in the `geometry` that its contract gives.
+    #[inline(always)]
+    pub(super) fn by_contract(geometry: Geometry, kernel: &Limits) -> Self {
         let Geometry {
             size,
             counts_threads,
             block,
             cluster,
             shared,
-        } = contract.check(self).map_err(refused)?;
+        } = geometry;
         let is_square = || {
             size[1] > 1
                 && kernel.required_block.is_none()
@@ -51,27 +55,17 @@ impl<'a> Inputs<'a> {
             true => Size::Threads(size.into()),
             false => Size::Blocks(size.into()),
         };
-        Ok(Launch {
+        Self {
             shared,
             cluster: cluster.map(Dim3::from),
-            ..Launch::of(size, block)
-        })
+            ..Self::of(size, block)
+        }
     }
 }
 
-#[cold]
-#[expect(clippy::boxed_local, reason = "unboxing it belongs on the cold path")]
-fn refused(refusal: Box<Refusal>) -> Box<KernelErrorKind> {
-    let Refusal { clause, reason } = *refusal;
-    Box::new(KernelErrorKind::Contract { clause, reason })
-}
-
-impl Arguments for Inputs<'_> {
-    #[inline(always)]
+impl Arguments for Inputs<'_, '_> {
     fn integer(&self, at: Place, size: u8, signed: bool) -> Option<i128> {
-        let Input::Value(bytes, _) = self.0.get(at.argument)? else {
-            return None;
-        };
+        let bytes = self.0.get(at.argument)?.value_bytes();
         let start = bytes.get(at.offset..)?.get(..size.into())?.as_ptr();
         macro_rules! read {
             ($type:ty) => {
@@ -79,14 +73,11 @@ impl Arguments for Inputs<'_> {
                 unsafe { start.cast::<$type>().read_unaligned() }
             };
         }
-        // The commonest come first, and take no jump through a table.
-        if (size, signed) == (4, true) {
-            return Some(read!(i32).into());
-        }
         match (size, signed) {
             (8, false) => Some(read!(u64).into()),
             (8, true) => Some(read!(i64).into()),
-            (4, _) => Some(read!(u32).into()),
+            (4, false) => Some(read!(u32).into()),
+            (4, true) => Some(read!(i32).into()),
             (2, false) => Some(read!(u16).into()),
             (2, true) => Some(read!(i16).into()),
             (1, false) => Some(read!(u8).into()),
@@ -96,23 +87,17 @@ impl Arguments for Inputs<'_> {
         }
     }
 
-    #[inline(always)]
-    fn buffer(&self, at: Place) -> Buffer {
-        match self.0.get(at.argument) {
-            Some(Input::Pointer(buffer)) => *buffer,
-            Some(Input::Value(_, pointers)) => {
-                let found = pointers.iter().find(|it| it.0 == at.offset);
-                found.map_or(Buffer::Unmeasured, |it| it.1)
-            }
-            None => Buffer::Unmeasured,
-        }
+    fn buffer(&self, at: Place, with_address: bool) -> Buffer {
+        let argument = self.0.get(at.argument);
+        argument.map_or(Buffer::Unmeasured, |it| {
+            it.buffer_at(at.offset, with_address)
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::launch::arg::Argument;
 
     #[test]
     fn the_ends_of_each_integer_type_are_read_exactly() {
@@ -120,7 +105,7 @@ mod tests {
             ($($type:ty)*) => {$(
                 for mut value in [<$type>::MIN, <$type>::MIN + 1, 0, <$type>::MAX / 2 + 1, <$type>::MAX].map(|it| [1, it]) {
                     let (expected, size) = (i128::try_from(value[1]).ok(), size_of::<$type>());
-                    let (inputs, at) = ([value.input(false)], Place { argument: 0, offset: size });
+                    let (inputs, at) = ([&mut value as &mut dyn Argument], Place { argument: 0, offset: size });
                     assert_eq!(Inputs(&inputs).integer(at, size as u8, <$type>::MIN != 0), expected);
                     let past = Place { offset: size + 1, ..at };
                     assert_eq!(Inputs(&inputs).integer(past, size as u8, true), None);

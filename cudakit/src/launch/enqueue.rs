@@ -5,12 +5,7 @@ use std::ffi::c_void;
 use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
-use super::{
-    Launch,
-    arg::{Argument, Frame},
-    contract::Inputs,
-    plan::Planner,
-};
+use super::{Launch, arg::Frame, contract::Inputs, plan::Planner};
 use crate::{
     driver::{Current, RawLaunch, function::Attribute},
     error::{KernelError, KernelErrorKind, LaunchResult},
@@ -55,58 +50,50 @@ impl<'a> KernelRef<'a> {
         }
     }
 
-    /// The launch that the kernel's contract gives `args`, if all its clauses hold.
+    /// The launch that the kernel's contract gives arguments with these `counts`, if its shortcut can tell.
+    #[inline(always)]
+    pub(super) fn shape_fast(self, counts: &[i64]) -> Option<Launch> {
+        let function = self.module.function_slot(self.index).get()?;
+        let geometry = function.shortcut.as_ref()?.geometry(counts)?;
+        Some(Launch::by_contract(geometry, &function.limits))
+    }
+
+    /// Launches in the shape that the kernel's contract gives `args`, if all its clauses hold.
     ///
     /// # Safety
-    /// The arguments must have the types of their parameters.
-    #[inline(always)]
-    pub(super) unsafe fn shape<const N: usize>(
+    /// The arguments that are not `unchecked` must have the types of their parameters.
+    #[inline(never)]
+    pub(super) unsafe fn launch_checked(
         self,
-        args: &mut [&mut dyn Argument; N],
-    ) -> Result<Launch, KernelError> {
-        let function = self.function()?;
-        let inputs = args.each_mut().map(|it| it.input(function.reads_addresses));
-        // SAFETY: the caller vouches for the types.
-        self.apply_contract(function, unsafe { Inputs::new(&inputs) })
-    }
-
-    /// As [`shape`](Self::shape), for arguments whose types are yet to be checked.
-    pub(super) fn shape_of_any(self, args: &mut Frame) -> Result<Launch, KernelError> {
+        target: Target,
+        args: &mut Frame,
+        unchecked: Unchecked,
+    ) -> Result<(), KernelError> {
         let (function, store) = (self.function()?, self.module.area().store());
-        if function.contract.is_none() {
+        let Some(contract) = &function.contract else {
             return Err(self.error(KernelErrorKind::NoContract));
+        };
+        if let Unchecked::All = unchecked {
+            let signature = self.signature(function);
+            let checked = (signature.check(args.types())).and_then(|()| {
+                signature.check_exactly(args.types(), |it| store.generated_type(it))
+            });
+            checked.map_err(|kind| self.error(*kind))?;
         }
-        let signature = self.signature(function);
-        let checked = (signature.check(args.types()))
-            .and_then(|()| signature.check_exactly(args.types(), |it| store.generated_type(it)));
-        checked.map_err(|kind| self.error(*kind))?;
-        args.with_inputs(function.reads_addresses, |inputs| {
-            // SAFETY: a kernel with a contract has no untyped parameter, so each type has been checked.
-            self.apply_contract(function, unsafe { Inputs::new(inputs) })
-        })
-    }
-
-    fn apply_contract(self, function: &Function, inputs: Inputs) -> Result<Launch, KernelError> {
-        match &function.contract {
-            Some(contract) => inputs
-                .shape(contract, &function.limits)
-                .map_err(|kind| self.error(*kind)),
-            None => Err(self.error(KernelErrorKind::NoContract)),
-        }
+        // SAFETY: a kernel with a contract has no untyped parameter, so each argument has its type.
+        let geometry = unsafe { Inputs::new(args.args()) }.check(contract);
+        let launch =
+            Launch::by_contract(geometry.map_err(|kind| self.error(kind))?, &function.limits);
+        // SAFETY: the contract holds, so its author vouches for the kernel.
+        unsafe { self.launch(target, &launch, args, Unchecked::Opaque) }
     }
 
     /// The kernel, which is resolved on first use.
-    #[inline(always)]
     pub(super) fn function(self) -> Result<&'a Function, KernelError> {
         match self.module.function_slot(self.index).get() {
             Some(function) => Ok(function),
-            None => self.resolve_in_context(),
+            None => self.with_function(|_, function| Ok(function)),
         }
-    }
-
-    #[cold]
-    fn resolve_in_context(self) -> Result<&'a Function, KernelError> {
-        self.with_function(|_, function| Ok(function))
     }
 
     /// The fast path: a resolved kernel, outside a capture, whose buffers need no ordering. For any

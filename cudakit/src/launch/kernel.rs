@@ -104,11 +104,8 @@ impl Kernel {
         mut args: impl Args<Q>,
     ) -> Result<(), KernelError> {
         let (kernel, target) = (self.borrow(), queue.target());
-        args.with_frame(|args| {
-            let launch = kernel.shape_of_any(args)?;
-            // SAFETY: the types are checked and the contract holds, so its author vouches for the kernel.
-            unsafe { kernel.launch(target, &launch, args, Unchecked::Opaque) }
-        })
+        // SAFETY: every argument is checked.
+        args.with_frame(|args| unsafe { kernel.launch_checked(target, args, Unchecked::All) })
     }
 
     /// Its name in the source.

@@ -141,13 +141,17 @@ impl Launchers {
         &self,
         index: usize,
         queue: &impl Queue,
-        mut args: [&mut dyn Argument; N],
+        args: [&mut dyn Argument; N],
     ) -> Result<(), KernelError> {
         let kernel = self.kernel(index)?;
-        // SAFETY: the module's kernel has the same signature.
-        let launch = unsafe { kernel.shape(&mut args) }?;
-        // SAFETY: the contract holds, so its author vouches for the kernel.
-        unsafe { Self::enqueue(kernel, queue, &launch, args) }
+        match kernel.shape_fast(&args.each_ref().map(|it| it.contract_count().unwrap_or(-1))) {
+            // SAFETY: the contract holds, so its author vouches for the kernel.
+            Some(launch) => unsafe { Self::enqueue(kernel, queue, &launch, args) },
+            // SAFETY: the module's kernel has the same signature.
+            None => Frame::on_stack(args, |frame| unsafe {
+                kernel.launch_checked(queue.target(), frame, Unchecked::Opaque)
+            }),
+        }
     }
 
     #[inline(always)]

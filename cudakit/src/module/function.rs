@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use cudakit_core::{
-    contract::Contract,
+    contract::{Contract, Shortcut},
     probe::DriverError,
     table::{Bounds, by_tier},
 };
@@ -39,8 +39,7 @@ pub(crate) struct Function {
     pub(crate) limits: Limits,
     pub(crate) has_opaque: bool,
     pub(crate) contract: Option<Contract>,
-    /// Whether the contract needs the addresses of buffers.
-    pub(crate) reads_addresses: bool,
+    pub(crate) shortcut: Option<Shortcut>,
     /// Whether `CUDAKIT_DEBUG` is on.
     pub(crate) is_watched: bool,
     /// Parsed only if a launch needs it checked.
@@ -88,7 +87,7 @@ impl Function {
         let contract = by_tier(info.contracts).find(|it| it.0 & tier != 0);
         let contract = contract.and_then(|it| it.1.parse::<Contract>().ok());
         Ok(Self {
-            reads_addresses: contract.as_ref().is_some_and(Contract::reads_addresses),
+            shortcut: contract.as_ref().and_then(Contract::shortcut),
             contract,
             default_dynamic_shared: get(Attribute::MaxDynamicSharedBytes)?,
             raw,

@@ -33,15 +33,33 @@ pub unsafe trait Value: Copy + 'static {
     fn as_argument() -> ArgType {
         ArgType::Value(Type::of::<Self>())
     }
+
+    /// Its value, if it is an integer that a size can be.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn as_contract_count(self) -> Option<i64> {
+        None
+    }
 }
 
 macro_rules! values {
-    ($($type:ty)*) => {$(
-        // SAFETY: C has the same scalar.
-        unsafe impl Value for $type {}
-    )*};
+    ($($other:ty)*; $($integer:ty)*) => {
+        $(
+            // SAFETY: C has the same scalar.
+            unsafe impl Value for $other {}
+        )*
+        $(
+            // SAFETY: C has the same integer.
+            unsafe impl Value for $integer {
+                #[inline(always)]
+                fn as_contract_count(self) -> Option<i64> {
+                    i64::try_from(i128::try_from(self).ok()?).ok()
+                }
+            }
+        )*
+    };
 }
-values!(bool i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64);
+values!(bool f32 f64; i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 
 // SAFETY: C lays arrays out in the same way.
 unsafe impl<T: Value, const N: usize> Value for [T; N] {}

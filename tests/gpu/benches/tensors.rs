@@ -14,7 +14,7 @@ use cudakit::{
 };
 use cudakit_gpu_tests::{
     another_stream, gpu, medians,
-    plain::{Area, Math},
+    plain::{Area, Math, Reduce},
 };
 
 const N: i32 = 256;
@@ -25,6 +25,7 @@ fn main() {
     let (gpu, math) = (runtime.gpu(), runtime.kernels::<Math>().unwrap());
     println!("{}, on a created stream", gpu.attributes());
     launches(gpu, &math);
+    sums(gpu, &runtime.kernels().unwrap());
     replays(gpu, &math, 1, 50);
     replays(gpu, &math, 50, 10);
     host_calls(gpu, &math);
@@ -44,7 +45,8 @@ fn launches(gpu: &Gpu, math: &Math) {
 
     let (x, y) = (tensor(gpu, 1.0), tensor(gpu, 0.0));
     let (addresses, y) = ([x.address().get(), y.address().get()], RefCell::new(y));
-    let function: CUfunction = math.kernel("axpy").unwrap().cu_function();
+    let kernel = math.kernel("axpy").unwrap();
+    let function: CUfunction = kernel.cu_function();
     let (a, stream) = (1.0_f32, gpu.stream().cu_stream());
     let raw = || {
         let mut params: [*const c_void; 4] = [
@@ -70,7 +72,44 @@ fn launches(gpu: &Gpu, math: &Math) {
     };
     compare("an unchecked launch of axpy", gpu, BATCH, raw, unchecked);
     compare("a safe launch of axpy", gpu, BATCH, raw, safe);
-    assert_eq!(y.borrow().to_vec(gpu).unwrap()[0], 2.0 * runs(BATCH));
+    let by_name = || {
+        kernel
+            .launch_checked(gpu, (a, &x, &mut *y.borrow_mut(), N))
+            .unwrap()
+    };
+    compare("the same by name", gpu, BATCH, raw, by_name);
+    assert_eq!(y.borrow().to_vec(gpu).unwrap()[0], 3.0 * runs(BATCH));
+}
+
+/// A contract with functions in it has no fast path.
+fn sums(gpu: &Gpu, reduce: &Reduce) {
+    let (x, total, n) = (tensor(gpu, 0.0), tensor(gpu, 0.0), N as usize);
+    let (addresses, total) = (
+        [x.address().get(), total.address().get()],
+        RefCell::new(total),
+    );
+    let (function, stream) = (
+        reduce.kernel("sum").unwrap().cu_function(),
+        gpu.stream().cu_stream(),
+    );
+    let raw = || {
+        let mut params: [*const c_void; 3] = [
+            ptr::from_ref(&addresses[0]).cast(),
+            ptr::from_ref(&n).cast(),
+            ptr::from_ref(&addresses[1]).cast(),
+        ];
+        let (all, none) = (params.as_mut_ptr().cast(), ptr::null_mut());
+        // SAFETY: these are the kernel's parameters, and this is the shape of its contract.
+        let code =
+            unsafe { sys::cuLaunchKernel(function, 1, 1, 1, 256, 1, 1, 0, stream, all, none) };
+        code.result().unwrap();
+    };
+    let safe = || {
+        reduce
+            .sum(gpu, &x, black_box(n), &mut *total.borrow_mut())
+            .unwrap()
+    };
+    compare("a safe launch of sum", gpu, 200, raw, safe);
 }
 
 /// A graph of `kernels` launches, each of which writes a tensor of its own.

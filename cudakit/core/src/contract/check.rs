@@ -1,7 +1,4 @@
 //! Holds one launch's arguments against a contract.
-//!
-//! This runs between the driver's long calls, and so cold. What counts is how little code a contract
-//! that holds goes through, so all wording is done apart.
 
 use super::{
     Clause, Contract, Expr, Level, Meaning, Place,
@@ -13,8 +10,8 @@ pub trait Arguments {
     /// The integer of `size` bytes at a place, unless it is above `i128::MAX`.
     fn integer(&self, at: Place, size: u8, signed: bool) -> Option<i128>;
 
-    /// What was passed for the pointer at a place.
-    fn buffer(&self, at: Place) -> Buffer;
+    /// What was passed for the pointer at a place. Finding its address may take a call of the driver.
+    fn buffer(&self, at: Place, with_address: bool) -> Buffer;
 }
 
 /// What was passed for a pointer.
@@ -24,7 +21,7 @@ pub enum Buffer {
     Measured {
         /// The number of its elements.
         len: usize,
-        /// Where it starts. Only a contract that [reads addresses](Contract::reads_addresses) needs it.
+        /// Where it starts, if that was asked for.
         address: u64,
     },
     /// The null pointer.
@@ -72,8 +69,7 @@ impl From<Undefined> for Failure {
 
 impl Contract {
     /// The shape of a launch with `arguments`, if every clause holds.
-    #[inline]
-    pub fn check(&self, arguments: &impl Arguments) -> Result<Geometry, Box<Refusal>> {
+    pub fn check(&self, arguments: &impl Arguments) -> Result<Geometry, Refusal> {
         let (mut geometry, scope) = (Geometry::default(), Scope(self, arguments));
         for clause in &self.clauses {
             if let Err(failure) = scope.apply(clause, &mut geometry) {
@@ -85,14 +81,14 @@ impl Contract {
 
     /// As [`check`](Self::check), for one clause. `None` if it depends on an argument.
     #[cfg(feature = "bundle")]
-    pub(crate) fn check_constant(&self, clause: &Clause) -> Option<Result<Geometry, Box<Refusal>>> {
+    pub(crate) fn check_constant(&self, clause: &Clause) -> Option<Result<Geometry, Refusal>> {
         struct Absent;
         impl Arguments for Absent {
             fn integer(&self, _: Place, _: u8, _: bool) -> Option<i128> {
                 None
             }
 
-            fn buffer(&self, _: Place) -> Buffer {
+            fn buffer(&self, _: Place, _: bool) -> Buffer {
                 Buffer::Unmeasured
             }
         }
@@ -110,10 +106,9 @@ impl Contract {
 struct Scope<'a, A>(&'a Contract, &'a A);
 
 impl<A: Arguments> Scope<'_, A> {
-    #[inline(always)]
     fn apply(&self, clause: &Clause, geometry: &mut Geometry) -> Result<(), Failure> {
         let holds = match clause {
-            Clause::Len(name, len) => match (self.size(len), self.buffer(*name)) {
+            Clause::Len(name, len) => match (self.size(len), self.buffer(*name, false)) {
                 (_, Buffer::Null) => self.0.clauses.contains(&Clause::Nullable(*name)),
                 (needed, Buffer::Measured { len, .. }) => needed? <= len as u64,
                 (needed, Buffer::Unmeasured) => needed.and(Err(Undefined::Name(*name).into()))?,
@@ -136,41 +131,31 @@ impl<A: Arguments> Scope<'_, A> {
                 true
             }
             Clause::Nullable(_) => true,
-            Clause::Align(name, bytes) => match (self.size(bytes)?, self.buffer(*name)) {
+            Clause::Align(name, bytes) => match (self.size(bytes)?, self.buffer(*name, true)) {
                 (bytes, _) if !bytes.is_power_of_two() => false,
                 (bytes, Buffer::Measured { address, .. }) => address & (bytes - 1) == 0,
                 (_, Buffer::Null) => true,
                 (_, Buffer::Unmeasured) => return Err(Undefined::Name(*name).into()),
             },
-            Clause::Require(condition) => self.compute(condition)? != 0,
+            Clause::Require(condition) => self.value(condition)? != 0,
         };
         holds.then_some(()).ok_or(Failure::Unmet)
     }
 
-    #[inline(always)]
     fn size(&self, expr: &Expr) -> Result<u64, Failure> {
         self.value(expr)?.try_into().map_err(|_| Failure::Unmet)
     }
 
-    /// Most expressions are one name, which takes no call.
-    #[inline(always)]
     fn value(&self, expr: &Expr) -> Result<i128, Undefined> {
-        match expr {
-            Expr::Name(name) => self.integer(*name),
-            _ => self.compute(expr),
-        }
-    }
-
-    fn compute(&self, expr: &Expr) -> Result<i128, Undefined> {
         match expr {
             Expr::Number(number) => Ok(*number),
             Expr::Name(name) => self.integer(*name),
-            Expr::Len(name) => match self.buffer(*name) {
+            Expr::Len(name) => match self.buffer(*name, false) {
                 Buffer::Measured { len, .. } => Ok(len as i128),
                 Buffer::Null => Ok(0),
                 Buffer::Unmeasured => Err(Undefined::Name(*name)),
             },
-            Expr::Unary(sign, operand) => match (sign, self.compute(operand)?) {
+            Expr::Unary(sign, operand) => match (sign, self.value(operand)?) {
                 ('-', value) => value.checked_neg().ok_or(Undefined::Overflow),
                 ('!', value) => Ok((value == 0).into()),
                 (_, value) => Ok(!value),
@@ -180,14 +165,13 @@ impl<A: Arguments> Scope<'_, A> {
                 (Operator::Or, first) if first != 0 => Ok(1),
                 (_, first) => operator.apply(first, self.value(&operands[1])?),
             },
-            Expr::Choice(operands) => match self.compute(&operands[0])? {
-                0 => self.compute(&operands[2]),
-                _ => self.compute(&operands[1]),
+            Expr::Choice(operands) => match self.value(&operands[0])? {
+                0 => self.value(&operands[2]),
+                _ => self.value(&operands[1]),
             },
         }
     }
 
-    #[inline(always)]
     fn integer(&self, name: usize) -> Result<i128, Undefined> {
         let value = match self.0.names[name].meaning {
             Meaning::Integer { at, size, signed } => self.1.integer(at, size, signed),
@@ -197,17 +181,15 @@ impl<A: Arguments> Scope<'_, A> {
         value.ok_or(Undefined::Name(name))
     }
 
-    #[inline(always)]
-    fn buffer(&self, name: usize) -> Buffer {
+    fn buffer(&self, name: usize, with_address: bool) -> Buffer {
         match self.0.names[name].meaning {
-            Meaning::Buffer(at) => self.1.buffer(at),
+            Meaning::Buffer(at) => self.1.buffer(at, with_address),
             _ => Buffer::Unmeasured,
         }
     }
 
     #[cold]
-    #[inline(never)]
-    fn explain(&self, clause: &Clause, failure: Failure) -> Box<Refusal> {
+    fn explain(&self, clause: &Clause, failure: Failure) -> Refusal {
         let reason = match failure {
             Failure::Unmet => self.unmet(clause),
             Failure::Undefined(Undefined::Name(name)) => {
@@ -230,13 +212,18 @@ impl<A: Arguments> Scope<'_, A> {
             }
         };
         let clause = self.0.spell(clause);
-        Box::new(Refusal { clause, reason })
+        Refusal { clause, reason }
     }
 
     /// Why `clause` is false, though its expressions have values.
     fn unmet(&self, clause: &Clause) -> String {
         let (_, name, operands) = clause.parts();
-        let buffer = name.map(|it| (&self.0.names[it].text, self.buffer(it)));
+        let buffer = name.map(|it| {
+            (
+                &self.0.names[it].text,
+                self.buffer(it, matches!(clause, Clause::Align(..))),
+            )
+        });
         let value = |expr| self.value(expr).unwrap_or_default();
         let no_size = operands.iter().find(|it| self.size(it).is_err());
         match (clause, buffer, no_size) {
@@ -300,7 +287,7 @@ impl<A: Arguments> Scope<'_, A> {
         let (mut pending, mut found) = (Vec::from_iter(exprs.iter().rev()), Vec::new());
         while let Some(expr) = pending.pop() {
             pending.extend(expr.operands().iter().rev());
-            if let (Expr::Name(_) | Expr::Len(_), Ok(value)) = (expr, self.compute(expr)) {
+            if let (Expr::Name(_) | Expr::Len(_), Ok(value)) = (expr, self.value(expr)) {
                 let text = format!("{} = {value}", expr.spell(&self.0.names));
                 found.extend((!found.contains(&text)).then_some(text));
             }

@@ -11,6 +11,7 @@
 mod check;
 mod expr;
 mod parser;
+mod shortcut;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,7 @@ use std::{fmt, str::FromStr};
 pub use check::{Arguments, Buffer, Geometry, Refusal};
 pub(crate) use expr::Expr;
 pub use parser::SyntaxError;
+pub use shortcut::Shortcut;
 
 use crate::parse;
 
@@ -98,11 +100,6 @@ impl Contract {
         if let Some(name) = self.names.iter_mut().find(|it| it.text == name) {
             name.meaning = Meaning::Constant(value);
         }
-    }
-
-    /// Whether a clause needs the address of a buffer.
-    pub fn reads_addresses(&self) -> bool {
-        (self.clauses.iter()).any(|it| matches!(it, Clause::Align(..)))
     }
 
     /// The text of each clause, spaced in one way whatever its author typed.

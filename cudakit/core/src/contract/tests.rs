@@ -11,14 +11,14 @@ impl Arguments for Given {
         Some(self.0[at.argument])
     }
 
-    fn buffer(&self, at: Place) -> Buffer {
+    fn buffer(&self, at: Place, _: bool) -> Buffer {
         let len = self.0[at.argument] as usize;
         Buffer::Measured { len, address: 0 }
     }
 }
 
 /// Holds `a`, `b` and `c`, in this order, against `clauses`.
-fn check(clauses: &str, values: &[i128]) -> Result<Geometry, Box<Refusal>> {
+fn check(clauses: &str, values: &[i128]) -> Result<Geometry, Refusal> {
     let mut contract = Contract::parse(clauses).unwrap();
     for name in &mut contract.names {
         let argument = usize::from(name.text.as_bytes()[0] - b'a');
@@ -179,6 +179,26 @@ proptest! {
         failure_persistence: None,
         ..ProptestConfig::default()
     })]
+
+    #[test]
+    fn a_shortcut_accepts_only_what_the_contract_does(
+        values in [edge(), edge(), edge()],
+        parts in prop::array::uniform4(prop::sample::select(&["a", "b", "len(c)", "0", "3", "a * b", "2 * len(c) * a"][..])),
+        comparison in prop::sample::select(&["<=", ">=", "=="][..]),
+    ) {
+        let ([w, x, y, z], mut values) = (parts, values);
+        values[2] = values[2].clamp(0, u64::MAX.into());
+        let text = format!("grid({w}, {x}) block(8) len(c, {y}) require({z} {comparison} {w}); c=buffer@2+0");
+        let mut contract: Contract = text.parse().unwrap();
+        for name in contract.names.iter_mut().filter(|it| it.text != "c") {
+            let at = Place { argument: usize::from(name.text == "b"), offset: 0 };
+            name.meaning = Meaning::Integer { at, size: 16, signed: true };
+        }
+        let quick = contract.shortcut().unwrap().geometry(&values.map(|it| it.try_into().unwrap_or(-1)));
+        let exact = contract.check(&Given(values.into())).ok();
+        let is_small = values.iter().all(|it| (0..1 << 20).contains(it));
+        prop_assert!(quick == exact || (quick.is_none() && !is_small), "{}", text);
+    }
 
     /// The expression goes through its text, so the parser and the printer are held to it too.
     #[test]

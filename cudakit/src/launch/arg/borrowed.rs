@@ -1,15 +1,16 @@
 //! A struct argument whose pointers borrow buffers.
 
-use std::{ffi::c_void, mem::MaybeUninit, ptr};
+use std::{ffi::c_void, mem::MaybeUninit, ptr, slice};
 
 use cudakit_core::contract;
 use cudarc::driver::CudaStream;
 
-use super::{Arg, Argument, Input, Ready, frame::lend_each};
+use super::{Arg, Argument, Ready, frame::lend_each};
 use crate::{
     device::Gpu,
     error::LaunchResult,
     stream::Target,
+    transfer::bytes_of,
     types::{ArgType, Value},
 };
 
@@ -38,8 +39,8 @@ pub unsafe trait Borrows<S, Q = Gpu> {
 pub struct Borrowed<'a, S, const N: usize> {
     value: MaybeUninit<S>,
     buffers: [&'a mut dyn Argument; N],
-    /// The offset of each pointer, and what was last measured of its buffer.
-    pointers: [(usize, contract::Buffer); N],
+    /// Where the pointer to each of them lies in `value`.
+    offsets: [usize; N],
 }
 
 impl<'a, S: Value, const N: usize> Borrowed<'a, S, N> {
@@ -52,7 +53,7 @@ impl<'a, S: Value, const N: usize> Borrowed<'a, S, N> {
         Self {
             value: MaybeUninit::zeroed(),
             buffers,
-            pointers: offsets.map(|it| (it, contract::Buffer::Unmeasured)),
+            offsets,
         }
     }
 
@@ -86,19 +87,20 @@ impl<S: Value, const N: usize> Argument for Borrowed<'_, S, N> {
         S::as_argument()
     }
 
-    #[inline]
-    fn input(&mut self, with_address: bool) -> Input<'_> {
-        for (buffer, (_, measured)) in self.buffers.iter_mut().zip(&mut self.pointers) {
-            if let Input::Pointer(found) = buffer.input(with_address) {
-                *measured = found;
-            }
+    fn value_bytes(&self) -> &[MaybeUninit<u8>] {
+        bytes_of(slice::from_ref(&self.value))
+    }
+
+    fn buffer_at(&self, offset: usize, with_address: bool) -> contract::Buffer {
+        match self.offsets.iter().position(|&it| it == offset) {
+            Some(at) => self.buffers[at].buffer_at(0, with_address),
+            None => contract::Buffer::Unmeasured,
         }
-        Input::value(&self.value, &self.pointers)
     }
 
     #[inline]
     fn ready(&mut self, stream: &CudaStream) -> Ready {
-        for (buffer, &(offset, _)) in self.buffers.iter_mut().zip(&self.pointers) {
+        for (buffer, &offset) in self.buffers.iter_mut().zip(&self.offsets) {
             let Ready::Address(address) = buffer.ready(stream) else {
                 return Ready::No;
             };
@@ -117,7 +119,7 @@ impl<S: Value, const N: usize> Argument for Borrowed<'_, S, N> {
             &mut self.buffers,
             &mut [ptr::null_mut(); N],
             &mut |addresses| {
-                for (address, &(offset, _)) in addresses.iter().zip(&self.pointers) {
+                for (address, &offset) in addresses.iter().zip(&self.offsets) {
                     // SAFETY: what passes for a pointer lends the eight bytes of an address.
                     write(&mut self.value, offset, unsafe {
                         address.cast::<u64>().read()

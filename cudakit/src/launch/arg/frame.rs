@@ -5,7 +5,7 @@ use std::{ffi::c_void, ptr};
 use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
 
-use super::{Arg, Argument, Input, Pointer, Ready};
+use super::{Arg, Argument, Pointer, Ready};
 use crate::{
     device::Gpu,
     driver::cudarc_error,
@@ -13,9 +13,6 @@ use crate::{
     stream::Target,
     types::ArgType,
 };
-
-/// The longest tuple of arguments. No launch with a tuple allocates.
-const MAX_TUPLE: usize = 32;
 
 /// The arguments of one launch, with room for what the driver needs of each.
 #[expect(missing_debug_implementations, reason = "no user can name it")]
@@ -67,23 +64,8 @@ impl<'a, 'b> Frame<'a, 'b> {
         self.args.iter().map(|arg| arg.describe())
     }
 
-    /// Calls `read` with what a contract can read of each argument.
-    #[inline]
-    pub(crate) fn with_inputs<R>(
-        &mut self,
-        with_address: bool,
-        read: impl FnOnce(&[Input]) -> R,
-    ) -> R {
-        let count = self.args.len();
-        let inputs = self.args.iter_mut().map(|arg| arg.input(with_address));
-        if count > MAX_TUPLE {
-            return read(&Vec::from_iter(inputs));
-        }
-        let mut room = [Input::Value(&[], &[]); MAX_TUPLE];
-        room.iter_mut()
-            .zip(inputs)
-            .for_each(|(slot, input)| *slot = input);
-        read(&room[..count])
+    pub(crate) fn args(&self) -> &[&'b mut dyn Argument] {
+        self.args
     }
 
     /// The address of each argument's bytes, if no buffer has to be ordered around the launch.

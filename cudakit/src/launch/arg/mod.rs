@@ -24,6 +24,7 @@ use crate::{
     device::Gpu,
     error::LaunchResult,
     stream::Target,
+    transfer::bytes_of,
     types::{ArgType, Names, Value},
 };
 
@@ -43,9 +44,19 @@ pub trait Argument {
     /// What it is, to be checked against a signature.
     fn describe(&self) -> ArgType;
 
-    /// What a contract can read of it. Finding a buffer's address may take a call of the driver.
-    fn input(&mut self, _with_address: bool) -> Input<'_> {
-        Input::Pointer(contract::Buffer::Unmeasured)
+    /// The bytes of a value, for a contract to read. A pointer has none.
+    fn value_bytes(&self) -> &[MaybeUninit<u8>] {
+        &[]
+    }
+
+    /// What it passes for the pointer that lies `offset` bytes into it.
+    fn buffer_at(&self, _offset: usize, _with_address: bool) -> contract::Buffer {
+        contract::Buffer::Unmeasured
+    }
+
+    /// Its value if it is an integer, and its length if it is a buffer.
+    fn contract_count(&self) -> Option<i64> {
+        None
     }
 
     /// What the kernel receives, if a launch on `stream` has nothing to order for it.
@@ -64,23 +75,6 @@ pub trait Argument {
     ) -> LaunchResult;
 }
 
-/// An argument, as a contract reads it.
-#[derive(Debug, Clone, Copy)]
-pub enum Input<'a> {
-    /// Its bytes, and the buffers that its pointers borrow, by their offsets.
-    Value(&'a [MaybeUninit<u8>], &'a [(usize, contract::Buffer)]),
-    Pointer(contract::Buffer),
-}
-
-impl<'a> Input<'a> {
-    #[inline(always)]
-    fn value<T: Copy>(value: &'a T, pointers: &'a [(usize, contract::Buffer)]) -> Self {
-        // SAFETY: any byte is a `MaybeUninit<u8>`, and a `Copy` type has no interior mutability.
-        let bytes = unsafe { slice::from_raw_parts((&raw const *value).cast(), size_of::<T>()) };
-        Self::Value(bytes, pointers)
-    }
-}
-
 /// Whether an argument can be passed without making the stream wait for anything.
 #[derive(Debug, Clone, Copy)]
 pub enum Ready {
@@ -97,8 +91,12 @@ impl<T: Value> Argument for T {
     }
 
     #[inline(always)]
-    fn input(&mut self, _: bool) -> Input<'_> {
-        Input::value(self, &[])
+    fn contract_count(&self) -> Option<i64> {
+        self.as_contract_count()
+    }
+
+    fn value_bytes(&self) -> &[MaybeUninit<u8>] {
+        bytes_of(slice::from_ref(self))
     }
 
     #[inline]

@@ -97,7 +97,7 @@ pub trait Pointer {
     /// What it is, to be checked against a signature.
     fn describe_pointer(&self) -> ArgType;
 
-    /// As `Argument::input`.
+    /// As `Argument::buffer_at`.
     fn measure(&self, _with_address: bool) -> contract::Buffer {
         contract::Buffer::Unmeasured
     }
@@ -122,8 +122,15 @@ macro_rules! pointer_argument {
             }
 
             #[inline(always)]
-            fn input(&mut self, with_address: bool) -> $crate::launch::arg::Input<'_> {
-                $crate::launch::arg::Input::Pointer(self.measure(with_address))
+            fn contract_count(&self) -> Option<i64> {
+                match self.measure(false) {
+                    cudakit_core::contract::Buffer::Measured { len, .. } => len.try_into().ok(),
+                    _ => None,
+                }
+            }
+
+            fn buffer_at(&self, _: usize, with_address: bool) -> cudakit_core::contract::Buffer {
+                self.measure(with_address)
             }
 
             #[inline]
