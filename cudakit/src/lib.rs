@@ -35,7 +35,8 @@
 //! | learn what a parameter takes | [`Ptr`], [`PtrMut`], [`Value`], [`Null`], [`Aliased`], [`Measured`], [`Borrows`], [`types`] |
 //! | hold data on the device | [`DeviceTensor`], [`Pools`] |
 //! | record work and replay it | [`Gpu::capture`], [`Graph`] |
-//! | describe a product or a convolution | [`Sgemm`], [`Conv2d`], [`LibraryPolicy`] |
+//! | time work on the device | [`Gpu::time`] |
+//! | describe a product or a convolution | [`Gemm`], [`Sgemm`], [`Conv2d`], [`LibraryPolicy`] |
 //! | handle a failure | [`Error`], into which those of loading, launching and the driver convert |
 //!
 //! # Features
@@ -45,7 +46,8 @@
 //! | `driver` (default) | loading and launching; `Runtime`, `DeviceTensor` and `Graph` |
 //! | `transfers` | pinned buffers, asynchronous and ranged transfers, and `HostCall` |
 //! | `jit` | modules from PTX at run time, and a probe of the driver's compiler |
-//! | `libraries` | `Libraries`: products with cuBLAS, convolutions with cuDNN, and NVRTC |
+//! | `tune` | `jit`, and `Tuner`, which picks the fastest of several candidates |
+//! | `libraries` | `tune`, and `Libraries`: products with cuBLAS and cuBLASLt, convolutions with cuDNN, and NVRTC |
 //! | `control` | device queries, host callbacks, explicit graphs, launch attributes, green contexts |
 //! | `storage` | `control`, and managed, pitched, pooled, virtual and multicast memory |
 //! | `texture` | `storage`, and arrays, textures, surfaces and tensor maps |
@@ -106,6 +108,8 @@ mod tensor;
 pub mod texture;
 #[cfg(feature = "driver")]
 mod transfer;
+#[cfg(feature = "tune")]
+mod tune;
 #[cfg(feature = "driver")]
 pub mod types;
 #[cfg(feature = "driver")]
@@ -129,11 +133,15 @@ pub use device::DeviceAttributesBuilder;
 #[cfg(feature = "host-code")]
 pub use host_code::{HostCode, HostLoad};
 #[cfg(feature = "libraries")]
-pub use libraries::{BlasGuard, CudaSource, Libraries, LibraryVersions, dnn};
+pub use libraries::{
+    BlasGuard, CudaSource, GemmElement, GemmExtras, Libraries, LibraryVersions, dnn,
+};
 #[cfg(feature = "jit")]
 pub use module::PtxSupport;
 #[cfg(all(feature = "driver", feature = "bundle"))]
 pub use module::area::Bundle;
+#[cfg(feature = "tune")]
+pub use tune::{Candidates, Trial, Tuner};
 #[cfg(feature = "probe")]
 pub use {cudakit_core::probe::DriverError, device::DeviceAttributes};
 #[cfg(feature = "driver")]
@@ -149,7 +157,10 @@ pub use {
             Aliased, Arg, Args, Borrows, Buffer, BufferMut, Handle, Measured, Null, Ptr, PtrMut,
         },
     },
-    libraries::{Conv2d, ExtraSymbols, LibraryPolicy, Math, Profile, Sgemm, SgemmBatched, symbols},
+    libraries::{
+        Activation, Conv2d, ExtraSymbols, Gemm, GemmAlgorithm, LibraryPolicy, Math, Profile, Sgemm,
+        SgemmBatched, symbols,
+    },
     memory::DeviceAddress,
     module::{
         Loadable, LoadedArea, LoadedKernels, Module, ModuleRequest,
@@ -165,7 +176,7 @@ pub use {
         artifact::LoadedArtifact,
         dim::{Count, Dim3},
         library::{Library, LibraryVersion},
-        value::{Element, Pointee, Value},
+        value::{AnyBits, Element, Pointee, Value},
     },
 };
 #[cfg(feature = "transfers")]

@@ -75,9 +75,10 @@ fn write_struct(out: &mut String, scope: &Scope<'_>, cpp: &str, layout: Layout, 
         out,
         "    fn default() -> Self {{\n        unsafe {{ __core::mem::zeroed() }}\n    }}\n}}"
     );
+    let types = Vec::from_iter(members.iter().map(|member| &*member.ty)).join(", ");
     emit!(
         out,
-        "\n__cudakit::__private::value!(unsafe {name});\n\nconst _: () = {{"
+        "\n__cudakit::__private::value!(unsafe {name} of [{types}]);\n\nconst _: () = {{"
     );
     emit!(
         out,

@@ -1,6 +1,7 @@
 //! Recording a stream's work in place of running it.
 
 use std::{
+    cell::Cell,
     ffi::{c_uint, c_void},
     fmt, ptr,
     sync::Arc,
@@ -24,6 +25,17 @@ const NON_BLOCKING: c_uint = 1;
 /// Other work, on this thread too, goes on during the capture.
 pub(crate) const RELAXED: c_uint = 2;
 
+thread_local! {
+    /// How many [`Capture`]s this thread has open.
+    static OPEN: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Whether this thread is recording a [`Capture`], on any stream.
+#[cfg(feature = "tune")]
+pub(crate) fn is_open_on_this_thread() -> bool {
+    OPEN.get() != 0
+}
+
 /// Whether work on `stream` is being recorded.
 pub(crate) fn is_capturing(_: &Current, stream: &CudaStream) -> Result<bool, DriverError> {
     let mut status = 0;
@@ -32,7 +44,8 @@ pub(crate) fn is_capturing(_: &Current, stream: &CudaStream) -> Result<bool, Dri
     Ok(status != 0)
 }
 
-/// A stream of our own that is being recorded. Dropping it discards the recording.
+/// A stream of our own that is being recorded. Dropping it discards the recording. It stays on
+/// the thread that began it.
 pub(crate) struct Capture {
     stream: Arc<CudaStream>,
     is_recording: bool,
@@ -50,6 +63,7 @@ impl Capture {
         // cudarc's own `new_stream` would turn on event tracking for all the context's slices.
         // SAFETY: it writes one handle.
         unsafe { cuStreamCreate(&mut handle, NON_BLOCKING) }?;
+        OPEN.set(OPEN.get() + 1);
         let mut capture = Self {
             // SAFETY: the stream is of this context, and lives until the capture is dropped.
             stream: unsafe { context.wrap_borrowed_stream(handle.cast()) },
@@ -78,6 +92,7 @@ impl Capture {
 
 impl Drop for Capture {
     fn drop(&mut self) {
+        OPEN.set(OPEN.get() - 1);
         let (stream, is_recording) = (self.stream.cu_stream().cast(), self.is_recording);
         reclaim::release(self.stream.context(), move |current| {
             if is_recording {

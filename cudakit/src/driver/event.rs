@@ -1,6 +1,6 @@
 //! Events, by which streams and the host wait for a stream.
 
-use std::{ffi::c_uint, sync::Arc};
+use std::{ffi::c_uint, sync::Arc, time::Duration};
 
 use cudakit_core::probe::DriverError;
 use cudarc::driver::CudaStream;
@@ -13,10 +13,11 @@ entry_points! {
     pub(crate) fn cuEventRecord(event: usize, stream: usize);
     fn cuEventQuery(event: usize);
     fn cuEventSynchronize(event: usize);
+    fn cuEventElapsedTime(milliseconds: *mut f32, start: usize, end: usize);
     pub(crate) fn cuStreamWaitEvent(stream: usize, event: usize, flags: c_uint);
 }
 
-constants!(CU_EVENT_DISABLE_TIMING = 2);
+constants!(CU_EVENT_DEFAULT = 0, CU_EVENT_DISABLE_TIMING = 2);
 
 /// A `CUevent`. Unlike cudarc's, it leaves the thread's context and cudarc's kept error alone.
 #[derive(Debug)]
@@ -25,13 +26,33 @@ pub(crate) struct Event(Owned);
 impl Event {
     /// An event that stands for the work that is on `stream` now.
     pub(crate) fn after(current: &Current, stream: &CudaStream) -> Result<Self, DriverError> {
-        let mut handle = 0;
-        // SAFETY: it writes one handle.
-        unsafe { cuEventCreate(&mut handle, CU_EVENT_DISABLE_TIMING) }?;
-        // SAFETY: the event is new, and waits that are enqueued outlive it.
-        let event = Self(unsafe { Owned::new(stream.context(), handle, cuEventDestroy_v2) });
+        let event = Self::new(current, stream, CU_EVENT_DISABLE_TIMING)?;
         event.record(current, stream)?;
         Ok(event)
+    }
+
+    /// An event for `stream` that will note the device's time when it is reached.
+    pub(crate) fn timed(current: &Current, stream: &CudaStream) -> Result<Self, DriverError> {
+        Self::new(current, stream, CU_EVENT_DEFAULT)
+    }
+
+    fn new(_: &Current, stream: &CudaStream, flags: c_uint) -> Result<Self, DriverError> {
+        let mut handle = 0;
+        // SAFETY: it writes one handle.
+        unsafe { cuEventCreate(&mut handle, flags) }?;
+        // SAFETY: the event is new, and waits that are enqueued outlive it.
+        Ok(Self(unsafe {
+            Owned::new(stream.context(), handle, cuEventDestroy_v2)
+        }))
+    }
+
+    /// Waits for this event, and gives the time since `start`. Both are [timed](Self::timed).
+    pub(crate) fn since(&self, current: &Current, start: &Self) -> Result<Duration, DriverError> {
+        self.synchronize(current)?;
+        let mut milliseconds = 0.0;
+        // SAFETY: both handles are live, and the call writes one float.
+        unsafe { cuEventElapsedTime(&mut milliseconds, start.0.get(), self.0.get()) }?;
+        Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }
 
     /// Makes the event in `slot` stand for the work that is on `stream` now. An event that is shared
@@ -48,7 +69,7 @@ impl Event {
         Ok(())
     }
 
-    fn record(&self, _: &Current, stream: &CudaStream) -> Result<(), DriverError> {
+    pub(crate) fn record(&self, _: &Current, stream: &CudaStream) -> Result<(), DriverError> {
         // SAFETY: both handles are live.
         unsafe { cuEventRecord(self.0.get(), stream.cu_stream().addr()) }
     }

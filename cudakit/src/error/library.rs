@@ -83,10 +83,11 @@ pub enum LibraryErrorKind {
         /// The library's own words for that.
         message: String,
     },
-    /// No algorithm for a convolution is within the plan's options.
+    /// No algorithm for a convolution is within the plan's options, or there is none for a product.
     #[non_exhaustive]
     NoAlgorithm {
-        /// Each algorithm that cuDNN offered, and why it was passed over.
+        /// Each algorithm that cuDNN offered, and why it was passed over. For a product, what may be in
+        /// the way.
         rejected: Vec<String>,
     },
     /// A source did not compile.
@@ -106,6 +107,16 @@ pub enum LibraryErrorKind {
         device: ComputeCapability,
         /// The last major version of CUDA that supports the device.
         last_cuda: u32,
+    },
+    /// The device cannot multiply matrices of this element type.
+    #[non_exhaustive]
+    UnsupportedType {
+        /// The type, such as `bf16`.
+        element: &'static str,
+        /// The device's compute capability.
+        device: ComputeCapability,
+        /// The lowest that has the type.
+        needed: ComputeCapability,
     },
 }
 
@@ -191,12 +202,22 @@ impl fmt::Display for LibraryError {
                 write!(f, "{library}'s {call} failed with status {code}: {message}")
             }
             Kind::NoAlgorithm { rejected } => {
-                write!(
-                    f,
-                    "{library} has no algorithm for this convolution within its `PlanOptions`:"
-                )?;
+                let problem = match library {
+                    Library::Cudnn => "convolution within its `PlanOptions`",
+                    _ => "product",
+                };
+                write!(f, "{library} has no algorithm for this {problem}:")?;
                 list(f, rejected)
             }
+            Kind::UnsupportedType {
+                element,
+                device,
+                needed,
+            } => write!(
+                f,
+                "a product of {element} needs a GPU of compute capability {needed}, and this one \
+                 has {device}; convert the matrices to f16 or f32"
+            ),
             Kind::Compile { name, log } => write!(f, "{library} cannot compile `{name}`:\n{log}"),
         }
     }

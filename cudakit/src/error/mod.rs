@@ -146,6 +146,31 @@ pub enum Error {
         /// What is lacking, in words.
         needs: String,
     },
+    /// A file of tuned choices cannot be read. It has not been changed.
+    #[error(
+        "the tuned choices in {origin} cannot be read: {reason}\nCorrect the file, or delete it to tune again"
+    )]
+    #[non_exhaustive]
+    TuningFile {
+        /// The file's path, or words for an embedded text.
+        origin: String,
+        /// What is wrong, and where.
+        reason: String,
+    },
+    /// Each of a tuner's candidates failed to launch, or gave a wrong result.
+    #[error(
+        "no candidate for `{name}` works at {key:?}:{}",
+        String::from_iter(rejected.iter().map(|(candidate, error)| format!("\n  {candidate}: {error}")))
+    )]
+    #[non_exhaustive]
+    NoCandidate {
+        /// The name that the candidates were given.
+        name: String,
+        /// The key that was being tuned.
+        key: Vec<usize>,
+        /// Each candidate's name, and its error.
+        rejected: Vec<(String, Error)>,
+    },
     /// The operating system refused a file, or memory.
     #[error("cannot {action}: {error}")]
     #[non_exhaustive]

@@ -15,6 +15,8 @@ use crate::{
     launch::arg::Buffer,
     memory::Retained,
     stream::{Enqueue, Queue, Target},
+    tensor::{DeviceTensor, Temporaries},
+    types::AnyBits,
 };
 
 impl Gpu {
@@ -75,6 +77,7 @@ impl Gpu {
 pub struct Recorder {
     capture: Capture,
     retained: RefCell<Retained>,
+    temporaries: RefCell<Temporaries>,
 }
 
 impl Recorder {
@@ -94,10 +97,40 @@ impl Recorder {
         let mut recorder = Self {
             capture: Capture::begin(&gpu.enter()?, gpu.context(), mode)?,
             retained: RefCell::default(),
+            temporaries: RefCell::new(Temporaries::new(gpu)),
         };
         record(&recorder)?;
         let raw = recorder.capture.end(&gpu.enter()?)?;
         Ok((raw, recorder.retained.into_inner()))
+    }
+
+    /// A temporary of the graph: a tensor that each replay zeroes at this point of its work.
+    ///
+    /// Once it is dropped, later temporaries of this recording reuse its memory, as they would if the work
+    /// were run. One that is kept past the capture holds its result after each replay.
+    ///
+    /// ```no_run
+    /// # use cudakit::{DeviceTensor, Launch};
+    /// # fn f(gpu: cudakit::Gpu, layer: cudakit::Kernel, mut x: DeviceTensor<f32>) -> Result<(), cudakit::Error> {
+    /// // 32 temporaries, in the memory of one.
+    /// let graph = gpu.capture(|recorder| {
+    ///     for _ in 0..32 {
+    ///         let mut y = recorder.zeros::<f32>(x.shape())?;
+    ///         unsafe { layer.launch(recorder, Launch::linear(x.len()), (&x, &mut y)) }?;
+    ///         x.copy_from(recorder, &y)?;
+    ///     }
+    ///     Ok(())
+    /// })?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`DeviceTensor::zeros`].
+    pub fn zeros<T: AnyBits>(&self, shape: impl AsRef<[usize]>) -> Result<DeviceTensor<T>, Error> {
+        let shape = shape.as_ref();
+        let mut tensor = self.temporaries.borrow_mut().take(shape)?;
+        tensor.zero(self)?;
+        Ok(tensor)
     }
 
     /// The stream that is being recorded, for work that cudakit does not enqueue.

@@ -1,32 +1,22 @@
-//! Matrix products, and the loan of a cuBLAS handle.
+//! Products through cuBLAS, and the loan of a cuBLAS handle.
 
-use std::{
-    ffi::c_void,
-    sync::{Arc, Mutex},
-};
-
-use cudakit_core::target::ComputeCapability;
+use std::{ffi::c_void, sync::Arc};
 
 use super::{
     Libraries, Math, Sgemm, SgemmBatched,
     api::cublas::{bindings as cublas, bindings::Api},
     describe::sgemm::Product,
     handles::{HandleGuard, Handles},
+    workspace::Workspace,
 };
 use crate::{
-    device::Gpu,
-    driver::callback,
     error::{Error, LibraryError},
     launch::arg::{Buffer, BufferMut},
     stream::{DirectQueue, Queue, Target},
-    tensor::DeviceTensor,
 };
 
 /// cuBLAS in one context.
 pub(super) type Blas = Handles<Api>;
-
-/// The scratch memory that the products of one graph share.
-struct Workspace(Mutex<DeviceTensor<u8>>);
 
 impl Libraries {
     /// Enqueues `product` on `queue`, which may be a [`Recorder`](crate::Recorder).
@@ -154,40 +144,12 @@ impl Blas {
         target: Target<'_>,
         guard: &HandleGuard<'_, Api>,
     ) -> Result<(), Error> {
-        // The graph may hold one already, or have held one before this update.
-        let found = target.retained.and_then(|retained| {
-            let retained = retained.borrow();
-            let mut objects = retained
-                .objects
-                .values()
-                .chain(&retained.inherited)
-                .cloned();
-            objects.find_map(|it| it.downcast().ok())
-        });
-        let workspace = match found {
-            Some(workspace) => workspace,
-            None => Arc::new(Workspace::new(&self.gpu)?),
-        };
         target.keep(|| Arc::clone(self));
-        target.keep(|| Arc::clone(&workspace));
-        let mut workspace = callback::lock_or_refuse(&workspace.0, "cublasSetWorkspace_v2")?;
-        let (handle, bytes) = (guard.handle.raw, workspace.len());
-        target.lend(&mut workspace.view_mut(), |address| {
+        Workspace::lend_of_graph(&self.gpu, target, |address, bytes| {
+            let handle = guard.handle.raw;
             // SAFETY: the graph now holds the memory, and the handle's next user sets its stream.
             Ok(unsafe { guard.api().cublasSetWorkspace_v2(handle, address, bytes) }?)
         })
-    }
-}
-
-impl Workspace {
-    fn new(gpu: &Gpu) -> Result<Self, Error> {
-        // The sizes that cuBLAS's documentation recommends.
-        let is_large = gpu.attributes().compute_capability() >= ComputeCapability::new(9, 0);
-        let bytes = if is_large { 32 << 20 } else { 4 << 20 };
-        // SAFETY: only cuBLAS touches it, and asks for no initial contents.
-        Ok(Self(Mutex::new(unsafe {
-            DeviceTensor::uninit(gpu, [bytes])
-        }?)))
     }
 }
 
@@ -260,13 +222,13 @@ impl BlasGuard<'_> {
 impl Product {
     /// Whether `C` has no elements.
     #[inline]
-    fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.m == 0 || self.n == 0 || self.count == 0
     }
 
     /// Checks that buffers of these lengths hold `A`, `B` and `C`.
     #[inline]
-    fn check(&self, actual: [usize; 3]) -> Result<(), Error> {
+    pub(super) fn check(&self, actual: [usize; 3]) -> Result<(), Error> {
         let expected = self.lengths()?;
         match (0..3).find(|&index| actual[index] < expected[index]) {
             None => Ok(()),

@@ -1,4 +1,4 @@
-//! The handles of cuBLAS and cuDNN, each used by one caller at a time.
+//! The handles of cuBLAS, cuBLASLt and cuDNN, each used by one caller at a time.
 
 use std::{
     cell::UnsafeCell,
@@ -13,7 +13,7 @@ use std::{
 
 use super::{
     Math,
-    api::{cublas::bindings as cublas, cudnn::bindings as cudnn},
+    api::{cublas::bindings as cublas, cublaslt::bindings as lt, cudnn::bindings as cudnn},
     load::Opaque,
 };
 use crate::{
@@ -39,6 +39,11 @@ impl HandleApi for cublas::Api {
     const DESTROY: Destroy<Self> = Self::cublasDestroy_v2;
 }
 
+impl HandleApi for lt::Api {
+    const CREATE: Create<Self> = Self::cublasLtCreate;
+    const DESTROY: Destroy<Self> = Self::cublasLtDestroy;
+}
+
 impl HandleApi for cudnn::Api {
     const CREATE: Create<Self> = Self::cudnnCreate;
     const DESTROY: Destroy<Self> = Self::cudnnDestroy;
@@ -53,7 +58,7 @@ pub(super) struct Handle {
     pub(super) math: Option<Math>,
 }
 
-// SAFETY: both libraries let a handle move between threads, and the stream is only compared.
+// SAFETY: each library lets a handle move between threads, and the stream is only compared.
 unsafe impl Send for Handle {}
 
 impl Handle {

@@ -13,6 +13,8 @@ mod blas;
 #[cfg(feature = "libraries")]
 pub mod dnn;
 #[cfg(feature = "libraries")]
+mod gemm;
+#[cfg(feature = "libraries")]
 mod handles;
 #[cfg(feature = "libraries")]
 mod load;
@@ -20,12 +22,15 @@ mod load;
 mod nvrtc;
 #[cfg(feature = "libraries")]
 mod set;
+#[cfg(feature = "libraries")]
+mod workspace;
 
-pub use describe::{Conv2d, Math, Sgemm, SgemmBatched};
+pub use describe::{Activation, Conv2d, Gemm, GemmAlgorithm, Math, Sgemm, SgemmBatched};
 pub use policy::{ExtraSymbols, LibraryPolicy, Profile};
 #[cfg(feature = "libraries")]
 pub use {
     blas::BlasGuard,
+    gemm::{GemmElement, GemmExtras},
     nvrtc::CudaSource,
     set::{Libraries, LibraryVersions},
 };

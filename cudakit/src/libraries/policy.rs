@@ -21,7 +21,7 @@ pub enum Profile {
     /// None of them.
     #[default]
     DriverOnly,
-    /// cuBLAS.
+    /// cuBLAS, with cuBLASLt.
     Blas,
     /// cuBLAS and cuDNN.
     Dnn,
@@ -104,13 +104,13 @@ impl LibraryPolicy {
 
     /// Allows `library` too.
     pub fn allow(mut self, library: Library) -> Self {
-        self.allowed.insert(library);
+        self.allowed.insert(package_of(library));
         self
     }
 
     /// Forbids `library`.
     pub fn forbid(mut self, library: Library) -> Self {
-        self.allowed.remove(&library);
+        self.allowed.remove(&package_of(library));
         self
     }
 
@@ -137,7 +137,15 @@ impl LibraryPolicy {
 
     /// Whether `library` may load.
     pub fn allows(&self, library: Library) -> bool {
-        self.allowed.contains(&library)
+        self.allowed.contains(&package_of(library))
+    }
+}
+
+/// cuBLAS cannot load without cuBLASLt, so the two are allowed or forbidden as one.
+fn package_of(library: Library) -> Library {
+    match library {
+        Library::CublasLt => Library::Cublas,
+        other => other,
     }
 }
 
@@ -176,11 +184,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_default_allows_nothing_and_each_profile_one_more() {
+    fn the_default_allows_nothing_and_each_profile_more() {
         let count =
             |policy: LibraryPolicy| Library::ALL.iter().filter(|&&it| policy.allows(it)).count();
         assert_eq!(count(LibraryPolicy::default()), 0);
-        assert_eq!(Profile::ALL.map(|it| count(it.into())), [0, 1, 2, 3]);
+        assert_eq!(Profile::ALL.map(|it| count(it.into())), [0, 2, 3, 4]);
     }
 
     #[test]

@@ -13,6 +13,7 @@ use super::{
     api::nvrtc::bindings as nvrtc,
     blas::Blas,
     dnn::Dnn,
+    gemm::Lt,
     load::{Loaded, Table, load},
 };
 use crate::{
@@ -22,7 +23,7 @@ use crate::{
     util::{debug_fields, lock},
 };
 
-/// cuBLAS, cuDNN and NVRTC for one [`Gpu`], each loaded on first use if the policy allows it.
+/// cuBLAS, cuBLASLt, cuDNN and NVRTC for one [`Gpu`], each loaded on first use if the policy allows it.
 /// Feature: `libraries`.
 ///
 /// A [`Runtime`](crate::Runtime) has one. Any thread may use it, on any stream of the GPU's context.
@@ -44,6 +45,7 @@ pub struct Libraries {
     gpu: Gpu,
     policy: LibraryPolicy,
     blas: Lazy<Arc<Blas>>,
+    lt: Lazy<Lt>,
     dnn: Lazy<Arc<Dnn>>,
     nvrtc: Lazy<nvrtc::Api>,
 }
@@ -55,6 +57,7 @@ impl Libraries {
             gpu: gpu.clone(),
             policy: policy.into(),
             blas: Lazy::new(),
+            lt: Lazy::new(),
             dnn: Lazy::new(),
             nvrtc: Lazy::new(),
         }
@@ -78,6 +81,7 @@ impl Libraries {
     pub fn versions(&self) -> LibraryVersions {
         let loaded = [
             (Library::Cublas, self.blas.peek()),
+            (Library::CublasLt, self.lt.peek()),
             (Library::Cudnn, self.dnn.peek()),
             (Library::Nvrtc, self.nvrtc.peek()),
         ];
@@ -100,6 +104,7 @@ impl Libraries {
     fn loaded(&self, library: Library) -> Result<&Loaded, LibraryError> {
         Ok(match library {
             Library::Cublas => self.cublas()?.0,
+            Library::CublasLt => self.cublas_lt()?.0,
             Library::Cudnn => self.cudnn()?.0,
             Library::Nvrtc => self.nvrtc()?.0,
         })
@@ -113,6 +118,11 @@ impl Libraries {
     pub(super) fn cublas(&self) -> Result<(&Loaded, &Arc<Blas>), LibraryError> {
         self.blas
             .get(self, |api| Arc::new(Blas::new(api, &self.gpu)))
+    }
+
+    #[inline]
+    pub(super) fn cublas_lt(&self) -> Result<(&Loaded, &Lt), LibraryError> {
+        self.lt.get(self, |api| Lt::new(api, &self.gpu))
     }
 
     pub(super) fn cudnn(&self) -> Result<(&Loaded, &Arc<Dnn>), LibraryError> {

@@ -16,6 +16,7 @@ use crate::types::Library;
 pub const fn required(library: Library) -> &'static [&'static str] {
     match library {
         Library::Cublas => api::cublas::SYMBOLS,
+        Library::CublasLt => api::cublaslt::SYMBOLS,
         Library::Cudnn => api::cudnn::SYMBOLS,
         Library::Nvrtc => api::nvrtc::SYMBOLS,
     }

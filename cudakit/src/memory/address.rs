@@ -4,7 +4,7 @@ use std::{fmt, marker::PhantomData};
 
 use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
 
-use crate::types::{ArgType, Type, Value};
+use crate::types::{AnyBits, ArgType, Type, Value};
 
 /// A bare pointer to device memory: a pointer field of a generated struct, or memory that another
 /// library or another context owns.
@@ -50,6 +50,9 @@ unsafe impl<T> DeviceRepr for DeviceAddress<T> {}
 
 // SAFETY: zero is the null pointer.
 unsafe impl<T> ValidAsZeroBits for DeviceAddress<T> {}
+
+// SAFETY: it is a number, and only unsafe code can have a kernel follow it.
+unsafe impl<T: 'static> AnyBits for DeviceAddress<T> {}
 
 // Derives would ask the same of `T`.
 impl<T> Clone for DeviceAddress<T> {

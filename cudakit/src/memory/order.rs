@@ -16,6 +16,10 @@
 //! The event of step 2 is recorded late, so B also waits for unrelated work that A was given after
 //! step 1. That is why the [`EAGER_EVENTS`] uses after a wait each record an event at once: a
 //! buffer that goes back and forth leaves the two streams free to overlap.
+//!
+//! A write borrows the whole object, so the sole stream's unreported uses have all been enqueued by
+//! then. That ends once the object is [split](Order::split): from then on such a stream stays listed,
+//! and every use on another stream waits for it.
 
 mod finish;
 
@@ -102,6 +106,7 @@ struct UseList {
     /// for.
     has_lost_displaced: bool,
     in_graph: bool,
+    is_split: bool,
     eager_events: u8,
     clock: u64,
 }
@@ -164,6 +169,12 @@ impl Order {
     /// Notes that a graph holds the object, and so can use it without a borrow.
     pub(crate) fn enter_graph(&self) {
         lock(&self.uses).in_graph = true;
+    }
+
+    /// Notes that parts of the object can be borrowed apart, so that one thread may be enqueueing
+    /// a use of one while another writes the rest.
+    pub(crate) fn split(&self) {
+        lock(&self.uses).is_split = true;
     }
 
     /// While this stays the same, each object of a graph keeps its sole stream, so that a replay
@@ -287,8 +298,9 @@ impl UseList {
         let (is_listed, seen) = (own.is_some(), own.map_or(0, |user| user.seen));
         let for_all = access == Access::Write || (!is_listed && self.users.len() >= MAX_STREAMS);
         for user in self.users.iter().filter(|user| !user.is(stream)) {
+            let is_unseen = user.written > seen || (self.is_split && user.is_open_ended);
             // With the same handle, it is about to be replaced.
-            if for_all || user.written > seen || user.handle == stream.handle() {
+            if for_all || is_unseen || user.handle == stream.handle() {
                 user.block_stream(current, stream.get())?;
                 self.eager_events = EAGER_EVENTS;
             }
@@ -310,6 +322,7 @@ impl UseList {
         is_open_ended: bool,
     ) {
         let is_write = pending.access == Access::Write;
+        let is_exclusive = is_write && !self.is_split;
         self.clock += 1;
         let mut new = StreamUse {
             handle: stream.handle(),
@@ -322,12 +335,12 @@ impl UseList {
         };
         let is_replaced = |user: &mut StreamUse| {
             let was_awaited = pending.for_all || user.handle == stream.handle();
-            let is_over = user.ended <= pending.clock && (is_write || !user.is_open_ended);
+            let is_over = user.ended <= pending.clock && (is_exclusive || !user.is_open_ended);
             user.is(stream) || (was_awaited && is_over)
         };
         for old in self.users.extract_if(.., is_replaced) {
             new.written = new.written.max(old.written);
-            new.is_open_ended |= old.is_open_ended && !is_write;
+            new.is_open_ended |= old.is_open_ended && !is_exclusive;
             if old.is(stream) {
                 new.stream.clone_from(&old.stream);
             } else if let Some(left) = &old.stream {

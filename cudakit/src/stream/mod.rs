@@ -5,6 +5,7 @@ pub(crate) mod callback;
 #[cfg(feature = "control")]
 mod event;
 mod queue;
+pub(crate) mod time;
 
 #[cfg(all(unix, feature = "interop"))]
 pub(crate) use event::stream_of;

@@ -48,6 +48,7 @@ impl<T: Element> DeviceTensor<T> {
         Ok(Self {
             allocation,
             shape,
+            _lease: None,
             element: PhantomData,
         })
     }

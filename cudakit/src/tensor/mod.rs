@@ -26,6 +26,7 @@ mod placed;
 pub(crate) mod raster;
 mod region;
 mod shape;
+mod temporaries;
 #[cfg(feature = "transfers")]
 mod transfers;
 mod view;
@@ -35,6 +36,7 @@ mod windows;
 pub use access_window::AccessWindow;
 pub use owned::DeviceTensor;
 pub(crate) use region::Region;
+pub(crate) use temporaries::Temporaries;
 pub use view::{TensorView, TensorViewMut};
 pub use windows::{Tail, Windows, unfold_windows};
 #[cfg(feature = "storage")]

@@ -35,11 +35,16 @@ use crate::{
 pub struct DeviceTensor<T> {
     pub(super) allocation: Arc<Allocation>,
     pub(super) shape: Shape,
+    /// While this is held, [`Temporaries`](super::Temporaries) gives the allocation to no other tensor.
+    pub(super) _lease: Option<Arc<()>>,
     pub(super) element: PhantomData<T>,
 }
 
 impl<T: Element> DeviceTensor<T> {
     /// A tensor of zeros.
+    ///
+    /// Inside a capture it is zeroed once, at once, and the graph holds its memory for good. For a
+    /// temporary of the graph, use [`Recorder::zeros`](crate::Recorder::zeros).
     ///
     /// # Errors
     /// The shape is too large, or [`Error::OutOfMemory`].
@@ -78,6 +83,7 @@ impl<T: Element> DeviceTensor<T> {
         Ok(Self {
             allocation: Allocation::new(&gpu.pools, gpu.stream(), bytes)?,
             shape,
+            _lease: None,
             element: PhantomData,
         })
     }

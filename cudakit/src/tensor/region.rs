@@ -69,12 +69,41 @@ impl<'a> Region<'a> {
         target: Target,
         source: &mut impl Pointer,
     ) -> Result<(), Error> {
-        let (to, bytes) = (self.address, self.bytes);
-        let driver = self.pools().attributes.batch_driver();
-        target.lend(source, |from| {
-            self.ordered(target, Access::Write, |current, stream| {
+        // SAFETY: the caller vouches for the source.
+        unsafe { self.copy_device(target, source, Access::Write) }
+    }
+
+    /// # Safety
+    /// `destination` must be borrowed exclusively, and have as many values of the same type, apart from these.
+    #[cfg(feature = "tune")]
+    pub(crate) unsafe fn copy_to(
+        self,
+        target: Target,
+        destination: &mut impl Pointer,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the destination.
+        unsafe { self.copy_device(target, destination, Access::Read) }
+    }
+
+    /// Copies from `other` if `access` is to write the region, and else to it.
+    ///
+    /// # Safety
+    /// `other` must have as many bytes, apart from these.
+    unsafe fn copy_device(
+        self,
+        target: Target,
+        other: &mut impl Pointer,
+        access: Access,
+    ) -> Result<(), Error> {
+        let (bytes, driver) = (self.bytes, self.pools().attributes.batch_driver());
+        target.lend(other, |other| {
+            let (to, from) = match access {
+                Access::Write => (self.address, other),
+                Access::Read => (other, self.address),
+            };
+            self.ordered(target, access, |current, stream| {
                 let segments = [Segment { to, from, bytes }];
-                // SAFETY: both ends are lent, and the caller vouches for the source's extent.
+                // SAFETY: both ends are lent, and the caller vouches for the other's extent.
                 Ok(unsafe { copy::enqueue(current, stream, driver, &segments) }?)
             })
         })

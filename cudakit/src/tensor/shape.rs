@@ -60,6 +60,26 @@ impl Shape {
         (part.axes[0], part.len) = (end - start, (end - start) * row);
         Ok((start * row, part))
     }
+
+    /// The shape of the same bytes, once elements of `from` bytes are read as elements of `to`.
+    pub(super) fn cast(&self, from: usize, to: usize) -> Result<Self, Error> {
+        let rescale = |len: usize| {
+            let bytes = len.checked_mul(from)?;
+            (bytes.checked_rem(to)? == 0).then(|| bytes / to)
+        };
+        let Some(len) = rescale(self.len) else {
+            let bytes = self.len * from;
+            let reason = format!("{bytes} bytes are not a whole number of elements of {to} bytes");
+            return Err(Error::invalid("the cast", reason));
+        };
+        let mut cast = Self { len, ..*self };
+        match self.axes().last().map(|&last| rescale(last)) {
+            Some(Some(last)) => cast.axes[self.rank - 1] = last,
+            None if len == 1 => {}
+            _ => cast = Self::new(&[len])?,
+        }
+        Ok(cast)
+    }
 }
 
 #[cfg(test)]
@@ -78,6 +98,23 @@ mod tests {
         assert_eq!(rows(&[0, 5], 0..0).unwrap(), (0, vec![0, 5], 0));
         assert!(matches!(rows(&[4, 2], 3..5), Err(Error::OutOfRange { .. })));
         assert!(matches!(rows(&[], 0..1), Err(Error::Invalid { .. })));
+    }
+
+    #[test]
+    fn a_cast_rescales_the_last_axis_or_else_flattens() {
+        let cast = |axes: &[usize], from, to| {
+            let shape = Shape::new(axes)?.cast(from, to)?;
+            assert_eq!(shape.len(), shape.axes().iter().product());
+            Ok::<_, Error>(shape.axes().to_vec())
+        };
+        assert_eq!(cast(&[3, 4], 1, 2).unwrap(), [3, 2]);
+        assert_eq!(cast(&[3, 4], 4, 2).unwrap(), [3, 8]);
+        assert_eq!(cast(&[4, 3], 1, 2).unwrap(), [6]);
+        assert_eq!(cast(&[], 4, 4).unwrap(), [0; 0]);
+        assert_eq!(cast(&[], 4, 1).unwrap(), [4]);
+        assert_eq!(cast(&[0, usize::MAX], 4, 1).unwrap(), [0]);
+        assert!(matches!(cast(&[3], 1, 2), Err(Error::Invalid { .. })));
+        assert!(matches!(cast(&[3], 1, 0), Err(Error::Invalid { .. })));
     }
 
     #[test]

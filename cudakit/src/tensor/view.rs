@@ -10,7 +10,7 @@ use crate::{
     size::{check_len, host_vec},
     stream::{DirectQueue, Queue},
     transfer::{bytes_of, bytes_of_mut},
-    types::Element,
+    types::{AnyBits, Element},
 };
 
 /// `$life` is that of the views that it gives.
@@ -225,7 +225,90 @@ macro_rules! views {
                 let shape = self.shape.reshape(shape.as_ref())?;
                 Ok(Self { shape, ..self })
             }
+
+            fn split(self, rows: usize) -> Result<(Self, Self), Error> {
+                let part = |shape| Self::new(self.region, shape);
+                Ok((part(self.shape.rows(..rows)?), part(self.shape.rows(rows..)?)))
+            }
+
+            fn reinterpret<U>(self) -> Result<$view<'a, U>, Error> {
+                let shape = self.shape.cast(size_of::<T>(), size_of::<U>())?;
+                let (address, align) = (self.region.address, align_of::<U>());
+                if !address.is_multiple_of(align as u64) {
+                    let element = any::type_name::<U>();
+                    let reason = format!(
+                        "the view starts at {address:#x}, and `{element}` needs a multiple of \
+                         {align}; copy it to a tensor of its own first"
+                    );
+                    return Err(Error::invalid("the cast", reason));
+                }
+                Ok($view::new(self.region, (0, shape)))
+            }
         }
     )*};
 }
 views!(TensorView, TensorViewMut);
+
+impl<'a, T: Element> TensorView<'a, T> {
+    /// The first `rows` indices of its first axis, and the rest.
+    ///
+    /// # Errors
+    /// [`Error::OutOfRange`], or it has no axis.
+    pub fn split_at(self, rows: usize) -> Result<(Self, Self), Error> {
+        self.split(rows)
+    }
+
+    /// The same bytes as elements of `U`.
+    ///
+    /// The last axis grows or shrinks to match. If its bytes are not a whole number of `U`, the result
+    /// has one axis.
+    ///
+    /// ```no_run
+    /// # fn f(gpu: cudakit::Gpu, file: Vec<u8>) -> Result<(), cudakit::Error> {
+    /// use cudakit::{DeviceTensor, types::Bf16};
+    ///
+    /// let blob = DeviceTensor::from_slice(&gpu, [file.len()], &file)?;
+    /// let weights = blob.slice(256..256 + 2 * 64 * 32)?.cast::<Bf16>()?.reshape([64, 32])?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if its bytes are not a whole number of `U`, or do not start at a multiple of
+    /// the alignment of `U`.
+    #[doc(alias("reinterpret_cast", "transmute"))]
+    pub fn cast<U: AnyBits>(self) -> Result<TensorView<'a, U>, Error> {
+        self.reinterpret()
+    }
+}
+
+impl<'a, T: Element> TensorViewMut<'a, T> {
+    /// The first `rows` indices of its first axis, and the rest, which one launch can both write.
+    ///
+    /// Work on the two parts is still ordered as work on one tensor, so it does not overlap on two streams.
+    ///
+    /// ```no_run
+    /// # let gpu = cudakit::Gpu::open(0)?;
+    /// let mut cache = cudakit::DeviceTensor::<f32>::zeros(&gpu, [2 * 512, 64])?;
+    /// let (mut keys, values) = cache.view_mut().split_at_mut(512)?;
+    /// keys.copy_from(&gpu, values)?;
+    /// # Ok::<(), cudakit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::OutOfRange`], or it has no axis.
+    pub fn split_at_mut(self, rows: usize) -> Result<(Self, Self), Error> {
+        self.region.allocation.order.split();
+        self.split(rows)
+    }
+
+    /// As [`TensorView::cast`], for writing.
+    ///
+    /// # Errors
+    /// As for [`TensorView::cast`].
+    pub fn cast<U: AnyBits>(self) -> Result<TensorViewMut<'a, U>, Error>
+    where
+        T: AnyBits,
+    {
+        self.reinterpret()
+    }
+}

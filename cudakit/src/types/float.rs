@@ -52,6 +52,8 @@ macro_rules! floats {
 
             // SAFETY: it is a transparent wrapper of its bits.
             unsafe impl super::Value for $twin {}
+            // SAFETY: any bits encode a number, an infinity or a NaN.
+            unsafe impl super::AnyBits for $twin {}
             // SAFETY: both wrap the same encoding.
             unsafe impl Pointee<$twin> for $name {}
         };

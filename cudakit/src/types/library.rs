@@ -12,16 +12,19 @@ pub enum Library {
     Cudnn,
     /// NVRTC, which compiles CUDA C++ at run time.
     Nvrtc,
+    /// cuBLASLt, for a [`Gemm`](crate::Gemm). It is installed with cuBLAS, and a policy allows or forbids
+    /// the two together.
+    CublasLt,
 }
 
 impl Library {
     /// Every library.
-    pub const ALL: &'static [Self] = &[Self::Cublas, Self::Cudnn, Self::Nvrtc];
+    pub const ALL: &'static [Self] = &[Self::Cublas, Self::Cudnn, Self::Nvrtc, Self::CublasLt];
 
     /// The oldest version that cudakit loads.
     pub const fn min_version(self) -> LibraryVersion {
         match self {
-            Self::Cublas | Self::Nvrtc => LibraryVersion::new(12, 0, 0),
+            Self::Cublas | Self::CublasLt | Self::Nvrtc => LibraryVersion::new(12, 0, 0),
             Self::Cudnn => LibraryVersion::new(9, 0, 0),
         }
     }
@@ -33,6 +36,7 @@ impl fmt::Display for Library {
             Self::Cublas => "cuBLAS",
             Self::Cudnn => "cuDNN",
             Self::Nvrtc => "NVRTC",
+            Self::CublasLt => "cuBLASLt",
         })
     }
 }

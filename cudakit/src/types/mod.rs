@@ -8,17 +8,20 @@
 ///
 /// # Safety
 /// Each must be `#[repr(C)]` or transparent, hold no host pointer, and be valid when all its bytes
-/// are zero.
+/// are zero. It must hold only integers and floats, or list the types of its fields after `of`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __cudakit_value {
-    (unsafe $($type:ty),*) => {$(
+    (unsafe $($type:ident $(of [$($field:ty),*])?),*) => {$(
         // SAFETY: the type has a C layout, and holds no host pointer.
         unsafe impl $crate::Value for $type {}
         // SAFETY: the device sees the same layout.
         unsafe impl $crate::cudarc::driver::DeviceRepr for $type {}
         // SAFETY: each of its fields may be zero.
         unsafe impl $crate::cudarc::driver::ValidAsZeroBits for $type {}
+        // Without a lifetime, a bound that does not hold would be an error.
+        // SAFETY: any bits are a value of each of its fields.
+        unsafe impl $crate::AnyBits for $type where $($(for<'a> $field: $crate::AnyBits),*)? {}
     )*};
 }
 
@@ -44,7 +47,7 @@ pub(crate) use handle::Names;
 pub use handle::{SurfaceObject, TensorMapObject, TextureObject};
 pub(crate) use known::{ArgType, NamedType, Type};
 pub(crate) use library::{Library, LibraryVersion};
-pub(crate) use value::{Element, Pointee, Value};
+pub(crate) use value::{AnyBits, Element, Pointee, Value};
 #[rustfmt::skip]
 pub use vector::{
     Bf16x2, F16x2, F8E4M3x2, F8E4M3x4, F8E5M2x2, F8E5M2x4,

@@ -10,6 +10,31 @@ pub trait Element: DeviceRepr + ValidAsZeroBits + Copy + Send + Sync + 'static {
 
 impl<T: DeviceRepr + ValidAsZeroBits + Copy + Send + Sync + 'static> Element for T {}
 
+/// An [`Element`] of which every pattern of bits is a value, so that other memory can be
+/// [viewed](crate::TensorView::cast) as it.
+///
+/// Numbers, arrays of them, the types of [`types`](crate::types), and generated structs without a `bool`
+/// have it.
+///
+/// # Safety
+/// Any bytes of the type's size must be a valid value of it.
+#[diagnostic::on_unimplemented(
+    message = "not every pattern of bits is known to be a `{Self}`",
+    note = "generic code needs the bound `T: cudakit::AnyBits`"
+)]
+pub unsafe trait AnyBits: Element {}
+
+macro_rules! any_bits {
+    ($($number:ty)*) => {$(
+        // SAFETY: any bits are a number.
+        unsafe impl AnyBits for $number {}
+    )*};
+}
+any_bits!(f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
+
+// SAFETY: an array is its elements, and nothing else.
+unsafe impl<T: AnyBits, const N: usize> AnyBits for [T; N] {}
+
 /// A type that a kernel can take by value, or that a device variable can have.
 ///
 /// Numbers, arrays of them, the types of [`types`](crate::types) and generated structs have it.

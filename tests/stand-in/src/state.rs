@@ -27,6 +27,8 @@ pub struct State {
     /// More calls that wait for the host callbacks, as any call does behind a module load.
     pub delayed_by_callbacks: Vec<&'static str>,
 
+    /// The device's time in microseconds, which only a test's [`effects`](Self::effects) advance.
+    pub clock: u64,
     /// How many calls have had to wait for a host callback.
     pub waits_for_callbacks: usize,
     /// Every call, in order.
@@ -100,6 +102,8 @@ pub enum Object {
     Stream,
     Event {
         after: BTreeSet<usize>,
+        /// The clock at its last record. It is absent if timing is disabled.
+        time: Option<u64>,
     },
     Memory(Box<[u8]>),
     Pool(Pool),

@@ -150,6 +150,34 @@ impl Target<'_> {
             result = Some(enqueue(address));
             Ok(kept_error(self.stream(), "cuEventRecord")?)
         });
+        self.outcome(lent, result)
+    }
+
+    /// As [`lend`](Self::lend), for several buffers, any of which may be null.
+    ///
+    /// # Safety
+    /// Each must be a [`Pointer`].
+    #[cfg(feature = "libraries")]
+    #[inline]
+    pub(crate) unsafe fn lend_all<const N: usize>(
+        self,
+        buffers: [&mut dyn Argument; N],
+        mut enqueue: impl FnMut([u64; N]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut result = None;
+        let lent = Frame::on_stack(buffers, |frame| {
+            frame.lend(self, &mut |params| {
+                // SAFETY: what passes for a pointer lends the eight bytes of an address.
+                let address = |index: usize| unsafe { params[index].cast::<u64>().read() };
+                result = Some(enqueue(std::array::from_fn(address)));
+                Ok(())
+            })
+        });
+        self.outcome(lent, result)
+    }
+
+    /// The `result` of work on lent buffers, unless lending them failed.
+    fn outcome<R>(self, lent: LaunchResult, result: Option<Result<R, Error>>) -> Result<R, Error> {
         if lent.is_err() {
             // cudarc must keep nothing of this failure for a later call.
             _ = self.stream().context().check_err();

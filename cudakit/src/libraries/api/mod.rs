@@ -78,5 +78,6 @@ macro_rules! api {
 }
 
 pub(super) mod cublas;
+pub(super) mod cublaslt;
 pub(super) mod cudnn;
 pub(super) mod nvrtc;

@@ -16,8 +16,8 @@ use crate::{error::Error, size::to_c_int};
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[must_use]
 pub struct SgemmBatched {
-    each: Sgemm,
-    count: usize,
+    pub(super) each: Sgemm,
+    pub(super) count: usize,
     strides: [Option<usize>; 3],
 }
 

@@ -2,10 +2,12 @@
 
 mod batched;
 pub(super) mod conv;
+mod gemm;
 pub(super) mod sgemm;
 
 pub use batched::SgemmBatched;
 pub use conv::Conv2d;
+pub use gemm::{Activation, Gemm, GemmAlgorithm};
 pub use sgemm::Sgemm;
 
 /// The arithmetic of a product or a convolution on `f32`.

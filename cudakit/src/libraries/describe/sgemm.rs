@@ -140,11 +140,10 @@ pub(crate) struct Product {
 }
 
 /// An operand as it is stored.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Matrix {
-    pub(super) rows: c_int,
-    pub(super) columns: c_int,
-    #[cfg_attr(not(feature = "libraries"), expect(dead_code))]
+    pub(crate) rows: c_int,
+    pub(crate) columns: c_int,
     pub(crate) transposed: bool,
     /// At least 1, as cuBLAS wants even of an empty matrix.
     pub(crate) leading: c_int,

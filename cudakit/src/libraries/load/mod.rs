@@ -141,8 +141,10 @@ impl Search<'_> {
         found.version = found.read_version()?;
         let cuda = self.check(&found)?;
         match library {
-            Library::Cublas => {}
-            Library::Cudnn => self.open_part(&mut found, &search::versioned("cublasLt", cuda))?,
+            Library::Cublas | Library::CublasLt => {}
+            Library::Cudnn => {
+                self.open_part(&mut found, &search::file_name(Library::CublasLt, cuda))?
+            }
             // NVRTC asks for this by its bare name, and pip's copy does not say where to look.
             Library::Nvrtc => {
                 let builtins = search::nvrtc_builtins(found.version);
@@ -223,6 +225,7 @@ fn unloadable(path: &Path, reason: String) -> Kind {
 fn version_symbol(library: Library) -> &'static str {
     match library {
         Library::Cublas => "cublasGetProperty",
+        Library::CublasLt => "cublasLtGetProperty",
         Library::Cudnn => "cudnnGetProperty",
         Library::Nvrtc => "nvrtcVersion",
     }
@@ -241,7 +244,7 @@ impl Candidate {
             // SAFETY: it has had this signature in every release, and writes two integers.
             unsafe { self.function::<Pair>(call)?(major, minor) }
         } else {
-            // SAFETY: both libraries' functions have had this signature in every release. Each call
+            // SAFETY: the other libraries' functions have had this signature in every release. Each call
             // writes one integer.
             unsafe {
                 let property = self.function::<Property>(call)?;

@@ -150,6 +150,7 @@ pub(super) fn majors(library: Library, cuda: u32) -> [Vec<u32>; 2] {
 pub(super) fn file_name(library: Library, major: u32) -> String {
     match (library, major) {
         (Library::Cublas, _) => versioned("cublas", major),
+        (Library::CublasLt, _) => versioned("cublasLt", major),
         (Library::Cudnn, _) => versioned("cudnn", major),
         (Library::Nvrtc, 11) if cfg!(windows) => "nvrtc64_112_0.dll".to_owned(),
         (Library::Nvrtc, 11) => "libnvrtc.so.11.2".to_owned(),

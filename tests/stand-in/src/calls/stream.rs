@@ -5,10 +5,21 @@ use std::collections::BTreeSet;
 use super::{Code, INVALID_HANDLE, give};
 use crate::{Object, State};
 
+const NOT_READY: Code = 600;
+
 impl State {
     fn event(&mut self, event: usize) -> Result<&mut BTreeSet<usize>, Code> {
         match self.object(event)? {
-            Object::Event { after } => Ok(after),
+            Object::Event { after, .. } => Ok(after),
+            _ => Err(INVALID_HANDLE),
+        }
+    }
+
+    fn time(&mut self, event: usize) -> Result<&mut u64, Code> {
+        match self.object(event)? {
+            Object::Event {
+                time: Some(time), ..
+            } => Ok(time),
             _ => Err(INVALID_HANDLE),
         }
     }
@@ -43,9 +54,12 @@ exports! {
         Ok(())
     }
 
-    fn cuEventCreate(state, out: *mut usize, _flags: u32) {
+    fn cuEventCreate(state, out: *mut usize, flags: u32) {
+        const DISABLE_TIMING: u32 = 2;
+
         state.context()?;
-        unsafe { give(out, state.create(Object::Event { after: BTreeSet::new() })) }
+        let time = (flags & DISABLE_TIMING == 0).then_some(0);
+        unsafe { give(out, state.create(Object::Event { after: BTreeSet::new(), time })) }
     }
 
     fn cuEventDestroy_v2(state, event: usize) {
@@ -53,8 +67,6 @@ exports! {
     }
 
     fn cuEventQuery(state, event: usize) {
-        const NOT_READY: Code = 600;
-
         let work = state.event(event)?.clone();
         work.is_subset(&state.finished).then_some(()).ok_or(NOT_READY)
     }
@@ -72,6 +84,18 @@ exports! {
             return Err(CAPTURE_INVALIDATED);
         }
         *state.event(event)? = state.stream(stream)?.clone();
+        let now = state.clock;
+        if let Ok(time) = state.time(event) {
+            *time = now;
+        }
         Ok(())
+    }
+
+    fn cuEventElapsedTime(state, milliseconds: *mut f32, start: usize, end: usize) {
+        if !state.event(end)?.clone().is_subset(&state.finished) {
+            return Err(NOT_READY);
+        }
+        let (start, end) = (*state.time(start)?, *state.time(end)?);
+        unsafe { give(milliseconds, (end - start) as f32 / 1e3) }
     }
 }

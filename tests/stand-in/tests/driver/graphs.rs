@@ -206,3 +206,35 @@ fn a_capture_on_another_device_holds_nothing_up() {
         graph.unwrap();
     });
 }
+
+#[test]
+fn a_temporary_is_zeroed_at_each_replay_and_then_gives_its_memory_to_the_next() {
+    Machine::new().run(|_| {
+        let gpu = Gpu::open(0).unwrap();
+        let ([mut seen, one], mut kept) = (tensors(&gpu), None);
+        let graph = gpu.capture(|recorder| {
+            let mut first = recorder.zeros::<f32>([2])?;
+            let (address, alive) = (first.address().get(), recorder.zeros::<f32>([2])?);
+            assert_ne!(alive.address().get(), address);
+            seen.copy_from(recorder, first.slice(..1)?)?;
+            first.slice_mut(..1)?.copy_from(recorder, &one)?;
+            drop(first);
+
+            for unfit in [1, 9] {
+                assert_ne!(recorder.zeros::<u8>([unfit])?.address().get(), address);
+            }
+            let mut next = recorder.zeros::<f32>([2])?;
+            assert_eq!(next.address().get(), address);
+            next.slice_mut(1..)?.copy_from(recorder, &one)?;
+            kept = Some(next);
+            Ok(())
+        });
+        let (graph, mut kept) = (graph.unwrap(), kept.unwrap());
+        for _ in 0..2 {
+            kept.upload(&gpu, &[7.0; 2]).unwrap();
+            graph.launch(&gpu).unwrap();
+            assert_eq!(kept.to_vec(&gpu).unwrap(), [0.0, 1.0]);
+            assert_eq!(seen.to_vec(&gpu).unwrap(), [0.0]);
+        }
+    });
+}

@@ -31,6 +31,7 @@ mod starting;
 mod tensors;
 mod traits;
 mod transfers;
+mod tuning;
 mod variables;
 
 /// Asserts that `$value` matches `$pattern`.

@@ -4,7 +4,7 @@ use std::{sync::Arc, thread};
 
 use cudakit::{
     DeviceTensor, Error, Gpu, KernelErrorKind, Launch, Null, Queue,
-    cudarc::driver::{CudaStream, DeviceSlice},
+    cudarc::driver::{CudaStream, DevicePtrMut, DeviceSlice},
 };
 use cudakit_stand_in::{Driver, Machine};
 
@@ -219,5 +219,54 @@ fn cudarc_takes_a_tensor_and_a_tensor_takes_its_slices() {
             stream.clone_dtoh(&x.slice(1..).unwrap()).unwrap(),
             [2, 7, 8]
         );
+    });
+}
+
+#[test]
+fn a_cast_keeps_the_bytes_and_checks_their_number_and_alignment() {
+    Machine::new().run(|_| {
+        let gpu = Gpu::open(0).unwrap();
+        let mut blob = DeviceTensor::<u8>::zeros(&gpu, [3, 4]).unwrap();
+        let mut words = blob.rows_mut(1..).unwrap().cast::<u16>().unwrap();
+        assert_eq!(words.shape(), [2, 2]);
+        words
+            .upload(&gpu, &[0x0101, 0x0202, 0x0303, 0x0404])
+            .unwrap();
+        let (_, last) = blob.view().split_at(2).unwrap();
+        assert_eq!(last.to_vec(&gpu).unwrap(), [3, 3, 4, 4]);
+
+        let cast = |range| blob.slice(range).unwrap().cast::<f32>().unwrap_err();
+        assert_says(
+            cast(0..6),
+            &["6 bytes are not a whole number of elements of 4"],
+        );
+        assert_says(cast(2..6), &["`f32` needs a multiple of 4"]);
+        assert_matches!(
+            blob.view_mut().split_at_mut(4),
+            Err(Error::OutOfRange { .. })
+        );
+    });
+}
+
+#[test]
+fn a_part_that_one_stream_writes_late_is_still_awaited_after_another_wrote_the_rest() {
+    Machine::new().run(|driver| {
+        let (gpu, math) = areas::open(driver);
+        let (other, launch) = (another_stream(&gpu), Launch::linear(4));
+        let mut x = DeviceTensor::<f32>::zeros(&gpu, [8]).unwrap();
+        let (mut first, mut second) = x.view_mut().split_at_mut(4).unwrap();
+
+        // As if a thread on the tensor's own stream were overtaken between its check and its launch.
+        let address = first.address();
+        let in_use = first.device_ptr_mut(gpu.stream());
+        for _ in 0..20 {
+            unsafe { math.axpy(&other, launch, 1.0, Null, &mut second, 4) }.unwrap();
+        }
+        unsafe { math.axpy(&gpu, launch, 1.0, Null, address, 4) }.unwrap();
+        drop(in_use);
+        let late = last(driver);
+
+        read(&math, &other, &x);
+        assert!(follows(driver, last(driver), late));
     });
 }

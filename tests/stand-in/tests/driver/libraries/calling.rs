@@ -20,7 +20,7 @@ const CONV: Conv2d = Conv2d::new([1, 2, 3, 3], [4, 2, 2, 2]);
 const NOT_SUPPORTED: i32 = 3000;
 const EXECUTION_FAILED: i32 = 5000;
 
-fn with(library: Library) -> (Gpu, Libraries) {
+pub fn with(library: Library) -> (Gpu, Libraries) {
     let (gpu, folder) = (Gpu::open(0).unwrap(), tempdir().unwrap());
     Fake::new(library).install(folder.path());
     let libraries = Libraries::new(&gpu, only_in(&folder));

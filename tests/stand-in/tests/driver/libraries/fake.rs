@@ -51,6 +51,7 @@ impl Fake {
         let [major, minor, patch] = self.version;
         let names = match self.library {
             Library::Cublas => vec![format!("libcublas.so.{major}")],
+            Library::CublasLt => vec![format!("libcublasLt.so.{major}")],
             Library::Nvrtc => vec![
                 format!("libnvrtc.so.{major}"),
                 format!("libnvrtc-builtins.so.{major}.{minor}"),
@@ -127,6 +128,11 @@ impl Spy<'_> {
             self.variable::<[u8; 64]>("stand_in_failing").write(name);
             self.variable::<c_int>("stand_in_status").write(status);
         }
+    }
+
+    /// The address of the last product's workspace.
+    pub fn workspace(&self) -> c_long {
+        unsafe { self.variable::<c_long>("stand_in_workspace").read() }
     }
 
     /// Counts the live handles and descriptors, also once the `Libraries` is gone.

@@ -1,4 +1,4 @@
-// A stand-in for cuBLAS, cuDNN or NVRTC, of the version MAJOR.MINOR.PATCH, built for CUDA.
+// A stand-in for cuBLAS, cuBLASLt, cuDNN or NVRTC, of the version MAJOR.MINOR.PATCH, built for CUDA.
 //
 // It computes nothing. It lists its calls, each with its second argument, counts its live objects,
 // and fails one call on request. The test appends a PLAIN line for each function that is not here.
@@ -35,11 +35,13 @@ static int property(int which, int *value) {
 }
 
 int cublasGetProperty(int which, int *value) { return property(which, value); }
+int cublasLtGetProperty(int which, int *value) { return property(which, value); }
 int cudnnGetProperty(int which, int *value) { return property(which, value); }
 int nvrtcVersion(int *major, int *minor) { return property(0, major) + property(1, minor); }
 size_t cudnnGetCudartVersion(void) { return CUDA * 1000; }
 
 const char *cublasGetStatusName(int status) { return "THE_STATUS"; }
+const char *cublasLtGetStatusName(int status) { return "THE_STATUS"; }
 const char *cudnnGetErrorString(int status) { return "THE_STATUS"; }
 const char *nvrtcGetErrorString(int status) { return "THE_STATUS"; }
 void cudnnGetLastErrorString(char *text, size_t capacity) { snprintf(text, capacity, "the detail"); }
@@ -69,4 +71,33 @@ int cudnnGetConvolutionForwardWorkspaceSize(
 ) {
     *bytes = 1000 * algorithm;
     return note(__func__, algorithm);
+}
+
+struct Heuristic {
+    long algorithm[8];
+    size_t workspace;
+    int status, rest[5];
+};
+
+// There are three algorithms, numbered from 0. All but the first need a workspace.
+int cublasLtMatmulAlgoGetHeuristic(
+    void *handle, void *operation, void *a, void *b, void *c, void *d, void *preference, int capacity,
+    struct Heuristic *all, int *count
+) {
+    for (*count = 0; *count < capacity && *count < 3; ++*count) {
+        all[*count] = (struct Heuristic){.algorithm = {*count}, .workspace = 1000 * *count};
+    }
+    return note(__func__, capacity);
+}
+
+// What the last product was given as its workspace.
+long stand_in_workspace;
+
+// It lists its algorithm.
+int cublasLtMatmul(
+    void *handle, void *operation, void *alpha, void *a, void *a_layout, void *b, void *b_layout, void *beta,
+    void *c, void *c_layout, void *d, void *d_layout, long *algorithm, long workspace
+) {
+    stand_in_workspace = workspace;
+    return note(__func__, *algorithm);
 }

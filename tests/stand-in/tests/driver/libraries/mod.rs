@@ -4,6 +4,7 @@ mod calling;
 mod compiling;
 mod fake;
 mod finding;
+mod gemm;
 
 use std::{fmt::Debug, path::Path};
 
