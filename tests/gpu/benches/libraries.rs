@@ -8,11 +8,13 @@ use std::{
 };
 
 use cudakit::{
-    Conv2d, DeviceTensor, Gpu, Libraries, Library, Math, Null, Profile, Sgemm, SgemmBatched,
+    Conv2d, DeviceTensor, Element, Gemm, Gpu, Libraries, Library, Math, Null, Profile, Sgemm,
+    SgemmBatched,
     cudarc::driver::DevicePtr,
     dnn::{Plan, PlanOptions},
 };
 use cudakit_gpu_tests::{gpu, medians};
+use half::bf16;
 use network_example::Random;
 
 type Handle = *mut c_void;
@@ -50,7 +52,7 @@ struct Bench {
 fn main() {
     let gpu = Gpu::from_stream(gpu().context().new_stream().unwrap()).unwrap();
     let libraries = Libraries::new(&gpu, Profile::Dnn);
-    for library in [Library::Cublas, Library::Cudnn] {
+    for library in [Library::Cublas, Library::CublasLt, Library::Cudnn] {
         libraries.load(library).unwrap();
     }
     println!("{}; {}", gpu.attributes(), libraries.versions());
@@ -64,6 +66,8 @@ fn main() {
     bench.product(256, 1, Math::Tf32, 100);
     bench.product(4096, 1, Math::Fp32, 1);
     bench.product(128, 64, Math::Fp32, 100);
+    bench.half_product(4096, 5);
+    bench.half_product(1, 100);
     bench.convolution([8, 64, 56, 56], 10);
     bench.convolution([1, 8, 28, 28], 50);
 }
@@ -193,18 +197,81 @@ impl Bench {
     }
 
     /// Random numbers, and their address.
+    /// `rows` by 4096, times the transpose of 4096 square.
+    fn half_product(&self, rows: usize, calls: u32) {
+        const SIDE: usize = 4096;
+        const WORKSPACE: usize = 32 << 20;
+
+        let Self { gpu, libraries } = self;
+        let product = Gemm::new(rows, SIDE, SIDE).transpose_b(true);
+        let lengths = product.lengths().unwrap();
+        let [(x, at_x), (w, at_w), (y, at_y)] =
+            lengths.map(|it| self.tensor_of(it, bf16::from_f32));
+        let (y, (_workspace, at_workspace)) = (RefCell::new(y), self.tensor(WORKSPACE / 4));
+
+        let handle = create!(libraries, CublasLt, cublasLtCreate);
+        let preference = create!(libraries, CublasLt, cublasLtMatmulPreferenceCreate);
+        bind!(libraries, CublasLt, cublasLtMatmulPreferenceSetAttribute(
+            preference => Handle, 1 => u32, &WORKSPACE => &usize, 8 => usize,
+        ))();
+        let mut operation: Handle = ptr::null_mut();
+        let out = &raw mut operation;
+        bind!(libraries, CublasLt, cublasLtMatmulDescCreate(out => *mut Handle, 68 => u32, 0 => u32))(
+        );
+        bind!(libraries, CublasLt, cublasLtMatmulDescSetAttribute(
+            operation => Handle, 3 => u32, &1 => &u32, 4 => usize,
+        ))();
+        let [square, narrow] = [SIDE, rows].map(|columns| {
+            let mut layout: Handle = ptr::null_mut();
+            let out = &raw mut layout;
+            bind!(libraries, CublasLt, cublasLtMatrixLayoutCreate(
+                out => *mut Handle, 14 => u32, SIDE => usize, columns => usize, SIDE => usize,
+            ))();
+            layout
+        });
+        let (mut offer, mut count) = ([0_u64; 12], 0);
+        let (offer, count) = (&raw mut offer, &raw mut count);
+        bind!(libraries, CublasLt, cublasLtMatmulAlgoGetHeuristic(
+            handle => Handle, operation => Handle, square => Handle, narrow => Handle, narrow => Handle,
+            narrow => Handle, preference => Handle, 1 => i32, offer => *mut [u64; 12], count => *mut i32,
+        ))();
+        let stream = gpu.stream().cu_stream().cast();
+        let direct = bind!(libraries, CublasLt, cublasLtMatmul(
+            handle => Handle, operation => Handle, ONE => &f32, at_w => u64, square => Handle,
+            at_x => u64, narrow => Handle, ZERO => &f32, at_y => u64, narrow => Handle,
+            at_y => u64, narrow => Handle, offer => *mut [u64; 12], at_workspace => u64,
+            WORKSPACE => usize, stream => Handle,
+        ));
+        let ours = || {
+            libraries
+                .gemm(gpu, &product, &x, &w, &mut *y.borrow_mut())
+                .unwrap()
+        };
+        self.compare(
+            &format!("bf16, {rows} by 4096 square"),
+            calls,
+            &y,
+            direct,
+            ours,
+        );
+    }
+
     fn tensor(&self, length: usize) -> (DeviceTensor<f32>, u64) {
-        let values = Random(1).floats(length, 1.0);
+        self.tensor_of(length, f32::from)
+    }
+
+    fn tensor_of<T: Element>(&self, length: usize, round: fn(f32) -> T) -> (DeviceTensor<T>, u64) {
+        let values = Vec::from_iter(Random(1).floats(length, 1.0).into_iter().map(round));
         let tensor = DeviceTensor::from_slice(&self.gpu, [length], &values).unwrap();
         let address = tensor.device_ptr(self.gpu.stream()).0;
         (tensor, address)
     }
 
-    fn compare(
+    fn compare<T: Element + Default + PartialEq>(
         &self,
         title: &str,
         calls: u32,
-        output: &RefCell<DeviceTensor<f32>>,
+        output: &RefCell<DeviceTensor<T>>,
         direct: impl Fn(),
         ours: impl Fn(),
     ) {
@@ -215,7 +282,7 @@ impl Bench {
             output.borrow().to_vec(&self.gpu).unwrap()
         });
         assert!(
-            theirs == found && found.iter().any(|&it| it != 0.0),
+            theirs == found && found.iter().any(|&it| it != T::default()),
             "{title}"
         );
 

@@ -223,3 +223,34 @@ fn an_explicit_graph_orders_a_tensor_that_parallel_nodes_reach_through_structs()
     assert_eq!(y.to_vec(&gpu)?, [7, 8]);
     Ok(())
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn temporaries_share_their_memory_and_are_zeroed_at_each_replay() -> Result {
+    const LEN: usize = (16 << 20) / size_of::<i32>();
+
+    let gpu = gpu();
+    let probes = cudakit_gpu_tests::kernels::Probes::load(&gpu)?;
+    gpu.synchronize()?;
+    gpu.pools().trim()?;
+    let (before, mut last) = (gpu.pools().device_reserved()?, None);
+    let graph = gpu.capture(|recorder| {
+        // Each is made while the one before is alive, as a layer's output is while its input is.
+        for amount in 1..=32 {
+            let mut next = recorder.zeros::<i32>([LEN])?;
+            // SAFETY: it has so many elements, and the kernel checks its index.
+            unsafe { probes.add(recorder, Launch::linear(LEN), &mut next, LEN as i32, amount) }?;
+            last = Some(next);
+        }
+        Ok(())
+    })?;
+    let reserved = gpu.pools().device_reserved()? - before;
+    println!("32 temporaries of 16 MiB take {} MiB", reserved >> 20);
+    assert!(reserved <= 64 << 20);
+    let last = last.unwrap();
+    for _ in 0..2 {
+        graph.launch(&gpu)?;
+        assert!(last.to_vec(&gpu)?.iter().all(|&it| it == 32));
+    }
+    Ok(())
+}

@@ -12,5 +12,6 @@ mod runtimes;
 mod streams;
 mod tensors;
 mod transfers;
+mod tuning;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;

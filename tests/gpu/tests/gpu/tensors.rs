@@ -123,3 +123,18 @@ fn all_of_the_devices_memory_is_refused_with_what_is_free() -> Result {
     );
     Ok(())
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn one_launch_takes_both_parts_of_a_buffer_of_bytes_that_is_cast_and_split() -> Result {
+    let gpu = gpu();
+    let bytes = [0.0_f32, 1.0, 2.0, 10.0, 20.0].map(f32::to_ne_bytes);
+    let mut blob = DeviceTensor::from_slice(&gpu, [20], bytes.as_flattened())?;
+    let (x, y) = blob.slice_mut(4..)?.cast::<f32>()?.split_at_mut(2)?;
+    kernels_example::kernels::Math::load(&gpu)?.axpy(&gpu, 2.0, &x, y, 2)?;
+    assert_eq!(
+        blob.view().cast::<f32>()?.to_vec(&gpu)?,
+        [0.0, 1.0, 2.0, 12.0, 24.0]
+    );
+    Ok(())
+}

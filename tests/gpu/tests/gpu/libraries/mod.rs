@@ -2,6 +2,7 @@
 
 mod compiling;
 mod convolutions;
+mod gemm;
 mod mapped;
 mod products;
 
