@@ -13,7 +13,7 @@ use crate::kernels;
 fn snippet(
     (gpu, stream, runtime): (Gpu, Arc<CudaStream>, Runtime<kernels::Area>),
     (module, math, affine): (Module, kernels::Math, kernels::Affine),
-    (libraries, plan, linear): (Libraries, dnn::Plan, Sgemm),
+    (libraries, plan, linear): (Libraries, dnn::Plan, Gemm),
     [mut x, mut y, a, b, mut c]: [DeviceTensor<f32>; 5],
     [filters, weights, bias, mut scores]: [DeviceTensor<f32>; 4],
     [m, n, k]: [usize; 3],
