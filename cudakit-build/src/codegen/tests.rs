@@ -131,6 +131,7 @@ fn no_text_of_a_manifest_becomes_code() {
                 name,
                 shape,
                 tiers: BTreeSet::new(),
+                inherited: Default::default(),
             })
             .into();
         area.origin.source = text();

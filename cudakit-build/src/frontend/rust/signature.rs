@@ -68,6 +68,7 @@ pub(crate) fn apply(signatures: &[Signature], module: &ptx::Module, interface: &
     let tiers = BTreeSet::from([module.target().into()]);
     for (path, shape) in &definitions {
         interface.types.push(Definition {
+            inherited: Default::default(),
             name: name(path),
             shape: read_shape(&shorten(shape)),
             tiers: tiers.clone(),

@@ -65,8 +65,12 @@ impl Interface {
         self.types.extend(other.types);
         self.types.sort();
         self.types.dedup_by(|next, kept| {
-            (&next.name, &next.shape) == (&kept.name, &kept.shape)
-                && absorb(&mut kept.tiers, &next.tiers)
+            let is_same = (&next.name, &next.shape) == (&kept.name, &kept.shape);
+            // A bundle may say nothing of what is inherited.
+            if is_same && kept.inherited < next.inherited {
+                std::mem::swap(&mut kept.inherited, &mut next.inherited);
+            }
+            is_same && absorb(&mut kept.tiers, &next.tiers)
         });
         self.constants.extend(other.constants);
         self.constants.sort();

@@ -3,6 +3,7 @@
 mod bounds;
 mod contract;
 mod merge;
+mod parts;
 mod signature;
 mod stored;
 mod syntax;
@@ -149,6 +150,9 @@ pub struct Definition {
     pub shape: Shape,
     /// The tiers that show it in this form. The compiler shows only what device code looks into.
     pub tiers: BTreeSet<PtxTier>,
+    /// The fields that are not the struct's own, by their names in `shape`. Each has its name in the base
+    /// class that declares it, or an empty one if it is a whole base class.
+    pub inherited: BTreeMap<String, String>,
 }
 
 impl Interface {

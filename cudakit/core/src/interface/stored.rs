@@ -42,7 +42,8 @@ stored_as_table!(Variable {
 stored_as_table!(Definition {
     "name" => name: required,
     "shape" => shape: required,
-    "tiers" => tiers: required as tiers
+    "tiers" => tiers: required as tiers,
+    "inherited" => inherited: optional
 });
 
 stored_as_table!(Function {

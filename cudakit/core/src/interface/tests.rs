@@ -145,3 +145,22 @@ fn only_a_parameter_can_be_a_slice() {
     assert!("x: *const &[f32]".parse::<Param>().is_err());
     assert!("struct(16,8) 0 x: &[f32]".parse::<Shape>().is_err());
 }
+
+#[test]
+fn a_contract_is_refused_if_a_field_overruns_its_struct_or_the_next() {
+    for fields in [
+        "0 x: *mut f32; 8 more: [99999999999]*mut f32",
+        "0 x: *mut f32; 8 none: [0]*mut f32",
+        "0 x: *mut f32; 4 n: i32",
+    ] {
+        let text = kernel("k", "k", "p: {P}")
+            + "contract.80 = 'threads(1) len(p.x, 1)'\n"
+            + &definition("P", &format!("struct(16,8) {fields}"));
+        let read: Interface = toml::from_str(&text.replace("]]\n", "]]\ntiers = '80'\n")).unwrap();
+        let error = read.validate().unwrap_err();
+        assert!(
+            error.contains("the fields of `P` overlap, or do not fit"),
+            "{error}"
+        );
+    }
+}

@@ -24,6 +24,8 @@ pub(super) struct Mapper<'a> {
     /// The preprocessed source.
     source: &'a str,
     pub(super) shapes: BTreeMap<String, Shape>,
+    /// What each struct inherits, as its definition in the interface says it.
+    pub(super) inherited: HashMap<String, BTreeMap<String, String>>,
     /// The structs whose size the PTX contradicts.
     pub(super) rejected: BTreeSet<String>,
     /// What each definition maps to, by its tag, or by the typedef that names one without.
@@ -134,6 +136,7 @@ impl<'a> Mapper<'a> {
             source,
             rejected,
             shapes: BTreeMap::new(),
+            inherited: HashMap::new(),
             mapped: HashMap::new(),
             pending: Vec::new(),
             tags,

@@ -77,6 +77,7 @@ pub(crate) fn extract(module: &ptx::Module, kept: KeptFiles<'_>) -> Result<Inter
         } else if contradicted == rejected {
             let tiers = BTreeSet::from([PtxTier::new(module.target())]);
             let define = |(name, shape)| Definition {
+                inherited: mapper.inherited.remove(&name).unwrap_or_default(),
                 name,
                 shape,
                 tiers: tiers.clone(),

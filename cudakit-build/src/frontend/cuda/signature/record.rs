@@ -63,7 +63,12 @@ impl<'a> Mapper<'a> {
         };
         let (shape, mapped) = match measured {
             Ok((layout, fields)) => {
+                let originals = Vec::from_iter(fields.iter().map(|it| inherited_as(&it.name)));
                 let fields = with_source_names(fields);
+                let inherited = fields.iter().zip(originals);
+                let inherited =
+                    inherited.filter_map(|(it, original)| Some((it.name.clone(), original?)));
+                self.inherited.insert(name.clone(), inherited.collect());
                 let mapped = Mapped::new(Type::Named(name.clone()), Some(layout));
                 (Shape::Struct { layout, fields }, mapped)
             }
@@ -168,6 +173,12 @@ fn wide_vector(lane: Scalar) -> Vec<Member<'static>> {
         parts: vec![name],
     };
     ["x", "y", "z", "w"].map(member).into()
+}
+
+/// The name of an inherited member in its base class, which is empty for the base class itself.
+fn inherited_as(lowered: &str) -> Option<String> {
+    let (bases, own) = split_bases(lowered);
+    (!bases.is_empty()).then(|| own.unwrap_or_default().into())
 }
 
 /// Gives each name to the member that it means in C++. Hidden members and bases get a number.
