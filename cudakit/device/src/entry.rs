@@ -25,7 +25,7 @@ macro_rules! __kernel {
         };
     };
     (
-        [$clauses:literal] [$(($($constant:tt)+))*] [$(($comment:expr))*]
+        [$clauses:literal] [$(($($constant:tt)+) ($value:expr))*] [$(($comment:expr))*]
         $(#[$attribute:meta])*
         $visibility:vis $(unsafe)? fn $name:ident($($($word:ident)+: $type:ty),* $(,)?) $body:block
     ) => {
@@ -34,9 +34,9 @@ macro_rules! __kernel {
             const __CUDAKIT_KERNEL: $crate::__private::Notes = $crate::__private::Notes {
                 place: ::core::concat!(::core::file!(), ":", ::core::line!()),
                 clauses: $clauses,
-                constants: &[$((::core::concat!($(::core::stringify!($constant)),+), {
+                constants: &[$((::core::stringify!($($constant)+), {
                     // The cast would take a float too.
-                    let value = $($constant)+;
+                    let value = $value;
                     (value | value) as i128
                 })),*],
                 comment: ::core::concat!($($comment, "\n"),*),

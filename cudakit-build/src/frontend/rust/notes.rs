@@ -28,11 +28,12 @@ pub(super) fn apply(
     else {
         return Ok(());
     };
-    let constants = constants.replace("r#", "");
+    let constants = constants.replace("r#", "").replace(char::is_whitespace, "");
     let value = |name: &str| {
+        let name = name.replace(' ', "");
         constants
             .split(';')
-            .find_map(|it| it.strip_prefix(name)?.strip_prefix('=')?.parse().ok())
+            .find_map(|it| it.strip_prefix(&name)?.strip_prefix('=')?.parse().ok())
     };
     let clauses = (!clauses.is_empty()).then(|| Clauses {
         text: clauses.replace("r#", ""),

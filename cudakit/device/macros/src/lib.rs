@@ -8,7 +8,7 @@ use proc_macro::{Delimiter, Group, Literal, TokenStream, TokenTree};
 #[expect(missing_docs, reason = "the re-export has them")]
 #[proc_macro_attribute]
 pub fn kernel(clauses: TokenStream, mut item: TokenStream) -> TokenStream {
-    let mut constants = TokenStream::new();
+    let (clauses, mut constants) = (with_visible_groups(clauses), TokenStream::new());
     find_constants(clauses.clone(), &parameters(item.clone()), &mut constants);
     let clauses = TokenTree::from(Literal::string(&clauses.to_string()));
     let notes = [clauses.into(), constants, comments(item.clone())];
@@ -17,6 +17,36 @@ pub fn kernel(clauses: TokenStream, mut item: TokenStream) -> TokenStream {
     input.extend(item.clone());
     item.extend(call("::cudakit_device::__kernel!", input));
     item
+}
+
+/// `tokens` with parentheses for the invisible groups that keep a macro's `$argument` together, since text
+/// would lose those. One that holds no operator, or is a whole argument, needs none: it may be a name or a type.
+fn with_visible_groups(tokens: TokenStream) -> TokenStream {
+    let is_among = |token: &TokenTree, marks: &str| matches!(token, TokenTree::Punct(it) if marks.contains(it.as_char()));
+    let (tokens, mut visible) = (Vec::from_iter(tokens), TokenStream::new());
+    for (at, token) in tokens.iter().enumerate() {
+        let TokenTree::Group(group) = token else {
+            visible.extend([token.clone()]);
+            continue;
+        };
+        let inner = with_visible_groups(group.stream());
+        let mut neighbours = tokens[..at].last().into_iter().chain(tokens.get(at + 1));
+        let is_operand = neighbours.any(|it| !is_among(it, ","));
+        let has_operator = inner
+            .clone()
+            .into_iter()
+            .any(|it| is_among(&it, "+-*/%&|^<>=!"));
+        let delimiter = match group.delimiter() {
+            Delimiter::None if is_operand && has_operator => Delimiter::Parenthesis,
+            Delimiter::None => {
+                visible.extend(inner);
+                continue;
+            }
+            written => written,
+        };
+        visible.extend([TokenTree::from(Group::new(delimiter, inner))]);
+    }
+    visible
 }
 
 /// The names of the parameters of the function `item`.
@@ -30,8 +60,8 @@ fn parameters(item: TokenStream) -> Vec<String> {
     named.map(|it| it[0].clone()).collect()
 }
 
-/// Adds `(PATH)` to `found` for each path in `clauses` that is no parameter, field or function, and so is a
-/// constant for rustc to evaluate. `cudakit-build` reads the clauses themselves.
+/// Adds `(NAME) (VALUE)` to `found` for each constant in `clauses`, for rustc to evaluate: a `sizeof`, an
+/// `alignof`, or a path that is no parameter, field or function. `cudakit-build` reads the clauses themselves.
 fn find_constants(clauses: TokenStream, parameters: &[String], found: &mut TokenStream) {
     let tokens = Vec::from_iter(clauses);
     let is =
@@ -51,9 +81,21 @@ fn find_constants(clauses: TokenStream, parameters: &[String], found: &mut Token
             if name == "as" {
                 return;
             }
-            if !(is_call || is_field || (end == start + 1 && parameters.contains(&name))) {
-                let path = tokens[start..end].iter().cloned().collect();
-                found.extend([TokenTree::from(Group::new(Delimiter::Parenthesis, path))]);
+            let value = match (name.as_str(), tokens.get(end)) {
+                ("sizeof" | "alignof", Some(TokenTree::Group(ty))) if is_call => {
+                    end += 1;
+                    let function = code(&format!("::core::mem::{}::<", name.replace("of", "_of")));
+                    Some([function, ty.stream(), code(">()")].into_iter().collect())
+                }
+                _ if is_call || is_field || (end == start + 1 && parameters.contains(&name)) => {
+                    None
+                }
+                _ => Some(tokens[start..end].iter().cloned().collect()),
+            };
+            if let Some(value) = value {
+                let pair = [tokens[start..end].iter().cloned().collect(), value];
+                found
+                    .extend(pair.map(|it| TokenTree::from(Group::new(Delimiter::Parenthesis, it))));
             }
         }
         start = end;

@@ -448,3 +448,18 @@ fn a_kernels_attribute_holds_its_contract() {
         );
     }
 }
+
+#[test]
+fn a_contract_keeps_a_macros_arguments_together_and_measures_types() {
+    let source = "#![no_std]\nconst A: usize = 3;\nmacro_rules! define { ($width:expr, $out:expr, $element:ty) => {\n\
+         #[cudakit_device::kernel(threads($width * n), len($out, $width), shared(n * sizeof($element) + alignof(u16)))]\n\
+         fn store(out: *mut u32, n: u32) { unsafe { *out = n } }\n\
+         } }\ndefine!(A + 1, out, Option<f32>);\n";
+    let built = project("macro").write("gpu/src/lib.rs", source).build();
+    let kernel = &built.area("a").interface.kernels[0];
+    assert_eq!(
+        kernel.contracts.values().next().unwrap().to_string(),
+        "threads((A + 1) * n) len(out, A + 1) shared(n * sizeof(Option<f32>) + alignof(u16)); \
+         A=3; sizeof(Option<f32>)=8; alignof(u16)=2"
+    );
+}
