@@ -24,6 +24,15 @@ pub(crate) fn error(place: &str, reason: impl Display) -> Error {
     Error::new(ErrorKind::Compile, format!("{place}: error: {reason}")).into_diagnostic()
 }
 
+/// The error for a mistake in a `part` of the contract of `kernel`.
+pub(super) fn wrong(kernel: &Kernel, part: &Clauses, reason: &dyn Display) -> Error {
+    let name = &kernel.name;
+    error(
+        &part.place,
+        format!("the contract of `{name}` is wrong: {reason}"),
+    )
+}
+
 /// The contract that `parts` give `kernel`, if there are any. `interface` is that of one tier, and `value`
 /// gives the constants that the compiler knows.
 pub(super) fn check(
@@ -35,12 +44,7 @@ pub(super) fn check(
     let (Some(first), Some(&tier)) = (parts.first(), kernel.tiers.first()) else {
         return Ok(None);
     };
-    let blame = |part: &Clauses, reason: &dyn Display| {
-        error(
-            &part.place,
-            format!("the contract of `{}` is wrong: {reason}", kernel.name),
-        )
-    };
+    let blame = |part: &Clauses, reason: &dyn Display| wrong(kernel, part, reason);
     let mut owners = Vec::new();
     for part in parts {
         let count = Contract::parse(&part.text)

@@ -51,7 +51,7 @@ pub(super) fn parse(text: &str) -> Result<Contract> {
     }
     let mut clauses = Vec::new();
     while clauses.is_empty() || !parser.peek().is_empty() {
-        let clause = parser.clause()?;
+        let clause = parser.clause().map_err(|it| with_hint(it, text))?;
         if clause.parts().2.iter().any(|it| height(it) > MAX_DEPTH) {
             return Err(too_deep());
         }
@@ -60,6 +60,19 @@ pub(super) fn parse(text: &str) -> Result<Contract> {
     }
     let names = parser.names;
     Ok(Contract { clauses, names })
+}
+
+/// `error`, with the way out if `text` has a name such as `Traits<T>::N`.
+fn with_hint(mut error: SyntaxError, text: &str) -> SyntaxError {
+    if text
+        .split('>')
+        .skip(1)
+        .any(|it| it.trim_start().starts_with("::"))
+    {
+        error.0 += "; outside `sizeof`, a name can have no template arguments, so give the value a name \
+                    of its own, as with the template parameter `int N = Traits<T>::N`";
+    }
+    error
 }
 
 fn height(expr: &Expr) -> usize {

@@ -8,7 +8,7 @@ const AXPY: &str = "extern \"C\" __global__ void axpy(float a, const float* x, f
 const CLAUSES: &str = "threads(n) len(x, n) len(y, n)";
 
 /// Each kernel's name, with its contract in the lowest tier.
-fn contracts(built: &Outcome) -> Vec<String> {
+pub fn contracts(built: &Outcome) -> Vec<String> {
     let kernels = built.area("a").interface.kernels.iter();
     let line = |kernel: &cudakit_core::interface::Kernel| {
         let contract = kernel.contracts.values().next().map(ToString::to_string);
@@ -17,7 +17,12 @@ fn contracts(built: &Outcome) -> Vec<String> {
     kernels.map(line).collect()
 }
 
-fn constants(built: &Outcome) -> Vec<String> {
+pub fn docs(built: &Outcome) -> Vec<String> {
+    let kernels = built.area("a").interface.kernels.iter();
+    kernels.map(|it| it.doc.clone()).collect()
+}
+
+pub fn constants(built: &Outcome) -> Vec<String> {
     let constants = built.area("a").interface.constants.iter();
     constants
         .map(|it| format!("{}: {} = {}", it.name, it.scalar.name(), it.value()))
@@ -79,6 +84,16 @@ fn a_wrong_contract_fails_the_build_with_its_file_and_line() {
             "no launch can succeed: 16 == 4 is false",
         ),
         ("threads(n", "k(int n)", "expected `)`"),
+        (
+            "threads(1) len(p, 1)",
+            "k(const Pair* p)",
+            "use one of its fields in a kernel",
+        ),
+        (
+            "threads(Tr<int>::N)",
+            "k()",
+            "as with the template parameter `int N = Traits<T>::N`",
+        ),
     ] {
         let source = format!(
             "{prelude}#pragma cudakit contract {clauses}\n__global__ void {declaration} {{}}\n"
@@ -232,16 +247,6 @@ fn an_edited_comment_reaches_rust_and_compiles_no_kernel() {
         )
     };
     let project = project_with(&overloads("One."));
-    let docs = |built: &Outcome| {
-        Vec::from_iter(
-            built
-                .area("a")
-                .interface
-                .kernels
-                .iter()
-                .map(|it| it.doc.clone()),
-        )
-    };
     assert_eq!(docs(&project.build()), ["Two é.", "One."]);
     let built = project
         .write("kernels/a.cu", overloads("See [`it`] <b>."))
@@ -298,6 +303,7 @@ fn other_kinds_of_build_have_the_same_contracts_and_instances() {
 #[test]
 fn diff_shows_a_contract_that_changed_though_no_artifact_did() {
     let project = project_with(AXPY);
+    project.write("Cargo.toml", "[package]\nname = 'package'");
     for (folder, clauses) in [("old", CLAUSES), ("new", "threads(n) len(x, 1) len(y, 1)")] {
         project.write(
             "cudakit.toml",

@@ -6,6 +6,7 @@ mod cargo;
 mod command;
 mod configuration;
 mod contracts;
+mod contracts_cpp;
 mod diagnostics;
 mod downloads;
 mod editor;

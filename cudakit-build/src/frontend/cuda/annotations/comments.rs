@@ -7,8 +7,10 @@ pub(super) fn above(lines: &[&str], at: usize) -> String {
     let Some(own) = lines.get(at) else {
         return String::new();
     };
-    if let Some((comment, _)) = own.trim_start().split_once("*/") {
-        return block(&[&format!("{comment}*/")]);
+    if let Some(end) = own.find("*/")
+        && let Some(text) = block(&lines[..at], &own[..end + "*/".len()])
+    {
+        return text;
     }
     let mut above = &lines[..at];
     while let Some(start) = directive_start(above) {
@@ -18,7 +20,10 @@ pub(super) fn above(lines: &[&str], at: usize) -> String {
         line.trim_start().starts_with("///") && !line.trim_start().starts_with("////")
     };
     match above.iter().rev().take_while(is_doc).count() {
-        0 => block(above),
+        0 => above
+            .split_last()
+            .and_then(|(last, before)| block(before, last))
+            .unwrap_or_default(),
         count => unindented(
             above[above.len() - count..]
                 .iter()
@@ -42,22 +47,28 @@ fn directive_start(lines: &[&str]) -> Option<usize> {
     (is_passed || (line.starts_with("_Pragma") && line.trim_end().ends_with(')'))).then_some(start)
 }
 
-/// The text of the `/** … */` that `lines` end with.
-fn block(lines: &[&str]) -> String {
-    let text = || {
-        let last = lines.last()?.trim_end().strip_suffix("*/")?;
-        let start = lines.iter().rposition(|it| it.contains("/*"))?;
-        let mut body = [&lines[start..lines.len() - 1], &[last]].concat();
-        body[0] = body[0]
-            .trim_start()
-            .strip_prefix("/**")
-            .filter(|it| !it.starts_with('*'))?;
-        Some(unindented(
-            body.iter()
-                .map(|it| it.trim_start().strip_prefix('*').unwrap_or(it)),
-        ))
-    };
-    text().unwrap_or_default()
+/// The text of the `/** … */` that `last` ends with, which may start in the lines `before` it.
+fn block(before: &[&str], last: &str) -> Option<String> {
+    let last = last
+        .trim_end()
+        .strip_suffix("*/")
+        .filter(|it| !it.contains("*/"))?;
+    // Comments do not nest, so it starts at the first mark since one ended.
+    let since = before
+        .iter()
+        .rposition(|it| it.contains("*/"))
+        .map_or(0, |it| it + 1);
+    let lines = before[since..].iter().copied().chain([last]);
+    let mut body = Vec::from_iter(lines.skip_while(|it| !it.trim_start().starts_with("/*")));
+    let first = body.first_mut()?;
+    *first = first
+        .trim_start()
+        .strip_prefix("/**")
+        .filter(|it| !it.starts_with('*'))?;
+    let lines = body
+        .iter()
+        .map(|it| it.trim_start().strip_prefix('*').unwrap_or(it));
+    Some(unindented(lines))
 }
 
 /// `lines` without the indentation that they share.
@@ -93,6 +104,11 @@ mod tests {
             ("/** a */\n/* b */\nK", ""),
             ("/**/\nK", ""),
             ("int a; /** b */\nK", ""),
+            ("/** a */ int b; /* c */\nK", ""),
+            ("/// a\nK(float* x /* in */)", "a"),
+            ("/** a */\ntemplate <int N /** tile */> K", "a"),
+            ("/* z */\n/** a\n * kernels/*.cu\n */\nK", "a\nkernels/*.cu"),
+            ("/** a\n b */ K", "a\nb"),
         ] {
             let lines = Vec::from_iter(source.lines());
             assert_eq!(super::above(&lines, lines.len() - 1), comment, "{source}");

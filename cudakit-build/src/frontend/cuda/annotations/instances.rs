@@ -1,6 +1,9 @@
-//! `#pragma cudakit instances`: writes a template's explicit instantiations.
+//! `#pragma cudakit instances`: names the instances of a template.
 
-use super::sites::{self, Definition, is_word};
+use super::{
+    head,
+    sites::{Definition, is_word},
+};
 use crate::support::words;
 
 /// The most instances that one pragma gives.
@@ -12,7 +15,7 @@ pub(super) fn lists(text: &str) -> Result<Vec<(&str, &str)>, String> {
     while lists.is_empty() || !rest.is_empty() {
         let (name, list) = rest.split_at(rest.find(|it| !is_word(it)).unwrap_or(rest.len()));
         let list = list.trim_start();
-        let end = sites::outermost(list)
+        let end = head::outermost(list)
             .nth(1)
             .filter(|_| !name.is_empty() && list.starts_with('('));
         let Some((end, ')')) = end else {
@@ -51,9 +54,15 @@ pub(super) fn names(template: &Definition, lists: &[(&str, &str)]) -> Result<Vec
                 "the parameter `{param}` has no arguments; add `{param}(…)`"
             ));
         };
-        let arguments = sites::items(list);
+        let arguments = head::items(list);
         if arguments.contains(&"") {
             return Err(format!("an argument for `{param}` is missing"));
+        }
+        if let Some(argument) = arguments.iter().find(|it| !head::is_balanced(it)) {
+            return Err(format!(
+                "the angle brackets in `{argument}` do not pair up; {}",
+                head::PARENTHESES
+            ));
         }
         if instances.len() * arguments.len() > MAX_INSTANCES {
             return Err(format!(

@@ -12,15 +12,27 @@
 //! What comes of it goes into the source as `#pragma cudakit expansion TILE;(4 * WARPS)`. So it counts
 //! as code, and architectures that disagree about a macro share no tier.
 
-use super::sites::{self, Site, is_word};
+use std::collections::HashSet;
+
+use super::{
+    head,
+    sites::{self, Site, is_word},
+};
 use crate::{
     error::Result,
-    frontend::{Unit, changed, cuda::nvcc},
+    frontend::{
+        Unit, changed,
+        cuda::{nvcc, text::Marker},
+    },
+    project::{is_machine_path, is_of_project},
+    support::limits::MAX_CUDA_TEXT,
 };
 
 /// The keyword of the pragma that holds an expansion.
 pub(super) const KEYWORD: &str = "expansion";
 const EXPANDED: &str = "__cudakit_expanded";
+/// Stands, with its name after it, for a macro whose definitions do not tell its value.
+const RESTORED: &str = "__cudakit_restored_";
 
 /// For each site of the unit's source, each of its `texts` that a macro changes, with what it becomes.
 /// The last of `texts` are expanded at the end of the source.
@@ -35,12 +47,20 @@ pub(super) fn expand(unit: &Unit, texts: &[Vec<String>]) -> Result<Vec<Vec<(Stri
         return Err(changed(unit.source()));
     }
     let ends = sites.iter().map(|it| it.start).chain([source.len()]);
-    let (mut file, mut start) = (String::new(), 0);
+    let (mut file, mut start, restored) = (String::new(), 0, restored(unit, &source));
     for (end, texts) in ends.zip(texts) {
-        let lines = source[start..end.max(start)].lines();
-        let definitions =
-            lines.filter(|it| it.starts_with("#define ") || it.starts_with("#undef "));
-        file.extend(definitions.flat_map(|it| [it, "\n"]));
+        for line in source[start..end.max(start)].lines() {
+            let Some(rest) = line
+                .strip_prefix("#define ")
+                .or(line.strip_prefix("#undef "))
+            else {
+                continue;
+            };
+            match restored.get(first_word(rest)) {
+                Some(name) => file += &format!("#undef {name}\n#define {name} {RESTORED}{name}\n"),
+                None => file.extend([line, "\n"]),
+            }
+        }
         file.extend(texts.iter().flat_map(|it| [EXPANDED, " ", it, "\n"]));
         start = end.max(start);
     }
@@ -54,6 +74,69 @@ pub(super) fn expand(unit: &Unit, texts: &[Vec<String>]) -> Result<Vec<Vec<(Stri
         found.extend(differing.map(|(text, result)| (text.clone(), result.to_owned())));
     }
     Ok(expansions)
+}
+
+fn first_word(text: &str) -> &str {
+    &text[..text.find(|it| !is_word(it)).unwrap_or(text.len())]
+}
+
+/// The macros that the user's files of `source` restore with `pop_macro`, which the preprocessor does not show.
+fn restored(unit: &Unit, source: &str) -> HashSet<String> {
+    let (mut seen, mut names) = (HashSet::new(), HashSet::new());
+    for marker in source.lines().filter_map(Marker::parse) {
+        if marker.is_of_toolchain() || !seen.insert(marker.file) {
+            continue;
+        }
+        let path = marker.path(&unit.path_map);
+        if is_of_project(&path) || is_machine_path(&path) {
+            // A `#line` may name a file that is not there.
+            let file = MAX_CUDA_TEXT
+                .read_file(&unit.path_map.real(&path))
+                .unwrap_or_default();
+            let file = String::from_utf8_lossy(&file);
+            let operands = file.split("pop_macro").skip(1);
+            names.extend(operands.map(|it| {
+                first_word(it.trim_start_matches([' ', '\t', '(', '\\', '"'])).to_owned()
+            }));
+        }
+    }
+    names
+}
+
+/// Refuses `expansions` that needed a macro which is restored somewhere.
+pub(super) fn check_restored(expansions: &[(String, String)]) -> Result<(), String> {
+    match expansions.iter().find_map(|it| it.1.split_once(RESTORED)) {
+        None => Ok(()),
+        Some((_, rest)) => Err(format!(
+            "the macro `{}` is restored by `pop_macro`, and the preprocessor does not tell to what; \
+             give its value to a `constexpr` or a `using`, and name that",
+            first_word(rest)
+        )),
+    }
+}
+
+/// Refuses `clauses` in which `name` is an operand, if the operators around it could tear its `expansion`
+/// apart. A contract has a macro's value, where a kernel has its text.
+pub(super) fn check_operand(clauses: &str, name: &str, expansion: &str) -> Result<(), String> {
+    let unsigned = expansion.trim_start_matches(['+', '-', '~', '!', ' ']);
+    // A `<` may be an operator, so it hides nothing.
+    let is_one =
+        !head::outermost(&unsigned.replace(['<', '>'], "|")).any(|it| "+-*/%&|^=?,".contains(it.1));
+    let [clauses, word] = [clauses, name].map(|it| it.replace(char::is_whitespace, ""));
+    let is_operand = |(at, _)| {
+        let (before, after) = (&clauses[..at], &clauses[at + word.len()..]);
+        let is_part =
+            before.ends_with(is_word) || before.ends_with('.') || after.starts_with(is_word);
+        let is_alone = before.ends_with(['(', ',']) && after.starts_with([')', ',']);
+        !is_part && !is_alone
+    };
+    match is_one || !clauses.match_indices(&word).any(is_operand) {
+        true => Ok(()),
+        false => Err(format!(
+            "the macro `{name}` becomes `{expansion}`, which C++ may not keep together between other operators; \
+             put parentheses around its definition, or write out here what the kernel computes"
+        )),
+    }
 }
 
 /// Whether `text` may hold a macro. The words of `code`, which is preprocessed, are none.

@@ -4,32 +4,29 @@
 //! a tier is compiled, so that editing a comment, or a contract in `cudakit.toml`, compiles no kernel.
 
 mod comments;
+mod defined;
+mod exports;
+mod head;
 mod instances;
 mod macros;
 mod prepare;
 mod query;
 mod sites;
+mod unused;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 pub(crate) use comments::unindented;
-use cudakit_core::{
-    contract::{self, Contract},
-    interface::{Constant, Interface, Kernel, Scalar, Type, is_cpp_name},
-    target::PtxTier,
-};
+use cudakit_core::{interface::Interface, target::PtxTier};
+use defined::{constant_names, definitions, note, own_name};
 pub(super) use prepare::prepare;
-use query::{Answer, Question};
-use sites::{Line, Site, Subject};
+use query::Question;
+use sites::Line;
 
 use crate::{
     cache::record,
     error::{Error, Result},
-    frontend::{
-        Unit,
-        contracts::{self, Clauses},
-    },
-    support::{demangle, limits::MAX_CUDA_TEXT},
+    frontend::{Unit, contracts},
 };
 
 /// The file that line markers name for the exports of `cudakit.toml`.
@@ -95,62 +92,6 @@ fn as_text(bytes: &[u8]) -> String {
     text + "\n"
 }
 
-/// The front end's `warnings` about `text`, less those that call a constant unused though a pragma names it.
-pub(super) fn without_false_warnings(warnings: String, text: &[u8]) -> String {
-    const UNUSED: &str = "#177-D: variable \"";
-
-    if !warnings.contains(UNUSED) {
-        return warnings;
-    }
-    let text = as_text(text);
-    let named =
-        Vec::from_iter(sites::pragmas(&text).flat_map(|it| it.split(|it| !sites::is_word(it))));
-    let mut is_false = false;
-    let is_kept = |line: &&str| {
-        if !line.starts_with(char::is_whitespace) {
-            let variable = line
-                .split_once(UNUSED)
-                .and_then(|it| it.1.split('"').next()?.rsplit("::").next());
-            is_false = variable.is_some_and(|it| named.contains(&it));
-        }
-        !is_false
-    };
-    warnings.split_inclusive('\n').filter(is_kept).collect()
-}
-
-/// The names in the `text` of an `export` pragma.
-fn exported_names(text: &str) -> Result<Vec<&str>, String> {
-    let names = Vec::from_iter(text.split([' ', '\t', ',']).filter(|it| !it.is_empty()));
-    match !names.is_empty() && names.iter().all(|it| is_cpp_name(it)) {
-        true => Ok(names),
-        false => Err(
-            "`export` takes the names of constants or macros, as in `export WARPS tile::ROWS`"
-                .into(),
-        ),
-    }
-}
-
-/// `name` without its namespaces and its template arguments.
-fn own_name(name: &str) -> &str {
-    let template = name.split('<').next().unwrap_or(name);
-    template.rsplit("::").next().unwrap_or(template)
-}
-
-/// One definition, and what is known of the kernels that come of it.
-struct Defined<'a> {
-    site: &'a Site<'a>,
-    /// Without namespaces.
-    name: &'a str,
-    template_params: &'a [String],
-    doc: String,
-    /// The kernels that have its name. Overloads and specialisations share one.
-    namesakes: Vec<&'a Kernel>,
-    /// The question whose answers say which of those are its own, unless all are.
-    question: Option<usize>,
-    /// The question for each constant that their contracts may name.
-    constants: BTreeMap<String, usize>,
-}
-
 /// The annotations in `text`, the preprocessed source whose tier has `interface`.
 pub(super) fn annotate(unit: &Unit, text: &[u8], interface: &Interface) -> Result<Annotations> {
     let text = as_text(text);
@@ -158,9 +99,13 @@ pub(super) fn annotate(unit: &Unit, text: &[u8], interface: &Interface) -> Resul
     let mut defined = definitions(unit, &found.sites, interface);
     let names = Vec::from_iter(defined.iter().map(|it| constant_names(unit, it)));
 
-    let (mut questions, mut exports) = (Vec::new(), Vec::new());
-    let mut ask = |site, expression| {
-        questions.push(Question { site, expression });
+    let mut questions = Vec::new();
+    let mut ask = |site, expression, is_needed| {
+        questions.push(Question {
+            site,
+            expression,
+            is_needed,
+        });
         questions.len() - 1
     };
     let mut by_name = HashMap::<_, Vec<_>>::new();
@@ -169,66 +114,48 @@ pub(super) fn annotate(unit: &Unit, text: &[u8], interface: &Interface) -> Resul
     }
     for (it, names) in defined.iter_mut().zip(&names) {
         let is_unclear = !it.doc.is_empty() && by_name[it.name].len() > 1;
-        let has_contract = it.site.pragmas.iter().any(|it| it.keyword == "contract");
-        it.question = (is_unclear || has_contract || !names.is_empty()).then(|| ask(it.site, "0"));
+        let is_needed = it.site.contracts().next().is_some() || !names.is_empty();
+        it.question = (is_unclear || is_needed).then(|| ask(it.site, query::WHICH, is_needed));
         for name in names {
             it.constants
-                .insert(name.clone(), ask(it.site, it.site.expanded(name)));
+                .insert(name.clone(), ask(it.site, it.site.expanded(name), true));
         }
     }
+    let mut exports = Vec::new();
     for site in &found.sites {
-        let names = match site.subject {
-            Subject::Export("", _) => Vec::from_iter(
-                unit.area
-                    .annotations
-                    .exports
-                    .iter()
-                    .map(|it| (it.0.as_str(), it.1.clone())),
-            ),
-            Subject::Export(names, _) => Vec::from_iter(
-                exported_names(names)
-                    .into_iter()
-                    .flatten()
-                    .map(|it| (it, place(unit, site.line))),
-            ),
-            Subject::Definition(_) => continue,
-        };
-        exports.extend(
-            names
-                .into_iter()
-                .map(|(name, place)| (name, place, ask(site, site.expanded(name)))),
-        );
-    }
-    let mut answers = Vec::from_iter(questions.iter().map(|_| Vec::new()));
-    for answer in query::ask(unit, &text, &questions)? {
-        if let Some(answers) = answers.get_mut(answer.question) {
-            answers.push(answer);
+        for (name, place) in exports::at(unit, site) {
+            exports.push((name, place, ask(site, site.expanded(name), true)));
         }
     }
+    let asked = defined.iter().filter(|it| it.question.is_some());
+    let kernels = Vec::from_iter(asked.flat_map(|it| &it.namesakes).copied());
+    let answers = query::ask(unit, &text, &questions, &kernels)?;
 
     let mut annotations = Annotations::default();
     for (name, place, question) in exports {
         let constants = &mut annotations.exported.constants;
-        let constant = constant(name, answers[question].first(), unit.arch.into())
-            .map_err(|it| contracts::error(&place, it))?;
-        match constants.iter().find(|it| it.name == name) {
-            None => constants.push(constant),
-            Some(first) if *first == constant => {}
-            Some(_) => {
-                return Err(contracts::error(
-                    &place,
-                    format!(
-                        "`{name}` is exported already, with another value; name one of the two with its namespace"
-                    ),
-                ));
-            }
-        }
+        exports::add(
+            constants,
+            name,
+            answers.to(question).first(),
+            unit.arch.into(),
+        )
+        .map_err(|it| contracts::error(&place, it))?;
     }
     annotations.exported.constants.sort();
     for kernel in &interface.kernels {
         let own = by_name.get(own_name(&kernel.name)).into_iter().flatten();
         let own = Vec::from_iter(own.map(|&at| &defined[at]));
-        let answer = |question: usize| answer_for(kernel, &answers[question]);
+        if let Some(pragma) = own.iter().find_map(|it| it.site.contracts().next())
+            && !answers.cover(kernel)
+        {
+            let reason = format!(
+                "nvcc does not tell whether this contract is that of `{}`; give the kernel a name of its own, outside any anonymous namespace",
+                kernel.name
+            );
+            return Err(Mistake(pragma.line, reason).into_error(unit));
+        }
+        let answer = |question| answers.of(kernel, question);
         let confirmed = own.iter().find(|it| it.question.and_then(answer).is_some());
         let guessed = || {
             own.iter()
@@ -249,170 +176,6 @@ pub(super) fn annotate(unit: &Unit, text: &[u8], interface: &Interface) -> Resul
     Ok(annotations)
 }
 
-/// The definitions among `sites` that some kernel of `interface` has the name of.
-fn definitions<'a>(
-    unit: &Unit,
-    sites: &'a [Site<'a>],
-    interface: &'a Interface,
-) -> Vec<Defined<'a>> {
-    let mut by_name = HashMap::<_, Vec<_>>::new();
-    for kernel in &interface.kernels {
-        by_name
-            .entry(own_name(&kernel.name))
-            .or_default()
-            .push(kernel);
-    }
-    let mut defined = Vec::new();
-    for sites in sites.chunk_by(|a, b| a.line.file() == b.line.file()) {
-        // A `#line` may name a file that is not there, which then has no comments.
-        let file = MAX_CUDA_TEXT
-            .read_file(&unit.path_map.real(&sites[0].line.file()))
-            .unwrap_or_default();
-        let file = String::from_utf8_lossy(&file);
-        let lines = Vec::from_iter(file.trim_start_matches('\u{feff}').lines());
-        for site in sites {
-            if let Subject::Definition(definition) = &site.subject
-                && let Some(namesakes) = by_name.get(own_name(&definition.name))
-            {
-                defined.push(Defined {
-                    site,
-                    name: own_name(&definition.name),
-                    template_params: &definition.template_params,
-                    doc: contracts::bounded(comments::above(
-                        &lines,
-                        (site.line.number as usize).saturating_sub(1),
-                    )),
-                    namesakes: namesakes.clone(),
-                    question: None,
-                    constants: BTreeMap::new(),
-                });
-            }
-        }
-    }
-    defined
-}
-
-/// The names that are no parameters, in any contract that a kernel of `defined` may have.
-fn constant_names(unit: &Unit, defined: &Defined) -> BTreeSet<String> {
-    let pragmas = defined
-        .site
-        .pragmas
-        .iter()
-        .filter(|it| it.keyword == "contract");
-    let own = Vec::from_iter(pragmas.filter_map(|it| Contract::parse(it.text).ok()));
-    let given = unit
-        .area
-        .annotations
-        .contracts
-        .iter()
-        .filter(|it| defined.namesakes.iter().any(|kernel| it.is_for(kernel)));
-    let names = own
-        .iter()
-        .chain(given.map(|it| &it.contract))
-        .flat_map(Contract::names);
-    let is_param = |name: &str| {
-        let has_it = |kernel: &&Kernel| {
-            kernel
-                .params
-                .iter()
-                .any(|it| it.name == contract::root(name))
-        };
-        defined.namesakes.iter().all(has_it)
-    };
-    names.filter(|it| !is_param(it)).map(String::from).collect()
-}
-
-/// The one of `answers` that is of `kernel`. Two runs of nvcc may name an anonymous namespace differently.
-fn answer_for<'a>(kernel: &Kernel, answers: &'a [Answer]) -> Option<&'a Answer> {
-    answers
-        .iter()
-        .find(|it| it.entry == kernel.entry)
-        .or_else(|| {
-            let symbol = demangle::demangle(&kernel.entry)
-                .filter(|_| demangle::is_of_one_file(&kernel.entry))?;
-            let mut alike = answers
-                .iter()
-                .filter(|it| demangle::demangle(&it.entry).as_ref() == Some(&symbol));
-            alike
-                .next()
-                .filter(|_| symbol.params.is_some() && alike.next().is_none())
-        })
-}
-
-/// What is said of `kernel`, which comes of `defined`. `value` gives the answer to a question.
-fn note(
-    unit: &Unit,
-    interface: &Interface,
-    kernel: &Kernel,
-    defined: Option<&Defined>,
-    value: &dyn Fn(usize) -> Option<i128>,
-) -> Result<Note> {
-    let pragmas = defined
-        .iter()
-        .flat_map(|it| &it.site.pragmas)
-        .filter(|it| it.keyword == "contract");
-    let mut clauses = Vec::from_iter(pragmas.map(|it| Clauses {
-        text: it.text.into(),
-        place: place(unit, it.line),
-    }));
-    for given in unit
-        .area
-        .annotations
-        .contracts
-        .iter()
-        .filter(|it| it.is_for(kernel))
-    {
-        if let Some(first) = clauses.first() {
-            return Err(contracts::error(
-                &given.place,
-                format!(
-                    "`{}` has a contract already, from {}; keep one of the two",
-                    kernel.name, first.place
-                ),
-            ));
-        }
-        clauses.push(Clauses {
-            text: given.contract.to_string(),
-            place: given.place.clone(),
-        });
-    }
-    let value = |name: &str| value(*defined?.constants.get(name)?);
-    let contract = contracts::check(interface, kernel, &clauses, &value)?;
-    Ok(Note {
-        doc: defined.map(|it| it.doc.clone()).unwrap_or_default(),
-        template_params: defined
-            .filter(|_| kernel.name.ends_with('>'))
-            .map(|it| it.template_params.into())
-            .unwrap_or_default(),
-        contract: contract.map(|it| it.to_string()).unwrap_or_default(),
-    })
-}
-
-/// The constant `name` of `tier`, from what nvcc said of it.
-fn constant(name: &str, answer: Option<&Answer>, tier: PtxTier) -> Result<Constant, String> {
-    let constant = answer.and_then(|answer| {
-        let Ok(Type::Scalar(scalar)) = answer.scalar.parse() else {
-            return None;
-        };
-        let is_float = matches!(scalar, Scalar::F32 | Scalar::F64);
-        (is_float || answer.exact().is_some()).then(|| Constant {
-            name: name.into(),
-            scalar,
-            bits: if is_float {
-                answer.float
-            } else {
-                answer.integer
-            } as i64,
-            of_enum: answer.of_enum.clone(),
-            tiers: BTreeSet::from([tier]),
-        })
-    });
-    constant.filter(Constant::is_valid).ok_or_else(|| format!(
-        "`{name}` is unknown here, or cannot be exported. It must be defined above, outside any function, as a \
-         constant or a macro whose value is an integer of at most 64 bits, an enum, a `bool`, a `float` or a `double`"
-    ))
-}
-
 /// Takes `text` through all that needs no compiler, for the fuzzer.
 #[cfg(any(test, cudakit_fuzz))]
 pub(crate) fn exercise(bytes: &[u8]) {
@@ -421,8 +184,9 @@ pub(crate) fn exercise(bytes: &[u8]) {
     let lines = Vec::from_iter(text.lines());
     (0..lines.len().min(100)).for_each(|at| _ = comments::above(&lines, at));
     let expansions = vec![Vec::new(); found.sites.len()];
+    unused::allow(&text, &found, lines.iter().copied());
     if let Ok(edits) =
-        prepare::check(&found).and_then(|_| prepare::instantiate(&text, &found, &expansions))
+        prepare::check(&found).and_then(|_| prepare::instantiate(&found, &expansions))
     {
         assert!(prepare::apply(text.as_bytes(), edits).len() >= text.len());
     }

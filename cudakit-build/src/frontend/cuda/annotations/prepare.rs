@@ -5,12 +5,14 @@ use std::ops::Range;
 use cudakit_core::contract::{self, Contract};
 
 use super::{
-    Mistake, exported_names, instances, macros,
+    Mistake, exports, head, instances, macros,
     sites::{self, Definition, Site, Sites, Subject},
+    unused,
 };
 use crate::{
     error::Result,
-    frontend::{Pass, Unit, cuda::bodies::MARKERS},
+    frontend::{Pass, Unit, contracts},
+    project::HostPart,
 };
 
 /// What takes the place of some bytes of a text.
@@ -44,7 +46,22 @@ pub(in crate::frontend::cuda) fn prepare(unit: &Unit, mut raw: Vec<u8>) -> Resul
     texts.push(given.exports.iter().map(|it| it.0.clone()).collect());
     let expansions = macros::expand(unit, &texts)?;
 
-    let mut edits = instantiate(&text, &found, &expansions).map_err(located)?;
+    for (at, expansions) in expansions.iter().enumerate() {
+        macros::check_restored(expansions).map_err(|it| match found.sites.get(at) {
+            Some(site) => located(Mistake(
+                site.pragmas.first().map_or(site.line, |it| it.line),
+                it,
+            )),
+            None => contracts::error(&given.exports[0].1, it),
+        })?;
+    }
+
+    let mut edits = instantiate(&found, &expansions).map_err(located)?;
+    if unit.area.host != HostPart::Whole {
+        let results = expansions.iter().flatten().map(|it| &it.1);
+        let named = texts.iter().flatten().chain(results);
+        edits.extend(unused::allow(&text, &found, named.map(String::as_str)));
+    }
     for (site, expansions) in found.sites.iter().zip(&expansions) {
         if is_host {
             // With `-Wall`, the host compiler would warn of each.
@@ -99,6 +116,13 @@ pub(super) fn check<'a>(found: &Sites<'a>) -> Result<Vec<Vec<String>>, Mistake<'
             "there is no `#pragma cudakit {keyword}`; there are `contract`, `instances` and `export`"
         )
     };
+    if let Some(pragma) = found.unread.first() {
+        let reason = format!(
+            "the head of the kernel after this pragma cannot be read; {}",
+            head::PARENTHESES
+        );
+        return Err(Mistake(pragma.line, reason));
+    }
     if let Some(stray) = found.strays.first() {
         return Err(Mistake(
             stray.line,
@@ -115,7 +139,7 @@ pub(super) fn check<'a>(found: &Sites<'a>) -> Result<Vec<Vec<String>>, Mistake<'
         let mut texts = Vec::new();
         if let Subject::Export(names, _) = site.subject {
             texts.extend(
-                exported_names(names)
+                exports::names(names)
                     .map_err(|it| Mistake(site.line, it))?
                     .into_iter()
                     .map(String::from),
@@ -151,9 +175,9 @@ pub(super) fn check<'a>(found: &Sites<'a>) -> Result<Vec<Vec<String>>, Mistake<'
     found.sites.iter().map(of_site).collect()
 }
 
-/// The explicit instantiations after each definition. The compiler blames the pragma for their errors.
+/// After each definition, a host function that names its instances. Unlike an explicit instantiation, that
+/// may repeat one. The compiler blames the pragma for its errors.
 pub(super) fn instantiate<'a>(
-    text: &str,
     found: &Sites<'a>,
     expansions: &[Vec<(String, String)>],
 ) -> Result<Vec<Edit>, Mistake<'a>> {
@@ -162,10 +186,7 @@ pub(super) fn instantiate<'a>(
         let Subject::Definition(definition) = &site.subject else {
             continue;
         };
-        let global = MARKERS
-            .into_iter()
-            .find(|it| text[site.start..definition.body.start].contains(it));
-        let (mut written, mut lines) = (Vec::new(), String::new());
+        let mut lines = String::new();
         for pragma in site.pragmas.iter().filter(|it| it.keyword == "instances") {
             let mistake = |reason| Mistake(pragma.line, reason);
             let mut lists = instances::lists(pragma.text).map_err(mistake)?;
@@ -176,19 +197,16 @@ pub(super) fn instantiate<'a>(
                     .map_or(list, |it| &it.1);
             }
             for name in instances::names(definition, &lists).map_err(mistake)? {
-                if !written.contains(&name) {
-                    // `decltype` spares us the parameters' types, which only the compiler knows.
-                    lines += &format!(
-                        "{}template {} decltype({name}) {name};",
-                        pragma.line.marker(),
-                        global.unwrap_or_default()
-                    );
-                    written.push(name);
-                }
+                lines += &format!("{}(void)&{name};", pragma.line.marker());
             }
         }
-        let after = definition.body.end + "}".len();
-        edits.extend((!lines.is_empty()).then(|| (after..after, lines + &definition.end.marker())));
+        if !lines.is_empty() {
+            let (after, number) = (definition.body.end + "}".len(), edits.len());
+            let function = format!(
+                " [[maybe_unused]] static inline void __cudakit_instances_{number}() {{{lines}}}"
+            );
+            edits.push((after..after, function + &definition.end.marker()));
+        }
     }
     Ok(edits)
 }

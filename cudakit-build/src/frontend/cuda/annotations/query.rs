@@ -1,6 +1,6 @@
 //! Asks nvcc which kernels come of a definition, and what the constants in their contracts are.
 //!
-//! The questions take the place of the definition's body. So they see all that the kernel does, its
+//! The questions stand in the definition's body. So they see all that the kernel does, its
 //! template's arguments too, and the PTX has the answers once for each instance:
 //!
 //! ```text
@@ -12,6 +12,8 @@
 //! An exported constant gets a kernel of its own in place of the pragma, whose parameter has its type.
 
 use std::collections::HashMap;
+
+use cudakit_core::interface::Kernel;
 
 use super::{
     prepare::{self, Edit},
@@ -29,14 +31,19 @@ use crate::{
         },
         flag_files,
     },
+    support::demangle,
 };
 
 const VALUE: &str = "__cudakit_value";
+/// The expression whose answers only tell which kernels come of a definition. Leaving it out mends nothing.
+pub(super) const WHICH: &str = "0";
 
 /// A constant expression, to be evaluated at a site.
 pub(super) struct Question<'a> {
     pub site: &'a Site<'a>,
     pub expression: &'a str,
+    /// False if only a comment depends on it, so that it must fail no build.
+    pub is_needed: bool,
 }
 
 /// The value of one question in one kernel.
@@ -64,14 +71,92 @@ impl Answer {
     }
 }
 
-/// The answers to `questions` about `source`, whose sites are in order. One that nvcc refuses has none.
-pub(super) fn ask(unit: &Unit, source: &str, questions: &[Question]) -> Result<Vec<Answer>> {
-    let mut accepted = Vec::from_iter(questions.iter().enumerate());
-    if accepted.is_empty() {
-        return Ok(Vec::new());
+/// All that one compile told.
+#[derive(Default)]
+pub(super) struct Answers {
+    /// In the order of their questions.
+    answers: Vec<Answer>,
+    /// The kernels that it had, with or without questions.
+    entries: Vec<String>,
+}
+
+record!(Answers: answers, entries);
+
+impl Answers {
+    /// Those to one question, which has none if nvcc refused it.
+    pub fn to(&self, question: usize) -> &[Answer] {
+        let rest = &self.answers[self.answers.partition_point(|it| it.question < question)..];
+        &rest[..rest.partition_point(|it| it.question == question)]
     }
-    // An edit within a kernel leaves this text as it is.
-    let mut text = with_questions(unit, source, &accepted);
+
+    /// The answer to `question` in `kernel`.
+    pub fn of(&self, kernel: &Kernel, question: usize) -> Option<&Answer> {
+        find(kernel, self.to(question), |it| &it.entry)
+    }
+
+    /// Whether the compile had `kernel`.
+    pub fn cover(&self, kernel: &Kernel) -> bool {
+        find(kernel, &self.entries, |it| it).is_some()
+    }
+}
+
+/// The one of `items` that is of `kernel`. Two runs of nvcc may name an anonymous namespace differently.
+fn find<'a, T>(kernel: &Kernel, items: &'a [T], entry: fn(&T) -> &String) -> Option<&'a T> {
+    items
+        .iter()
+        .find(|it| *entry(it) == kernel.entry)
+        .or_else(|| {
+            let symbol = demangle::demangle(&kernel.entry)
+                .filter(|_| demangle::is_of_one_file(&kernel.entry))?;
+            let mut alike = items
+                .iter()
+                .filter(|it| demangle::demangle(entry(it)).as_ref() == Some(&symbol));
+            alike
+                .next()
+                .filter(|_| symbol.params.is_some() && alike.next().is_none())
+        })
+}
+
+/// What becomes of the kernels' own code in a query.
+#[derive(Clone, Copy, PartialEq)]
+enum Bodies {
+    /// The compile is quick, and an edit within a kernel does not repeat it.
+    Emptied,
+    Kept,
+}
+
+/// The answers to `questions` about `source`, whose sites are in order. They concern `kernels`.
+pub(super) fn ask(
+    unit: &Unit,
+    source: &str,
+    questions: &[Question],
+    kernels: &[&Kernel],
+) -> Result<Answers> {
+    let all = Vec::from_iter(questions.iter().enumerate());
+    // Emptying may break the source, or lose an instance that only another kernel names.
+    if let Ok(answers) = attempt(unit, source, all.clone(), Bodies::Emptied)?
+        && kernels.iter().all(|it| answers.cover(it))
+    {
+        return Ok(answers);
+    }
+    let needed = Vec::from_iter(all.iter().copied().filter(|it| it.1.is_needed));
+    match attempt(unit, source, all, Bodies::Kept)? {
+        Err(_) if needed.len() < questions.len() => attempt(unit, source, needed, Bodies::Kept)?,
+        outcome => outcome,
+    }
+}
+
+/// Asks until nvcc refuses none of the `questions` that are left. The inner error is its refusal of the source.
+fn attempt(
+    unit: &Unit,
+    source: &str,
+    mut questions: Vec<(usize, &Question)>,
+    bodies: Bodies,
+) -> Result<Result<Answers>> {
+    if questions.is_empty() {
+        return Ok(Ok(Answers::default()));
+    }
+    let mut text = with_questions(unit, source, &questions, bodies);
     let code = Text::new(text.clone().into(), &unit.path_map, false).code;
     let settings = (
         &unit.options.flags,
@@ -83,29 +168,35 @@ pub(super) fn ask(unit: &Unit, source: &str, questions: &[Question]) -> Result<V
         Digest::of_value((unit.toolkit().identity, unit.arch, settings, code)),
     );
     if let Some(answers) = unit.context.cache.get(&key) {
-        return Ok(answers);
+        return Ok(Ok(answers));
     }
     loop {
         match nvcc::query(unit, text.as_bytes(), "")? {
             Reply::Compiled { lowered, ptx } => {
                 let answers = read(&ptx, &lowered);
                 unit.context.cache.put(&key, &answers);
-                return Ok(answers);
+                return Ok(Ok(answers));
             }
             Reply::Refused { messages, error } => {
-                let (blamed, before) = (blamed_lines(&messages), accepted.len());
-                accepted.retain(|(index, _)| !blamed.contains(&(index + 1)));
-                if accepted.len() == before {
-                    return Err(error);
+                let (blamed, before) = (blamed_lines(&messages), questions.len());
+                questions
+                    .retain(|(index, it)| it.expression == WHICH || !blamed.contains(&(index + 1)));
+                if questions.len() == before {
+                    return Ok(Err(error));
                 }
-                text = with_questions(unit, source, &accepted);
+                text = with_questions(unit, source, &questions, bodies);
             }
         }
     }
 }
 
-/// `source` with the `questions`, and with no other code in any kernel.
-fn with_questions(unit: &Unit, source: &str, questions: &[(usize, &Question)]) -> String {
+/// `source` with the `questions`.
+fn with_questions(
+    unit: &Unit,
+    source: &str,
+    questions: &[(usize, &Question)],
+    bodies: Bodies,
+) -> String {
     let global = bodies::MARKERS[usize::from(unit.toolkit().host.is_msvc())];
     let at_site = |questions: &[(usize, &Question)]| -> Edit {
         let (site, mut lines) = (questions[0].1.site, String::new());
@@ -126,6 +217,9 @@ fn with_questions(unit: &Unit, source: &str, questions: &[(usize, &Question)]) -
             };
         }
         match &site.subject {
+            Subject::Definition(it) if bodies == Bodies::Kept => {
+                (it.body.start..it.body.start, lines + &site.line.marker())
+            }
             Subject::Definition(it) => (it.body.clone(), lines + &it.end.marker()),
             Subject::Export(_, range) => (range.clone(), lines + &site.line.marker()),
         }
@@ -135,18 +229,25 @@ fn with_questions(unit: &Unit, source: &str, questions: &[(usize, &Question)]) -
         .map(at_site);
     let text =
         String::from_utf8_lossy(&prepare::apply(source.as_bytes(), edits.collect())).into_owned();
-    bodies::emptied_except(&text, &|body| text[body].contains(VALUE))
+    match bodies {
+        Bodies::Emptied => bodies::emptied_except(&text, &|body| text[body].contains(VALUE)),
+        Bodies::Kept => text,
+    }
 }
 
 /// The answers in `ptx`. The `lowered` source has the types of exports.
-fn read(ptx: &str, lowered: &str) -> Vec<Answer> {
+fn read(ptx: &str, lowered: &str) -> Answers {
+    let mut entries = Vec::new();
     let (mut answers, mut registers, mut entry) = (Vec::new(), HashMap::new(), "");
     for line in ptx.lines() {
         let words = line
             .split([' ', '\t', ',', ';', '('])
             .filter(|it| !it.is_empty());
         match Vec::from_iter(words)[..] {
-            [".entry", name, ..] | [_, ".entry", name, ..] => entry = name,
+            [".entry", name, ..] | [_, ".entry", name, ..] => {
+                entry = name;
+                entries.push(name.into());
+            }
             ["mov.f64" | "mov.b64", register, value] => _ = registers.insert(register, value),
             ["//", VALUE, question, integer, float] => {
                 let answer = || {
@@ -174,7 +275,8 @@ fn read(ptx: &str, lowered: &str) -> Vec<Answer> {
             (answer.scalar, answer.of_enum) = (scalar.name().into(), of_enum);
         }
     }
-    answers
+    answers.sort_by_key(|it| it.question);
+    Answers { answers, entries }
 }
 
 /// The 64 bits of an operand of PTX: `-1`, or `0d3FF0000000000000`.

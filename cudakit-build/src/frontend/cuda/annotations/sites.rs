@@ -5,22 +5,14 @@
 
 use std::ops::Range;
 
+use super::head::{
+    function_name, opens_function, opens_namespace, opens_requirements, template_head,
+};
 use crate::frontend::cuda::{
     bodies::MARKERS,
     lines::literal_length,
     text::{Marker, unescape},
 };
-
-/// Words before a parenthesis that are not the name of a function.
-const NOT_NAMES: [&str; 7] = [
-    "__attribute__",
-    "__declspec",
-    "alignas",
-    "decltype",
-    "__decltype",
-    "requires",
-    "sizeof",
-];
 
 /// A line of a source file.
 #[derive(Debug, Clone, Copy, Default)]
@@ -74,6 +66,8 @@ pub(super) struct Definition<'a> {
     /// As it is written there, so with no namespace around the definition.
     pub name: String,
     pub template_params: Vec<String>,
+    /// Whether its result is spelled `void`, before its name.
+    pub returns_void: bool,
     /// All before the body, without directives.
     pub head: String,
     /// The bytes between the braces.
@@ -88,6 +82,18 @@ pub(super) struct Sites<'a> {
     pub sites: Vec<Site<'a>>,
     /// The pragmas that stand before something else.
     pub strays: Vec<Pragma<'a>>,
+    /// The pragmas before a kernel whose head is not understood.
+    pub unread: Vec<Pragma<'a>>,
+    /// Each declaration at namespace scope outside the system's headers that ends in a `;`, with its
+    /// first line and its last.
+    pub declarations: Vec<(Range<usize>, [Line<'a>; 2])>,
+}
+
+impl<'a> Site<'a> {
+    /// Its `contract` pragmas.
+    pub fn contracts(&self) -> impl Iterator<Item = &Pragma<'a>> {
+        self.pragmas.iter().filter(|it| it.keyword == "contract")
+    }
 }
 
 /// What follows each `#pragma cudakit` in `text`. It is quick, even unoptimised.
@@ -118,6 +124,13 @@ struct Scanner<'a> {
     head: Option<(usize, Line<'a>)>,
     pragmas: Vec<Pragma<'a>>,
     parentheses: usize,
+    /// How many braces of a requires-expression are open.
+    requirements: usize,
+    /// How many braces are open that are no namespace's and no kernel's.
+    blocks: usize,
+    /// The first token of a declaration that goes on after those braces.
+    begun: Option<(usize, Line<'a>)>,
+    is_of_toolchain: bool,
     /// In a kernel, its site and how many braces are open.
     body: Option<(usize, usize)>,
 }
@@ -139,6 +152,7 @@ pub(super) fn find<'a>(text: &'a str, skip: &dyn Fn(&Marker) -> bool) -> Sites<'
             }
         } else if let Some(marker) = Marker::parse(line) {
             (scanner.line.file, next, is_skipped) = (marker.file, marker.line, skip(&marker));
+            scanner.is_of_toolchain = marker.is_of_toolchain();
         } else if let Some(rest) = pragma(line) {
             scanner.pragma(rest.trim_start(), at..end);
         }
@@ -206,8 +220,20 @@ impl<'a> Scanner<'a> {
     }
 
     fn end_with(&mut self, mark: u8, at: usize) {
+        if let (Some((start, _)), None) = (self.head, self.body)
+            && (self.requirements > 0
+                || (mark == b'{' && opens_requirements(&self.text[start..at])))
+        {
+            self.requirements += usize::from(mark == b'{');
+            self.requirements -= usize::from(mark == b'}');
+            return;
+        }
         match (mark, &mut self.body) {
-            (b'{', None) => self.open(at),
+            (b'{', None) => {
+                self.open(at);
+                self.follow(mark, at);
+            }
+            (_, None) => self.follow(mark, at),
             (b'{', Some((_, braces))) => *braces += 1,
             (b'}', Some((site, 1))) => {
                 if let Subject::Definition(it) = &mut self.found.sites[*site].subject {
@@ -219,6 +245,27 @@ impl<'a> Scanner<'a> {
             _ => {}
         }
         self.end_declaration();
+    }
+
+    /// Follows the declarations at namespace scope past a `;` or a brace that is in no kernel.
+    fn follow(&mut self, mark: u8, at: usize) {
+        if self.blocks > 0 {
+            self.blocks += usize::from(mark == b'{');
+            self.blocks -= usize::from(mark == b'}');
+            return;
+        }
+        let head = self.head.map_or("", |it| &self.text[it.0..at]);
+        match (mark, self.begun.take().or(self.head)) {
+            (b';', Some((start, line))) if !self.is_of_toolchain => {
+                self.found
+                    .declarations
+                    .push((start..at + 1, [line, self.line]));
+            }
+            (b'{', start) if self.body.is_none() && !opens_namespace(head) => {
+                (self.blocks, self.begun) = (1, start.filter(|_| !opens_function(head)));
+            }
+            _ => {}
+        }
     }
 
     fn end_declaration(&mut self) {
@@ -238,12 +285,13 @@ impl<'a> Scanner<'a> {
         let code = head.lines().filter(|it| !it.trim_start().starts_with('#'));
         let head = Vec::from_iter(code).join(" ");
         let (template_params, declarator) = template_head(&head);
-        let Some(name) = function_name(declarator) else {
-            return;
+        let Some((name, returns_void)) = function_name(declarator) else {
+            return self.found.unread.append(&mut self.pragmas);
         };
         let definition = Definition {
             name,
             template_params,
+            returns_void,
             head,
             body: at + 1..at + 1,
             end: line,
@@ -258,67 +306,6 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Each character of `text` that no bracket encloses, with its position. An outermost bracket counts too.
-pub(super) fn outermost(text: &str) -> impl Iterator<Item = (usize, char)> {
-    let (mut round, mut angle) = (0_usize, 0_usize);
-    text.char_indices().filter(move |&(_, it)| {
-        let was_outside = round + angle == 0;
-        match it {
-            '(' | '[' | '{' => round += 1,
-            ')' | ']' | '}' => round = round.saturating_sub(1),
-            '<' if round == 0 => angle += 1,
-            '>' if round == 0 => angle = angle.saturating_sub(1),
-            _ => {}
-        }
-        was_outside || round + angle == 0
-    })
-}
-
-/// The items of a list, between its outermost commas.
-pub(super) fn items(list: &str) -> Vec<&str> {
-    let ends = outermost(list).filter(|it| it.1 == ',').map(|it| it.0);
-    let mut start = 0;
-    let item = |end| list[std::mem::replace(&mut start, end + 1)..end].trim();
-    ends.chain([list.len()]).map(item).collect()
-}
-
-/// The names in the `template <…>` that `head` starts with, and what follows that.
-fn template_head(head: &str) -> (Vec<String>, &str) {
-    let list = head.strip_prefix("template").map(str::trim_start);
-    let end = list
-        .filter(|it| it.starts_with('<'))
-        .and_then(|it| outermost(it).nth(1));
-    let Some((list, (end, '>'))) = list.zip(end) else {
-        return (Vec::new(), head);
-    };
-    let name = |param: &str| {
-        let default = outermost(param).find(|it| it.1 == '=');
-        let declared = param[..default.map_or(param.len(), |it| it.0)].trim_end();
-        let before = declared.trim_end_matches(is_word);
-        // A parameter without a name is one word, or ends in a type's.
-        let has_name = !before.is_empty() && !before.ends_with("::");
-        declared[before.len()..].repeat(has_name.into())
-    };
-    let params = items(&list[1..end]).into_iter().filter(|it| !it.is_empty());
-    (params.map(name).collect(), &list[end + 1..])
-}
-
-/// The name before the parameters of a `declarator`, without template arguments.
-fn function_name(declarator: &str) -> Option<String> {
-    let mut before = String::new();
-    for (_, it) in outermost(declarator) {
-        if it == '(' {
-            let code = before.trim_end().trim_end_matches("<>").trim_end();
-            let name = &code[code.trim_end_matches(|it| is_word(it) || it == ':').len()..];
-            if !name.is_empty() && !NOT_NAMES.contains(&name) {
-                return Some(name.into());
-            }
-        }
-        before.push(it);
-    }
-    None
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -331,7 +318,7 @@ mod tests {
             GLOBAL If<(N > 0)> __attribute__((launch_bounds(3))) ns::a(P p = P{1}) { { R\"(}\n)\"; }\n}\n\
             #pragma cudakit contract stray\nGLOBAL void b();\ntemplate <> GLOBAL void c<A<int>> (int) {}\n"
             .replace("GLOBAL", MARKERS[0]);
-        let Sites { sites, strays } = find(&text, &|_| false);
+        let Sites { sites, strays, .. } = find(&text, &|_| false);
         let [export, a, c] = &sites[..] else {
             panic!("{sites:?}");
         };

@@ -183,7 +183,7 @@ fn run_front_end(unit: &Unit, text: &[u8], flags: &[&str]) -> Result<Translated>
 
     let mut command = front_end(unit, &folder);
     command.args(flags);
-    let warnings = super::annotations::without_false_warnings(run(unit, command, "cicc")?, text);
+    let warnings = run(unit, command, "cicc")?;
 
     let read = |name| written::text(&path(name), text).map(lossy);
     // A toolkit that does not write these leaves launchers with what the PTX tells.

@@ -1,0 +1,182 @@
+//! The definitions of kernels, and the contract and the comment that each gives those that come of it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use cudakit_core::{
+    contract::{self, Contract},
+    interface::{Interface, Kernel},
+};
+
+use super::{
+    Note, comments, macros, place,
+    sites::{Site, Subject},
+};
+use crate::{
+    error::Result,
+    frontend::{
+        Unit,
+        contracts::{self, Clauses},
+    },
+    support::limits::MAX_CUDA_TEXT,
+};
+
+const HIDDEN_RESULT: &str = "a kernel's parameters are known only if its result is spelled `void`; write it so, \
+    and make an `enable_if` a template parameter, as in `std::enable_if_t<(N > 0), int> = 0`";
+
+/// `name` without its namespaces and its template arguments.
+pub(super) fn own_name(name: &str) -> &str {
+    let template = name.split('<').next().unwrap_or(name);
+    template.rsplit("::").next().unwrap_or(template)
+}
+
+/// One definition, and what is known of the kernels that come of it.
+pub(super) struct Defined<'a> {
+    pub site: &'a Site<'a>,
+    /// Without namespaces.
+    pub name: &'a str,
+    pub template_params: &'a [String],
+    returns_void: bool,
+    pub doc: String,
+    /// The kernels that have its name. Overloads and specialisations share one.
+    pub namesakes: Vec<&'a Kernel>,
+    /// The question whose answers say which of those are its own, unless all are.
+    pub question: Option<usize>,
+    /// The question for each constant that their contracts may name.
+    pub constants: BTreeMap<String, usize>,
+}
+
+/// The definitions among `sites` that some kernel of `interface` has the name of.
+pub(super) fn definitions<'a>(
+    unit: &Unit,
+    sites: &'a [Site<'a>],
+    interface: &'a Interface,
+) -> Vec<Defined<'a>> {
+    let mut by_name = HashMap::<_, Vec<_>>::new();
+    for kernel in &interface.kernels {
+        by_name
+            .entry(own_name(&kernel.name))
+            .or_default()
+            .push(kernel);
+    }
+    let mut defined = Vec::new();
+    for sites in sites.chunk_by(|a, b| a.line.file() == b.line.file()) {
+        // A `#line` may name a file that is not there, which then has no comments.
+        let file = MAX_CUDA_TEXT
+            .read_file(&unit.path_map.real(&sites[0].line.file()))
+            .unwrap_or_default();
+        let file = String::from_utf8_lossy(&file);
+        let lines = Vec::from_iter(file.trim_start_matches('\u{feff}').lines());
+        for site in sites {
+            if let Subject::Definition(definition) = &site.subject
+                && let Some(namesakes) = by_name.get(own_name(&definition.name))
+            {
+                defined.push(Defined {
+                    site,
+                    name: own_name(&definition.name),
+                    template_params: &definition.template_params,
+                    returns_void: definition.returns_void,
+                    doc: contracts::bounded(comments::above(
+                        &lines,
+                        (site.line.number as usize).saturating_sub(1),
+                    )),
+                    namesakes: namesakes.clone(),
+                    question: None,
+                    constants: BTreeMap::new(),
+                });
+            }
+        }
+    }
+    defined
+}
+
+/// The names that are no parameters, in any contract that a kernel of `defined` may have.
+pub(super) fn constant_names(unit: &Unit, defined: &Defined) -> BTreeSet<String> {
+    let pragmas = defined.site.contracts();
+    let own = Vec::from_iter(pragmas.filter_map(|it| Contract::parse(it.text).ok()));
+    let given = unit
+        .area
+        .annotations
+        .contracts
+        .iter()
+        .filter(|it| defined.namesakes.iter().any(|kernel| it.is_for(kernel)));
+    let names = own
+        .iter()
+        .chain(given.map(|it| &it.contract))
+        .flat_map(Contract::names);
+    let is_param = |name: &str| {
+        let has_it = |kernel: &&Kernel| {
+            kernel
+                .params
+                .iter()
+                .any(|it| it.name == contract::root(name))
+        };
+        defined.namesakes.iter().all(has_it)
+    };
+    names.filter(|it| !is_param(it)).map(String::from).collect()
+}
+
+/// What is said of `kernel`, which comes of `defined`. `value` gives the answer to a question.
+pub(super) fn note(
+    unit: &Unit,
+    interface: &Interface,
+    kernel: &Kernel,
+    defined: Option<&Defined>,
+    value: &dyn Fn(usize) -> Option<i128>,
+) -> Result<Note> {
+    let pragmas = defined.iter().flat_map(|it| it.site.contracts());
+    let mut clauses = Vec::from_iter(pragmas.map(|it| Clauses {
+        text: it.text.into(),
+        place: place(unit, it.line),
+    }));
+    for given in unit
+        .area
+        .annotations
+        .contracts
+        .iter()
+        .filter(|it| it.is_for(kernel))
+    {
+        if let Some(first) = clauses.first() {
+            return Err(contracts::error(
+                &given.place,
+                format!(
+                    "`{}` has a contract already, from {}; keep one of the two",
+                    kernel.name, first.place
+                ),
+            ));
+        }
+        clauses.push(Clauses {
+            text: given.contract.to_string(),
+            place: given.place.clone(),
+        });
+    }
+    let value = |name: &str| value(*defined?.constants.get(name)?);
+    let blame = |part: &Clauses, reason| contracts::wrong(kernel, part, &reason);
+    let contract = contracts::check(interface, kernel, &clauses, &value).map_err(|error| {
+        let is_undeclared =
+            !kernel.params.is_empty() && kernel.params.iter().all(|it| it.name.is_empty());
+        match is_undeclared && defined.is_some_and(|it| !it.returns_void) {
+            true => blame(&clauses[0], HIDDEN_RESULT.into()),
+            false => error,
+        }
+    })?;
+    if let Some(Defined {
+        site, constants, ..
+    }) = defined
+    {
+        for (part, name) in clauses
+            .iter()
+            .flat_map(|it| constants.keys().map(move |name| (it, name)))
+        {
+            macros::check_operand(&part.text, name, site.expanded(name))
+                .map_err(|it| blame(part, it))?;
+        }
+    }
+    Ok(Note {
+        doc: defined.map(|it| it.doc.clone()).unwrap_or_default(),
+        template_params: defined
+            .filter(|_| kernel.name.ends_with('>'))
+            .map(|it| it.template_params.into())
+            .unwrap_or_default(),
+        contract: contract.map(|it| it.to_string()).unwrap_or_default(),
+    })
+}

@@ -1,0 +1,51 @@
+//! Keeps nvcc from calling a constant unused when only a pragma or a setting names it.
+//!
+//! The warning is turned off for the constant's declaration. A use beside the pragma would do as much, but
+//! would not compile where the name is misspelt, or is meant for another kernel.
+
+use std::{collections::HashSet, ops::Range};
+
+use super::{
+    head,
+    prepare::Edit,
+    sites::{Line, Sites, is_word},
+};
+
+const BEFORE: &str = "\n#pragma nv_diagnostic push\n#pragma nv_diag_suppress 177";
+const AFTER: &str = "\n#pragma nv_diagnostic pop";
+
+/// The edits that let each constant of `text` go unused whose name is a word of `named`.
+pub(super) fn allow<'a>(
+    text: &str,
+    found: &Sites,
+    named: impl Iterator<Item = &'a str>,
+) -> Vec<Edit> {
+    let words = named.flat_map(|it| it.split(|it| !is_word(it)));
+    let names = HashSet::from_iter(words.filter(|it| !it.is_empty()));
+    let around = |(range, [first, last]): &(Range<usize>, [Line; 2])| {
+        // Within a declaration such a pragma can crash nvcc, or be read twice.
+        [
+            (
+                range.start..range.start,
+                BEFORE.to_owned() + &first.marker(),
+            ),
+            (range.end..range.end, AFTER.to_owned() + &last.marker()),
+        ]
+    };
+    let declarations = found.declarations.iter();
+    let wanted =
+        declarations.filter(|it| !names.is_empty() && defines(&text[it.0.clone()], &names));
+    wanted.flat_map(around).collect()
+}
+
+/// Whether `declaration` may define a constant with one of `names`.
+fn defines(declaration: &str, names: &HashSet<&str>) -> bool {
+    if !declaration.contains("const") {
+        return false;
+    }
+    let code = String::from_iter(head::outermost(declaration).map(|it| it.1));
+    code.split(['=', '(', '[', '{']).any(|part| {
+        let part = part.trim_end();
+        names.contains(&part[part.trim_end_matches(is_word).len()..])
+    })
+}
