@@ -23,8 +23,10 @@ fn main() -> Result<(), Error> {
             println!("cargo::rustc-env={variable}_USED=1");
         }
     }
-    let changed = kernels().name("changed").sources(["kernels/contracts.cu"]);
-    changed.define("WARP_COUNT", 2).archs([90]).run()?;
+    for (name, constant) in [("changed", "WARP_COUNT"), ("retuned", "MOST_LANES")] {
+        let build = kernels().name(name).sources(["kernels/contracts.cu"]);
+        build.define(constant, 2).archs([90]).run()?;
+    }
 
     let names = Build::new().name("names").sources(["names/*.cu"]);
     let add = |build: Build, name| build.area(Area::new(name).source("names/type.cu"));

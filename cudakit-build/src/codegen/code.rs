@@ -40,48 +40,66 @@ pub(super) fn span(text: &str) -> String {
     format!("`{}`", plain(if text.is_empty() { " " } else { text }))
 }
 
-/// `text` as Markdown that has code spans where it had backticks, and no other markup.
+/// [`plain`], but for its backticks.
+fn with_backticks(text: &str) -> String {
+    Vec::from_iter(text.split('`').map(plain)).join("`")
+}
+
+/// `text` as one line of Markdown that has its code spans, and no other markup.
 pub(super) fn prose(text: &str) -> String {
-    let mut markdown = String::new();
-    for (index, part) in text.split('`').enumerate() {
-        if index % 2 == 1 {
-            markdown += &span(part);
+    escaped(&with_backticks(text))
+}
+
+/// `text` with all markup escaped but its code spans, each of which is put on one line.
+fn escaped(text: &str) -> String {
+    let runs = text
+        .as_bytes()
+        .chunk_by(|a, b| (*a == b'`') == (*b == b'`'));
+    let mut start = 0;
+    let runs = Vec::from_iter(runs.map(|it| {
+        start += it.len();
+        &text[start - it.len()..start]
+    }));
+    let (mut markdown, mut rest) = (String::new(), &runs[..]);
+    while let [first, after @ ..] = rest {
+        // A span ends at the next run of as many backticks as began it.
+        if first.starts_with('`')
+            && let Some(end) = after.iter().position(|it| it == first)
+        {
+            markdown += &rest[..end + 2].concat().replace('\n', " ");
+            rest = &after[end + 1..];
             continue;
         }
-        for it in plain(part).chars() {
+        for it in first.chars() {
             if it.is_ascii_punctuation() && !matches!(it, ',' | '.' | '-') {
                 markdown.push('\\');
             }
             markdown.push(it);
         }
+        rest = after;
     }
     markdown
 }
 
-/// The lines of Markdown that show an author's comment. Its code blocks are plain text, so none is a
-/// doctest, and all else is [`prose`] without indentation, so it has no link, heading or HTML.
-pub(super) fn comment(text: &str) -> Vec<String> {
-    const FENCE: &str = "```";
+/// The lines of Markdown that show a paragraph as text.
+pub(super) fn paragraph(lines: &[&str]) -> Vec<String> {
+    // Five spaces after the mark of a list would start a code block.
+    let squeezed = |line: &&str| with_backticks(&Vec::from_iter(line.split_whitespace()).join(" "));
+    // Dashes alone would make a heading of the line above.
+    let unruled = |line: &str| match line.trim_matches(['-', ' ']).is_empty() {
+        true => line.replace('-', "\\-"),
+        false => line.into(),
+    };
+    let text = Vec::from_iter(lines.iter().map(squeezed)).join("\n");
+    escaped(&text).lines().map(unruled).collect()
+}
 
-    let (mut lines, mut is_fenced, mut is_code) = (Vec::<String>::new(), false, false);
-    for line in text.lines().map(|it| it.replace('\t', "    ")) {
-        let is_fence = [FENCE, "~~~", "@code", "@endcode", "\\code", "\\endcode"]
-            .iter()
-            .any(|it| line.trim_start().starts_with(it));
-        let starts_block = is_code || lines.last().is_none_or(String::is_empty);
-        is_fenced ^= is_fence;
-        let wants_code = is_fenced || (!is_fence && starts_block && line.starts_with("    "));
-        if wants_code != is_code {
-            lines.push(format!("{FENCE}{}", if wants_code { "text" } else { "" }));
-            is_code = wants_code;
-        }
-        match (is_fence, is_code) {
-            (true, _) => {}
-            (_, true) => lines.push(plain(&line)),
-            // Five spaces after the mark of a list would start a code block.
-            (_, false) => lines.push(prose(&Vec::from_iter(line.split_whitespace()).join(" "))),
-        }
-    }
-    lines.extend(is_code.then(|| FENCE.into()));
+/// The lines of Markdown that show `code` in a block of plain text, whose fence no line of it can close.
+pub(super) fn block(code: &[&str]) -> Vec<String> {
+    let runs = code.iter().flat_map(|it| it.split(|it| it != '`'));
+    let fence = "`".repeat(runs.map(str::len).fold(2, usize::max) + 1);
+    let mut lines = vec![format!("{fence}text")];
+    lines.extend(code.iter().map(|it| with_backticks(it)));
+    lines.push(fence);
     lines
 }

@@ -8,7 +8,8 @@ use cudakit_core::{
 };
 
 use super::{
-    code::{comment, emit, plain, prose},
+    code::{emit, plain, prose},
+    comment,
     names::{self, Taken},
     scope::{Place, Scope},
 };
@@ -86,7 +87,7 @@ impl Launcher<'_> {
     ) {
         emit!(out);
         if !self.kernel.doc.is_empty() {
-            comment(&self.kernel.doc)
+            comment::markdown(&self.kernel.doc)
                 .iter()
                 .for_each(|line| emit!(out, "{}", format!("    /// {line}").trim_end()));
             emit!(out, "    ///");

@@ -9,6 +9,7 @@
 
 mod borrowed;
 mod code;
+mod comment;
 mod constants;
 mod cpp;
 #[cfg(feature = "cli")]

@@ -41,15 +41,26 @@ pub(super) fn write(
     if body.is_empty() {
         return;
     }
-    emit!(
-        out,
-        "\n/// The types and constants of {}.\n{ALLOW}",
+    let mut module = format!(
+        "\n/// The types and constants of {}.\n{ALLOW}\n",
         span(&scope.area.origin.source)
     );
+    enclose(&mut module, &format!("pub mod {}", scope.module), "", &body);
+    match scope.wrapper() {
+        None => out.push_str(&module),
+        Some(wrapper) => {
+            emit!(out, "\n{ALLOW}\npub use self::{wrapper}::*;\n{ALLOW}");
+            let launchers = format!(", {}", scope.launchers);
+            enclose(out, &format!("mod {wrapper}"), &launchers, &module);
+        }
+    }
+}
+
+/// Writes a module with `body`, which has the two crates of its parent and `more` of its names.
+fn enclose(out: &mut String, head: &str, more: &str, body: &str) {
     emit!(
         out,
-        "pub mod {} {{\n    use super::{{__core, __cudakit}};",
-        scope.module
+        "{head} {{\n    use super::{{__core, __cudakit{more}}};"
     );
     for line in body.lines() {
         emit!(out, "{}{line}", if line.is_empty() { "" } else { "    " });

@@ -4,6 +4,7 @@ use std::{cmp::Ordering, collections::HashMap};
 
 use cudakit_core::interface::Type;
 
+use super::scope::PRIMITIVES;
 use crate::frontend::cuda::signature::builtin;
 
 #[rustfmt::skip]
@@ -230,6 +231,16 @@ const INHERITED: [&str; 15] = [
     "kernel_names", "load", "to_owned", "try_from", "variable",
 ];
 
+/// What the prelude of any edition has. An item of such a name would hide it under `use kernels::area::*`.
+#[rustfmt::skip]
+const PRELUDE: [&str; 48] = [
+    "AsMut", "AsRef", "AsyncFn", "AsyncFnMut", "AsyncFnOnce", "Box", "Clone", "Copy", "Default",
+    "DoubleEndedIterator", "Drop", "Eq", "Err", "ExactSizeIterator", "Extend", "Fn", "FnMut", "FnOnce", "From",
+    "FromIterator", "Future", "Into", "IntoFuture", "IntoIterator", "Iterator", "None", "Ok", "Option", "Ord",
+    "PartialEq", "PartialOrd", "Result", "Send", "Sized", "Some", "String", "Sync", "ToOwned", "ToString",
+    "TryFrom", "TryInto", "Unpin", "Vec", "align_of", "align_of_val", "drop", "size_of", "size_of_val",
+];
+
 /// The names of one area's methods, and of the items in its module.
 #[derive(Debug, Default)]
 pub(super) struct Namespaces {
@@ -251,7 +262,8 @@ impl Namespaces {
 
     /// The same for an item.
     pub(super) fn item(&mut self, word: &str) -> String {
-        self.items.add(identifier(word, &super::scope::PRIMITIVES))
+        self.items
+            .add(identifier(word, &[&PRIMITIVES[..], &PRELUDE].concat()))
     }
 }
 

@@ -64,6 +64,14 @@ impl<'a> Scope<'a> {
         &self.area.interface
     }
 
+    /// The private module that holds the area's own, if that has no struct or enum. It is then re-exported
+    /// by a glob, and so yields to a module of the same name that the program has beside it.
+    pub(super) fn wrapper(&self) -> Option<String> {
+        self.types
+            .is_empty()
+            .then(|| format!("{}_items", self.table))
+    }
+
     /// The Rust type of a value. That of an unmapped one is an array of the same layout.
     pub(super) fn spell(&self, ty: &Type, place: Place) -> String {
         match ty {

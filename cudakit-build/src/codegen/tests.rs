@@ -147,22 +147,3 @@ fn no_text_of_a_manifest_becomes_code() {
         assert!(!code.contains(['\r', '\u{2028}', '\u{202e}']));
     }
 }
-
-#[test]
-fn a_comment_becomes_no_doctest_link_heading_or_html() {
-    let comment = "# [a] <b> http://c\n\n    d `e`\n-     f\n~~~rust\n```\n> g → `[h]`\n```";
-    let lines = [
-        r"\# \[a\] \<b\> http\:\/\/c",
-        "",
-        "```text",
-        "    d ?e?",
-        "```",
-        "- f",
-        "```text",
-        "```",
-        r"\> g → `[h]`",
-        "```text",
-        "```",
-    ];
-    assert_eq!(code::comment(comment), lines);
-}

@@ -7,6 +7,9 @@
 #ifndef WARP_COUNT
 #define WARP_COUNT 4
 #endif
+#ifndef MOST_LANES
+#define MOST_LANES 64
+#endif
 #define THREADS (WARPS * 32)
 #define WIDEST 128
 
@@ -21,7 +24,7 @@ constexpr Step FIRST_STEP = Step::Down;
 
 namespace tuning {
 #if __CUDA_ARCH__ >= 900
-constexpr unsigned short LANES = 64;
+constexpr unsigned short LANES = MOST_LANES;
 #else
 constexpr unsigned short LANES = 32;
 #endif

@@ -8,4 +8,7 @@ pub mod kernels {
 
 pub mod names {
     renamed::cudakit::include_kernels!("names");
+
+    /// It hides the module of an area that has no types.
+    pub mod generic {}
 }

@@ -16,6 +16,14 @@ mod private {
     renamed::cudakit::include_kernels!();
 }
 
+/// A module of the program's own hides that of an area with no types.
+pub mod beside {
+    renamed::cudakit::include_kernels!("names");
+
+    /// It has the area's name.
+    pub mod generic {}
+}
+
 /// Areas with awkward names.
 pub mod names {
     renamed::cudakit::include_kernels!("names");

@@ -13,6 +13,11 @@ pub mod changed {
     cudakit::include_kernels!("changed");
 }
 
+/// `kernels/contracts.cu` with another value of a constant that differs between tiers.
+pub mod retuned {
+    cudakit::include_kernels!("retuned");
+}
+
 /// Areas with awkward names.
 pub mod names {
     // Its `len` must not be taken for that of an embedded cubin.

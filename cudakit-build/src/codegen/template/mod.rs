@@ -12,6 +12,7 @@
 //! `RowSumsDyn` and `row_sums_dyn` are the same without the constants, which are then arguments.
 //! All is read from the instances' mangled names, which also say how each parameter depends on `T`.
 
+mod launcher;
 mod write;
 
 use std::collections::BTreeMap;
@@ -34,6 +35,8 @@ pub(super) struct Template<'a> {
     /// Its name in the source.
     name: String,
     instances: Vec<Instance<'a>>,
+    /// Whether some instances are left out, since they have no contract and these do.
+    is_partial: bool,
     /// For each of its own parameters, the type of a constant, or `None` for a type.
     constants: Vec<Option<Scalar>>,
     /// How each parameter of the kernel depends on those.
@@ -147,6 +150,9 @@ impl<'a> Template<'a> {
         let (constants, patterns, passing) = forms
             .pop()
             .filter(|last| forms.iter().all(|it| it == last))?;
+        let has_contract = |it: &Instance| !it.kernel.contracts.is_empty();
+        let is_partial = instances.iter().any(has_contract) && !instances.iter().all(has_contract);
+        instances.retain(|it| !is_partial || has_contract(it));
         let patterns = patterns.filter(|it| it.len() == passing.len());
         let dependence =
             |at: usize| dependence(&instances, at, patterns.as_ref().map(|it| it[at].as_str()));
@@ -154,6 +160,7 @@ impl<'a> Template<'a> {
             name: name.into(),
             dependences: (0..passing.len()).map(dependence).collect(),
             instances,
+            is_partial,
             constants,
             launchers: Vec::new(),
         })
@@ -201,7 +208,7 @@ impl<'a> Template<'a> {
     /// The instance that lends its names, its comment and its contract to the documentation.
     fn model(&self) -> &'a Kernel {
         let kernels = self.instances.iter().map(|it| it.kernel).rev();
-        let best = kernels.max_by_key(|it| (!it.contracts.is_empty(), it.template_params.len()));
+        let best = kernels.max_by_key(|it| it.template_params.len());
         best.expect("a template has an instance")
     }
 }

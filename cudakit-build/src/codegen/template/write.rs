@@ -1,4 +1,4 @@
-//! The text of a template's traits and launchers.
+//! The text of a template's traits, and the names that its launchers share with them.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use cudakit_core::interface::{Scalar, Type};
 use super::{Argument, Dependence, Instance, Names, Template};
 use crate::codegen::{
     code::{emit, plain, span},
-    kernel::{self, Launcher, param_names, spell_subject, subject},
+    kernel::{spell_subject, subject},
     names::{self, Taken},
     scope::{PRIMITIVES, Place, Scope},
 };
@@ -15,20 +15,18 @@ use crate::codegen::{
 const INSTANCES: &str = "const INSTANCES: &'static [__cudakit::__private::Instance]";
 /// What a type must be for a kernel to take it, and for a caller to make a tensor of it.
 const DATA: &str = "__cudakit::Value + __cudakit::Element";
-/// The most instances that a launcher's documentation lists.
-const MAX_LISTED: usize = 32;
 
 /// One generic launcher of a template.
-struct Generic<'a> {
-    template: &'a Template<'a>,
-    scope: &'a Scope<'a>,
-    names: &'a Names,
+pub(super) struct Generic<'a> {
+    pub template: &'a Template<'a>,
+    pub scope: &'a Scope<'a>,
+    pub names: &'a Names,
     /// The Rust name of each of the template's parameters.
-    params: Vec<String>,
+    pub params: Vec<String>,
     /// The indices of those that are generic parameters of the launcher.
-    generic: Vec<usize>,
+    pub generic: Vec<usize>,
     /// The one that implements the trait: the first type. Without one, the area's struct does.
-    implementor: Option<usize>,
+    pub implementor: Option<usize>,
 }
 
 impl<'a> Template<'a> {
@@ -104,7 +102,7 @@ impl<'a> Template<'a> {
 
 impl Generic<'_> {
     /// The indices of the trait's own generic parameters.
-    fn of_trait(&self) -> impl Iterator<Item = usize> {
+    pub(super) fn of_trait(&self) -> impl Iterator<Item = usize> {
         self.generic
             .iter()
             .copied()
@@ -118,7 +116,7 @@ impl Generic<'_> {
     }
 
     /// The declaration of a generic parameter.
-    fn declare(&self, at: usize) -> String {
+    pub(super) fn declare(&self, at: usize) -> String {
         match (self.template.constants[at], &self.params[at]) {
             (Some(ty), name) => format!("const {name}: {}", ty.name()),
             (None, name) if self.is_data(at) && Some(at) != self.implementor => {
@@ -129,7 +127,7 @@ impl Generic<'_> {
     }
 
     /// The trait's associated types, each with the index of its parameter of the kernel.
-    fn associated(&self) -> Vec<(usize, String)> {
+    pub(super) fn associated(&self) -> Vec<(usize, String)> {
         let (mut taken, params) = (
             Taken::default(),
             self.template.model().params.iter().enumerate(),
@@ -168,13 +166,20 @@ impl Generic<'_> {
             out,
             "///\n/// # Safety\n/// Only generated code implements it."
         );
+        let (lack, note) = match self.template.is_partial {
+            true => (
+                " with a contract",
+                "list them in `#pragma cudakit instances`, or give their specialisation a `#pragma cudakit contract`",
+            ),
+            false => ("", "add them to the kernel's `#pragma cudakit instances`"),
+        };
         let message = format!(
-            "no instance of `{}` was built for these arguments",
+            "no instance of `{}` was built{lack} for these arguments",
             plain(name).replace(['{', '}'], "?")
         );
         emit!(
             out,
-            "#[diagnostic::on_unimplemented(message = {message:?}, note = \"add them to the kernel's `#pragma cudakit instances`\")]"
+            "#[diagnostic::on_unimplemented(message = {message:?}, note = {note:?})]"
         );
         let is_data = self.implementor.is_some_and(|it| self.is_data(it));
         let supertraits = if is_data {
@@ -277,103 +282,6 @@ impl Generic<'_> {
         );
         emit!(out, "    {INSTANCES} = &[{}];\n}}", rows.join(", "));
     }
-
-    fn write_launcher(&self, out: &mut String, values: &BTreeSet<&str>) {
-        let (scope, kernel) = (self.scope, self.template.model());
-        let implementor = self.implementor.map_or("Self", |it| &self.params[it]);
-        let arguments = angled(self.of_trait().map(|it| self.params[it].clone()));
-        let bound = format!("self::{}::{}{arguments}", scope.module, self.names.bound);
-        let (qualified, associated) = (format!("<{implementor} as {bound}>"), self.associated());
-        let ty = |(at, dependence): (usize, &Dependence)| match (
-            dependence,
-            associated.iter().find(|it| it.0 == at),
-        ) {
-            (Dependence::Parameter(index), _) => self.params[*index].clone(),
-            (_, Some((_, name))) => format!("{qualified}::{name}"),
-            _ => spell_subject(scope, &kernel.params[at].ty, Place::Outside),
-        };
-
-        let given = Vec::from_iter((0..self.params.len()).filter(|it| !self.generic.contains(it)));
-        let index = match self.names.is_dynamic {
-            true => {
-                let names = Vec::from_iter(
-                    given
-                        .iter()
-                        .map(|&at| kernel.template_params.get(at).unwrap_or(&self.params[at])),
-                );
-                let values = Vec::from_iter(
-                    given
-                        .iter()
-                        .map(|&at| format!("{} as i128", self.params[at])),
-                );
-                format!(
-                    "self.0.instance({qualified}::INSTANCES, &{names:?}, &[{}])?",
-                    values.join(", ")
-                )
-            }
-            false => format!("self.0.kernel_among({qualified}::INSTANCES[0].1)"),
-        };
-        let mut values = values.clone();
-        values.extend(self.params.iter().map(String::as_str));
-        let launcher = Launcher {
-            scope,
-            kernel,
-            names: param_names(kernel, &values),
-            types: self
-                .template
-                .dependences
-                .iter()
-                .enumerate()
-                .map(ty)
-                .collect(),
-            index,
-            template: Some(kernel::Template {
-                generics: Vec::from_iter(self.generic.iter().map(|&it| self.declare(it)))
-                    .join(", "),
-                bounds: format!("{implementor}: {bound}"),
-                constants: given
-                    .iter()
-                    .map(|&it| self.declare(it).replacen("const ", "", 1))
-                    .collect(),
-            }),
-        };
-        launcher.write(
-            out,
-            &self.names.method,
-            self.names.unchecked.as_deref(),
-            &self.description(),
-            "",
-        );
-    }
-
-    fn description(&self) -> String {
-        let Template {
-            name, instances, ..
-        } = self.template;
-        let mut lines = match self.names.is_dynamic {
-            true => format!(
-                "    /// Launches the instance of {} for constants that are known only at run time. It is an error if that was not built.\n",
-                span(name)
-            ),
-            false => format!(
-                "    /// Launches an instance of {}. One that was not built does not compile.\n",
-                span(name)
-            ),
-        };
-        emit!(lines, "    ///\n    /// ```cpp");
-        instances
-            .iter()
-            .take(MAX_LISTED)
-            .for_each(|it| emit!(lines, "    /// {}", plain(&it.kernel.name)));
-        if instances.len() > MAX_LISTED {
-            emit!(
-                lines,
-                "    /// // and {} more",
-                instances.len() - MAX_LISTED
-            );
-        }
-        lines + "    /// ```\n"
-    }
 }
 
 fn constants(instance: &Instance) -> Vec<i128> {
@@ -394,7 +302,7 @@ fn twin_feature(ty: &Type) -> Option<&'static str> {
 }
 
 /// `<a, b>`, or nothing.
-fn angled(items: impl Iterator<Item = String>) -> String {
+pub(super) fn angled(items: impl Iterator<Item = String>) -> String {
     match Vec::from_iter(items).join(", ") {
         list if list.is_empty() => list,
         list => format!("<{list}>"),

@@ -65,6 +65,11 @@ fn a_safe_launcher_takes_only_what_it_can_check_and_a_generic_one_what_was_built
 }
 
 #[test]
+fn a_generic_launcher_hides_no_trait_of_the_prelude_and_takes_no_instance_without_its_contract() {
+    assert_refusals("rustc/generic.rs", include_str!("../../rustc/generic.rs"));
+}
+
+#[test]
 fn safe_code_can_forge_no_argument_queue_or_area() {
     assert_refusals("rustc/sealed.rs", include_str!("../../rustc/sealed.rs"));
 }

@@ -12,6 +12,7 @@ use launcher_tests::{
         Area, Contracts,
         contracts::{self, Blend, BlendRef, Span_f32Ref, Step},
     },
+    retuned,
 };
 
 #[global_allocator]
@@ -459,5 +460,20 @@ fn launchers_refuse_a_module_whose_contract_differs() {
         assert!(parts.iter().all(|it| message.contains(it)), "{message}");
         let ours = load_artifact(&gpu, Area::Contracts).unwrap();
         assert!(changed::Contracts::try_from(ours).is_err());
+    });
+}
+
+#[test]
+fn a_module_of_another_build_is_launched_by_its_own_constants() {
+    Machine::new().run(|driver| {
+        let (gpu, _) = open(driver);
+        let theirs = load_artifact(&gpu, retuned::Area::Contracts).unwrap();
+        let kernels = Contracts::try_from(theirs).unwrap();
+        assert_eq!(kernels.tuning_LANES().unwrap(), 2);
+        let mut out = zeros::<i32>(&gpu, 4);
+        let seen = launched(driver, || {
+            kernels.shape(&gpu, &mut out, Null, U32x3 { x: 4, y: 1, z: 0 }, Step::Up)
+        });
+        assert_eq!(seen.block, [2, 2, 1]);
     });
 }
