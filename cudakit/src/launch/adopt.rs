@@ -38,7 +38,8 @@ fn of_kernel(area: &AreaPtx, module: &Module, index: usize) -> Option<String> {
     let is_same = match forms[..] {
         [] => true,
         [only] => only == found,
-        // The contract's constants depend on the tier, so another tier may have others again.
+        // The contract's constants depend on the tier, so another tier may have others again. A launch
+        // evaluates the module's own contract, so nothing relies on ours.
         _ => forms.iter().any(|it| clauses(it) == clauses(found)),
     };
     (!is_same && module.has(&theirs.symbol)).then(|| {
