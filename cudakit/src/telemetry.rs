@@ -24,6 +24,12 @@ impl Counter {
         self.change(|value| value.saturating_add(amount as u64))
     }
 
+    /// Adds 1, in less time than [`add`](Self::add). Counting by ones never reaches the end of 64 bits.
+    #[inline]
+    pub(crate) fn increment(&self) {
+        self.0.fetch_add(1, Relaxed);
+    }
+
     /// Returns the new value.
     pub(crate) fn subtract(&self, amount: usize) -> u64 {
         self.change(|value| value.saturating_sub(amount as u64))

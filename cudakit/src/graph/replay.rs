@@ -129,7 +129,7 @@ impl Graph {
         } else {
             self.launch_ordered(&current, stream, &launch)?;
         }
-        self.gpu.counters().replays.add(1);
+        self.gpu.counters().replays.increment();
         event!(TRACE, "replayed a graph");
         Ok(())
     }

@@ -50,12 +50,22 @@ impl<'a> KernelRef<'a> {
         }
     }
 
-    /// The launch that the kernel's contract gives arguments with these `counts`, if its shortcut can tell.
-    #[inline(always)]
-    pub(super) fn shape_fast(self, counts: &[i64]) -> Option<Launch> {
+    /// As [`launch_fast`](Self::launch_fast), in the shape that the shortcut of the kernel's contract gives
+    /// arguments with these `counts`.
+    ///
+    /// # Safety
+    /// `params` must be those arguments, ready for `stream`, and have the types of their parameters.
+    pub(super) unsafe fn launch_by_shortcut(
+        self,
+        stream: &CudaStream,
+        counts: &[i64],
+        params: &mut [*mut c_void],
+    ) -> Option<Result<(), KernelError>> {
         let function = self.module.function_slot(self.index).get()?;
         let geometry = function.shortcut.as_ref()?.geometry(counts)?;
-        Some(Launch::by_contract(geometry, &function.limits))
+        let launch = Launch::by_contract(geometry, &function.limits);
+        // SAFETY: the contract holds, so its author vouches for the kernel.
+        unsafe { self.enqueue_inline(function, stream, &launch, params) }
     }
 
     /// Launches in the shape that the kernel's contract gives `args`, if all its clauses hold.
@@ -130,6 +140,22 @@ impl<'a> KernelRef<'a> {
     /// # Safety
     /// As for [`RawLaunch::enqueue`].
     unsafe fn enqueue_fast(
+        self,
+        function: &'a Function,
+        stream: &CudaStream,
+        launch: &Launch,
+        params: &mut [*mut c_void],
+    ) -> Option<Result<(), KernelError>> {
+        // SAFETY: the caller meets its conditions.
+        unsafe { self.enqueue_inline(function, stream, launch, params) }
+    }
+
+    /// The body of [`enqueue_fast`](Self::enqueue_fast). A copy for contracts loses the options that they lack.
+    ///
+    /// # Safety
+    /// As for [`RawLaunch::enqueue`].
+    #[inline(always)]
+    unsafe fn enqueue_inline(
         self,
         function: &'a Function,
         stream: &CudaStream,

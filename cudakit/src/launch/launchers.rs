@@ -126,51 +126,9 @@ impl Launchers {
         index: usize,
         queue: &impl Queue,
         launch: Launch,
-        args: [&mut dyn Argument; N],
-    ) -> Result<(), KernelError> {
-        // SAFETY: the caller meets its conditions.
-        unsafe { Self::enqueue(self.kernel(index)?, queue, &launch, args) }
-    }
-
-    /// Launches the area's `index`th kernel, in the shape that its contract gives.
-    ///
-    /// # Safety
-    /// `args` must have the types of its parameters.
-    #[inline(always)]
-    pub unsafe fn launch_checked<const N: usize>(
-        &self,
-        index: usize,
-        queue: &impl Queue,
-        args: [&mut dyn Argument; N],
-    ) -> Result<(), KernelError> {
-        let kernel = self.kernel(index)?;
-        match kernel.shape_fast(&args.each_ref().map(|it| it.contract_count().unwrap_or(-1))) {
-            // SAFETY: the contract holds, so its author vouches for the kernel.
-            Some(launch) => unsafe { Self::enqueue(kernel, queue, &launch, args) },
-            // SAFETY: the module's kernel has the same signature.
-            None => Frame::on_stack(args, |frame| unsafe {
-                kernel.launch_checked(queue.target(), frame, Unchecked::Opaque)
-            }),
-        }
-    }
-
-    #[inline(always)]
-    fn kernel(&self, index: usize) -> Result<KernelRef<'_>, KernelError> {
-        Ok(KernelRef {
-            module: &self.module,
-            index: self.translate(index, |store| Table::Kernels(store))?,
-        })
-    }
-
-    /// # Safety
-    /// As for [`launch`](Self::launch).
-    #[inline(always)]
-    unsafe fn enqueue<const N: usize>(
-        kernel: KernelRef<'_>,
-        queue: &impl Queue,
-        launch: &Launch,
         mut args: [&mut dyn Argument; N],
     ) -> Result<(), KernelError> {
+        let (kernel, launch) = (self.kernel(index)?, &launch);
         // The fast path has a frame of its own. Since that never leaves this function, the compiler
         // knows each argument's type, and inlines its part.
         let (target, unchecked) = (queue.target(), Unchecked::Opaque);
@@ -183,6 +141,43 @@ impl Launchers {
         // SAFETY: the signature is the same here too, and the caller vouches for the kernel.
         Frame::on_stack(args, |frame| unsafe {
             kernel.launch_slow(target, launch, frame, unchecked)
+        })
+    }
+
+    /// Launches the area's `index`th kernel, in the shape that its contract gives.
+    ///
+    /// # Safety
+    /// `args` must have the types of its parameters.
+    #[inline(always)]
+    pub unsafe fn launch_checked<const N: usize>(
+        &self,
+        index: usize,
+        queue: &impl Queue,
+        mut args: [&mut dyn Argument; N],
+    ) -> Result<(), KernelError> {
+        let kernel = self.kernel(index)?;
+        let counts = args.each_ref().map(|it| it.contract_count().unwrap_or(-1));
+        let (target, mut params, mut addresses) = (queue.target(), [ptr::null_mut(); N], [0; N]);
+        // As in `launch`, this frame never leaves the function.
+        let frame = &mut Frame::new(&mut args, &mut params, &mut addresses);
+        if !target.is_recording()
+            && let Some(params) = frame.ready(target.stream())
+            // SAFETY: the module's kernel has the same signature, and one with a contract has no opaque parameter.
+            && let Some(outcome) = unsafe { kernel.launch_by_shortcut(target.stream(), &counts, params) }
+        {
+            return outcome;
+        }
+        // SAFETY: the signature is the same here too.
+        Frame::on_stack(args, |frame| unsafe {
+            kernel.launch_checked(target, frame, Unchecked::Opaque)
+        })
+    }
+
+    #[inline(always)]
+    fn kernel(&self, index: usize) -> Result<KernelRef<'_>, KernelError> {
+        Ok(KernelRef {
+            module: &self.module,
+            index: self.translate(index, |store| Table::Kernels(store))?,
         })
     }
 

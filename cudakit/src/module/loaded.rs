@@ -139,7 +139,7 @@ impl Module {
 
     #[inline]
     pub(crate) fn count_launch(&self) {
-        self.0.counters.launches.add(1);
+        self.0.counters.launches.increment();
     }
 
     pub(crate) fn tier_mask(&self) -> u64 {

@@ -1,7 +1,7 @@
 //! The fast path for the commonest contracts: those made of products, such as `len(x, rows * 64)`.
 //!
-//! A launch takes the driver 3 microseconds, and [`Contract::check`] adds 2% to that. A shortcut says in a
-//! third of the time that a launch is fine, and leaves any other launch to `check`.
+//! [`Contract::check`] walks trees with 128-bit arithmetic, which shows beside the driver's 3 microseconds. A
+//! shortcut only says that a launch is fine, and leaves any other launch to `check`.
 
 use super::{Clause, Contract, Expr, Geometry, Level, Meaning, Place, expr::Operator};
 
@@ -40,6 +40,7 @@ impl Shortcut {
         }
         Some(Geometry {
             size,
+            cluster: None,
             ..self.geometry
         })
     }

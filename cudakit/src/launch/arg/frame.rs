@@ -161,9 +161,20 @@ impl Target<'_> {
     #[inline]
     pub(crate) unsafe fn lend_all<const N: usize>(
         self,
-        buffers: [&mut dyn Argument; N],
+        mut buffers: [&mut dyn Argument; N],
         mut enqueue: impl FnMut([u64; N]) -> Result<(), Error>,
     ) -> Result<(), Error> {
+        let mut addresses = [0; N];
+        let is_ready = (buffers.iter_mut().zip(&mut addresses)).all(|(buffer, slot)| {
+            let Ready::Address(address) = buffer.ready(self.stream()) else {
+                return false;
+            };
+            *slot = address;
+            true
+        });
+        if is_ready {
+            return enqueue(addresses);
+        }
         let mut result = None;
         let lent = Frame::on_stack(buffers, |frame| {
             frame.lend(self, &mut |params| {
