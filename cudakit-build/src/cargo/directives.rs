@@ -24,14 +24,14 @@ pub(super) fn print(
     if link_absent(&watch, &inputs.absent).is_ok() {
         inputs.present.insert(watch.into());
     } else {
-        // Watch the project's folders instead, short of its root, which holds `target`.
+        // Watch the project's folders instead, short of one that holds Cargo's own output.
         let folders = inputs
             .absent
             .iter()
             .filter_map(|path| Path::new(path).ancestors().find(|it| it.is_dir()));
         inputs.present.extend(
             folders
-                .filter(|it| it.starts_with(root) && *it != root)
+                .filter(|it| it.starts_with(root) && !watch.starts_with(it))
                 .map(Into::into),
         );
     }

@@ -52,7 +52,7 @@ fn run(tar: &mut Command) -> io::Result<String> {
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into());
     }
-    let said = String::from_utf8_lossy(&output.stderr);
+    let said = process::text(&output.stderr);
     Err(io::Error::other(format!(
         "it must be a .tar, .tar.gz or the like, and tar said:\n{}",
         Vec::from_iter(said.lines().take(5)).join("\n")

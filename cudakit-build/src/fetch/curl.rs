@@ -56,7 +56,7 @@ impl Fetcher<'_> {
             if output.status.success() {
                 return Ok(output.stdout);
             }
-            let said = String::from_utf8_lossy(&output.stderr);
+            let said = process::text(&output.stderr);
             let said = said.lines().find(|it| it.starts_with("curl: "));
             let said = said.map_or(format!("curl failed with {}", output.status), |it| {
                 it.replace(char::is_control, " ")

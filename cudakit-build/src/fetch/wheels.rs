@@ -8,6 +8,7 @@ use std::{
 };
 
 use super::{Claim, FetchError, Fetcher, remove};
+use crate::support::process;
 
 /// Each installer's program, and its arguments before those that all of them take.
 const INSTALLERS: [(&str, &[&str]); 4] =
@@ -57,6 +58,17 @@ impl Fetcher<'_> {
             if pip_has_run && name != "uv" {
                 continue;
             }
+            // A Python may lack pip, and the one that Windows comes with only points to its Store.
+            let has_pip = || {
+                let mut probe = Command::new(&program);
+                probe
+                    .args(["-m", "pip", "--version"])
+                    .current_dir(self.root);
+                probe
+                    .stdin(Stdio::null())
+                    .output()
+                    .is_ok_and(|it| it.status.success())
+            };
             claim.io(remove(&site))?;
             let output = Command::new(&program)
                 .args(arguments)
@@ -77,10 +89,10 @@ impl Fetcher<'_> {
                 .output();
             let said = match output {
                 Ok(output) if output.status.success() => return Ok(site),
-                Ok(output) => String::from_utf8_lossy(&output.stderr).into_owned(),
+                Ok(output) => process::text(&output.stderr),
                 Err(error) => error.to_string(),
             };
-            pip_has_run = !said.contains("No module named pip");
+            pip_has_run = has_pip();
             let _ = writeln!(log, "{} said:\n{}", program.display(), said.trim_end());
         }
         let what = claim.what.clone();

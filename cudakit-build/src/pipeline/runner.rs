@@ -94,7 +94,11 @@ impl BuildRunner<'_> {
         Options::check_variables(self.env)?;
         // nvcc puts its working folder into a shell command, so an odd one is avoided.
         let spelled = self.scratch.to_str();
-        let is_odd = spelled.is_none_or(|it| it.contains(['$', '`', '"', '\n']));
+        let is_odd = spelled.is_none_or(|it| match cfg!(windows) {
+            // Its paths are in the ANSI code page, and have at most 260 characters.
+            true => it.contains(['%', '^', '&']) || !it.is_ascii() || it.len() > 160,
+            false => it.contains(['$', '`', '"', '\n']),
+        });
         let elsewhere = is_odd.then(temporary::folder).and_then(Result::ok);
         let scratch = elsewhere.as_ref().map_or(&*self.scratch, |it| it.path());
 

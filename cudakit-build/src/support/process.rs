@@ -53,6 +53,26 @@ pub(crate) fn compile(command: &mut Command, limit: Size, source: &str) -> Resul
     }
 }
 
+/// What a program has printed, as text.
+#[cfg(not(windows))]
+pub(crate) fn text(printed: &[u8]) -> String {
+    String::from_utf8_lossy(printed).into_owned()
+}
+
+/// What a program has printed, as text. Into a pipe, it prints in the ANSI code page.
+#[cfg(windows)]
+pub(crate) fn text(printed: &[u8]) -> String {
+    use windows_sys::Win32::Globalization::{CP_ACP, MultiByteToWideChar};
+
+    // No byte becomes more than one unit.
+    let len = i32::try_from(printed.len()).unwrap_or(i32::MAX);
+    let mut units = vec![0; len as usize];
+    // SAFETY: both buffers have at least `len` elements.
+    let count =
+        unsafe { MultiByteToWideChar(CP_ACP, 0, printed.as_ptr(), len, units.as_mut_ptr(), len) };
+    String::from_utf16_lossy(&units[..count as usize]).replace("\r\n", "\n")
+}
+
 #[cfg(target_os = "linux")]
 fn wait(child: Child) -> io::Result<(ExitStatus, u64)> {
     use std::os::unix::process::ExitStatusExt;

@@ -31,6 +31,11 @@ error_kind!(NoTempDir => Io);
 /// Names the system's folder for temporary files.
 const VARIABLE: &str = if cfg!(windows) { "TMP" } else { "TMPDIR" };
 
+/// The variables that make `folder` a compiler's place for temporary files, on any system.
+pub(crate) fn variables(folder: &Path) -> [(&'static str, &Path); 3] {
+    ["TMPDIR", "TMP", "TEMP"].map(|name| (name, folder))
+}
+
 /// A new, private folder in the system's folder for temporary files.
 pub(crate) fn folder() -> Result<TempDir, NoTempDir> {
     // An empty variable counts as unset.

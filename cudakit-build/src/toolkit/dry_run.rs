@@ -5,7 +5,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use crate::support::env::program;
+use crate::support::{env::program, process};
 
 /// The variables that nvcc would set and the commands that it would run.
 #[derive(Debug, Default)]
@@ -29,6 +29,14 @@ impl DryRun {
         }
         dry_run.stdin(Stdio::null());
         dry_run
+    }
+
+    /// What `nvcc` would do, which is nothing if it refuses.
+    pub fn of(nvcc: &Command) -> Self {
+        let said = Self::command_for(nvcc)
+            .output()
+            .map(|it| [it.stdout, it.stderr].concat());
+        Self::parse(&process::text(&said.unwrap_or_default()))
     }
 
     pub fn parse(text: &str) -> Self {
@@ -110,13 +118,19 @@ impl DryRun {
 
     /// Splits a line as the shell would, with nvcc's own variables.
     pub fn words(&self, line: &str) -> Vec<String> {
+        // `cmd` drops the quotes around a whole command, and knows neither `'` nor `$`.
+        let inner = line
+            .strip_prefix("\"\"")
+            .and(line.trim_end().get(1..))
+            .and_then(|it| it.strip_suffix('"'));
+        let line = inner.filter(|_| cfg!(windows)).unwrap_or(line);
         let mut words = Vec::new();
         let (mut word, mut quote) = (None::<String>, None);
         let mut chars = line.chars().peekable();
         while let Some(next) = chars.next() {
             match (next, quote) {
                 (' ' | '\t', None) => words.extend(word.take()),
-                ('"' | '\'', None) => {
+                ('"' | '\'', None) if next == '"' || cfg!(unix) => {
                     quote = Some(next);
                     word.get_or_insert_default();
                 }
@@ -125,7 +139,7 @@ impl DryRun {
                     let escaped = chars.next_if(|&it| quote.is_none() || "\\\"$`".contains(it));
                     word.get_or_insert_default().push(escaped.unwrap_or('\\'));
                 }
-                ('$', None | Some('"')) => {
+                ('$', None | Some('"')) if cfg!(unix) => {
                     let name: String =
                         std::iter::from_fn(|| chars.next_if(|&it| is_name_char(it))).collect();
                     let value = self.variable(&name).map_or(format!("${name}"), Into::into);

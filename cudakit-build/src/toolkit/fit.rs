@@ -10,6 +10,7 @@ use super::{
     fetch::{RELEASES, Release},
     host_choice::DEFAULT_HOST,
 };
+use crate::support::process;
 use crate::{
     cache::{Digest, Key, record},
     support::temporary,
@@ -111,13 +112,15 @@ impl Finder<'_> {
         let scratch = temporary::folder()?;
         let mut command = toolkit.command();
         command.args(["-ptx", "empty.cu"]);
-        command.current_dir(&scratch).env("TMPDIR", scratch.path());
+        command
+            .current_dir(&scratch)
+            .envs(temporary::variables(scratch.path()));
         let output = fs::write(scratch.path().join("empty.cu"), "").and_then(|()| command.output());
         let Ok(output) = output else {
             return Ok(true);
         };
         // With no code of the user's in sight, an error in the C++ library is the host's too.
-        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        let said = process::text(&[output.stdout, output.stderr].concat());
         let clashes = said.lines().any(|line| {
             Clash::shown_by(line).is_some() || (line.contains("/c++/") && line.contains(" error"))
         });
@@ -151,7 +154,7 @@ impl Finder<'_> {
         let output = fs::write(&source, format!("#include <math.h>\nversions: {MACROS}\n"))
             .and_then(|()| command.output());
         let text = output.map(|it| it.stdout).unwrap_or_default();
-        let text = String::from_utf8_lossy(&text);
+        let text = process::text(&text);
         // The preprocessor may put line markers between the numbers.
         let (markers, code): (Vec<_>, Vec<_>) = text.lines().partition(|it| it.starts_with('#'));
         let code = code.join(" ");

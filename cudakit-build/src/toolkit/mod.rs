@@ -81,7 +81,8 @@ pub(crate) enum ToolkitError {
         ran: String,
     },
     #[error(
-        "`host-code` works on Linux and for Linux, and this build is for {0}; launch the kernels from Rust there"
+        "`host-code` works on Linux and for Linux, and this build is for {0}. MSVC has no way to keep \
+         the C++ symbols of two packages apart; launch the kernels from Rust there"
     )]
     HostCodeTarget(String),
     #[error(
@@ -324,9 +325,7 @@ impl Toolkit {
         let Some(found) = &self.wrapped_bin else {
             return Ok(());
         };
-        let output = DryRun::command_for(command).output();
-        let said = output.map(|it| [it.stdout, it.stderr].concat());
-        let dry_run = DryRun::parse(&String::from_utf8_lossy(&said.unwrap_or_default()));
+        let dry_run = DryRun::of(command);
         match dry_run.bin().and_then(|it| fs::canonicalize(it).ok()) {
             Some(ran) if ran == *found => Ok(()),
             ran => Err(ToolkitError::Switched {

@@ -10,10 +10,14 @@ use std::{
 use cudakit_core::target::Arch;
 
 use super::{DryRun, Finder, Host, HostChoice, wrapper};
+use crate::support::process;
 use crate::{
     cache::{Digest, Key, record},
     config::Pin,
-    support::{env::program, temporary::TempDir},
+    support::{
+        env::program,
+        temporary::{self, TempDir},
+    },
 };
 
 /// Why a toolkit is passed over.
@@ -249,15 +253,15 @@ impl Candidate<'_> {
     }
 
     /// Not the scratch folder itself: a wrapper's server that starts now would outlive it.
-    fn temporary_folder(&self) -> Option<(&str, &Path)> {
-        Some(("TMPDIR", self.scratch.path().parent()?))
+    fn temporary_folder(&self) -> [(&str, &Path); 3] {
+        temporary::variables(self.scratch.path().parent().unwrap_or(self.scratch.path()))
     }
 }
 
 /// All that `command` prints, if it succeeds.
 fn answer(question: &'static str, command: &mut Command) -> Result<String, Unusable> {
     let output = command.output()?;
-    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    let text = process::text(&[output.stdout, output.stderr].concat());
     match output.status.success() {
         true => Ok(text),
         false if text.trim().is_empty() => {

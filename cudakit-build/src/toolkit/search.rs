@@ -160,12 +160,19 @@ impl Finder<'_> {
     /// Finds the packages of a Python behind a shim, such as pyenv's.
     fn ask_python(&self) -> Vec<PathBuf> {
         let path = self.env.folders("PATH");
-        let python = ["python3", "python"]
+        let pythons = ["python3", "python", "py"]
             .iter()
-            .find_map(|name| self.env.find_program(name, &path));
+            .filter_map(|name| self.env.find_program(name, &path));
         let script = "import sys; print(*sys.path, sep='\\n')";
-        let output =
-            python.and_then(|python| Command::new(python).args(["-c", script]).output().ok());
+        let ask = |python| {
+            let mut command = Command::new(python);
+            command
+                .args(["-c", script])
+                .env("PYTHONIOENCODING", "utf-8")
+                .output()
+                .ok()
+        };
+        let output = pythons.filter_map(ask).find(|it| it.status.success());
         let listed = output.map(|it| String::from_utf8_lossy(&it.stdout).into_owned());
         let sites = listed.iter().flat_map(|it| it.lines()).map(Path::new);
         sites

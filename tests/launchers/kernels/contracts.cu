@@ -17,7 +17,7 @@ enum class Step { Up = 1, Down = -1 };
 
 constexpr int WARPS = WARP_COUNT;
 constexpr float EPSILON = 1e-5f;
-constexpr double ENDLESS = -__builtin_inf();
+constexpr double ENDLESS = -__builtin_huge_val();
 constexpr size_t LARGEST = SIZE_MAX;
 constexpr Step FIRST_STEP = Step::Down;
 #pragma cudakit export WARPS THREADS, EPSILON ENDLESS LARGEST FIRST_STEP

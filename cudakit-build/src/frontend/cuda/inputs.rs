@@ -19,7 +19,7 @@ use crate::{
         snapshot::{InputSnapshot, Paths},
     },
     project::{OUTSIDE, is_machine_path, is_of_project, origin},
-    support::env::Env,
+    support::{env::Env, folders::with_slashes},
 };
 
 pub(super) struct Inputs {
@@ -49,6 +49,7 @@ impl Inputs {
             files,
             search: &run.search,
             foreign: &foreign,
+            looks_beside_all: unit.context.toolkit.host.is_msvc(),
             directives: &caches.directives,
         };
 
@@ -158,7 +159,11 @@ fn given_folders(flags: &[String], env: &Env) -> Vec<String> {
     };
     let values = flag_values(flags).into_iter();
     let named = values.filter(|(option, _)| adds_folder(option));
-    let named = named.map(|(_, folder)| folder.trim_end_matches('/').to_owned());
+    let named = named.map(|(_, folder)| {
+        with_slashes(folder.as_ref())
+            .trim_end_matches('/')
+            .to_owned()
+    });
     // The compiler ignores an attempt to add its own folder again.
     let all = named.chain(folders_in("CPATH", env));
     Vec::from_iter(all.filter(|it| is_machine_path(it) && it != "/usr/include"))

@@ -20,6 +20,8 @@ pub(super) struct IncludeSearch<'a> {
     pub search: &'a [String],
     /// The headers outside the project that are neither the toolkit's nor the host compiler's.
     pub foreign: &'a Paths,
+    /// Whether a quoted name is also looked for beside each file on the way to its includer, as by MSVC.
+    pub looks_beside_all: bool,
     pub directives: &'a Memo<(PathBuf, bool), Arc<Directives>>,
 }
 
@@ -33,7 +35,9 @@ impl IncludeSearch<'_> {
         for file in read {
             let directives = self.directives_of(file);
             paths.extend(self.paths_tried(file, &directives));
-            first.extend(directives.computes_include.then(|| folder_of(file)));
+            first.extend(
+                (directives.computes_include || self.looks_beside_all).then(|| folder_of(file)),
+            );
         }
         for file in read {
             paths.extend(self.rivals(file, &Vec::from_iter(first.iter().copied())));

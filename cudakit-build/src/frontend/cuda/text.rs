@@ -29,7 +29,7 @@ pub(crate) struct Text {
     pub sees_clock: bool,
 }
 
-/// `# 12 "file" 1 3` from GCC and Clang, or `#line 12 "file"` from MSVC.
+/// `# 12 "file" 1 3`, or `#line 12 "file"` in what cicc writes on Windows.
 pub(super) struct Marker<'a> {
     pub line: u32,
     /// With its escapes.
@@ -41,13 +41,13 @@ pub(super) struct Marker<'a> {
 
 impl<'a> Marker<'a> {
     pub fn parse(line: &'a str) -> Option<Self> {
-        let msvc = line.strip_prefix("#line ");
-        let (number, rest) = msvc.or_else(|| line.strip_prefix("# "))?.split_once(' ')?;
+        let rest = line.strip_prefix("# ").or(line.strip_prefix("#line "))?;
+        let (number, rest) = rest.split_once(' ')?;
         let (file, flags) = rest.strip_prefix('"')?.rsplit_once('"')?;
         Some(Self {
             line: number.parse().ok()?,
             file,
-            opens: msvc.is_some() || flags.starts_with(" 1"),
+            opens: flags.starts_with(" 1"),
             is_system: flags.contains('3'),
         })
     }
@@ -185,7 +185,6 @@ pub(super) fn unescape(file: &str) -> String {
                 ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), 4)
             }
             [b'\\', b'n', ..] => (b'\n', 2),
-            [b'\\', b'\\', ..] if cfg!(windows) => (b'/', 2),
             [b'\\', byte, ..] => (byte, 2),
             [byte, ..] => (byte, 1),
         };

@@ -5,6 +5,7 @@
 
 mod diagnostics;
 pub(super) mod host;
+mod msvc;
 mod query;
 mod quote;
 pub(crate) mod search_list;
@@ -34,10 +35,14 @@ use crate::{
         env::{Env, program},
         limits::MAX_CUDA_TEXT,
         process,
-        temporary::TempDir,
+        temporary::{self, TempDir},
     },
     toolkit::DryRun,
 };
+
+/// CUDA's C++ library refuses MSVC's traditional preprocessor. With `/utf-8` it reads sources as GCC does, and
+/// prints their names in UTF-8.
+const MSVC_FLAGS: &str = "-Xcompiler=/Zc:preprocessor,/utf-8";
 
 pub(crate) struct Preprocessed {
     pub text: Vec<u8>,
@@ -83,15 +88,16 @@ pub(crate) fn preprocess_alone(unit: &Unit, text: &str) -> Result<String> {
     let mut command = unit.toolkit().command();
     command
         .args(["-E", "-w", "unit.cpp"])
+        .args(unit.toolkit().host.is_msvc().then_some(MSVC_FLAGS))
         .current_dir(&folder)
-        .env("TMPDIR", folder.path());
+        .envs(temporary::variables(folder.path()));
     let output = process::compile(&mut command, MAX_CUDA_TEXT, unit.source())?;
     match output.status.success() {
         true => Ok(lossy(output.stdout)),
         false => Err(failure(
             unit,
             "the host compiler",
-            &lossy(output.stderr),
+            &process::text(&output.stderr),
             output.status,
         )),
     }
@@ -122,9 +128,8 @@ fn run_preprocessor(unit: &Unit, flags: &[&str]) -> Result<Preprocessed> {
             .map(|(name, value)| quote::define(name, value)),
     );
     if unit.toolkit().host.is_msvc() {
-        command.args(folders.iter().map(|folder| format!("-I{folder}")));
-        // CUDA's C++ library refuses MSVC's traditional preprocessor.
-        command.args(["-Xcompiler", "/Zc:preprocessor"]);
+        command.args(folders.iter().map(|folder| format!("-I\"{folder}\"")));
+        command.arg(MSVC_FLAGS);
     } else {
         // nvcc's own `-I` garbles a comma or an apostrophe.
         command.args(
@@ -152,16 +157,26 @@ fn run_preprocessor(unit: &Unit, flags: &[&str]) -> Result<Preprocessed> {
         MAX_CUDA_TEXT,
         &source,
     )?;
-    let (mut search, messages) = search_list::split(&String::from_utf8_lossy(&output.stderr));
+    let (mut search, messages) = search_list::split(&process::text(&output.stderr));
+    let mut messages = without_echo(&messages, &source);
     if !output.status.success() {
+        // On Windows, nvcc's own complaints are among the text.
+        let text = process::text(&output.stdout);
+        messages.extend(
+            text.split_inclusive('\n')
+                .filter(|it| it.starts_with("nvcc fatal")),
+        );
         return Err(failure(unit, "the host compiler", &messages, output.status));
     }
     unit.toolkit().check_wrapper(&command)?;
-    if search.is_empty() {
+    let mut text = output.stdout;
+    if unit.toolkit().host.is_msvc() {
+        (text, search) = (msvc::as_from_gcc(unit, &text), msvc::search(unit));
+    } else if search.is_empty() {
         search = folders;
     }
     Ok(Preprocessed {
-        text: output.stdout,
+        text,
         search,
         warnings: path_map.portable_text(&messages),
     })
@@ -194,18 +209,23 @@ fn run_front_end(unit: &Unit, text: &[u8], flags: &[&str]) -> Result<Translated>
     let mut ptx = read("unit.ptx").cannot("read", path("unit.ptx"))?;
     // Line information names each file from the folder that the compiler ran in.
     if let Some(start) = ptx.rfind("\t.file\t1 ") {
-        let real = fs::canonicalize(&folder).unwrap_or_else(|_| folder.path().into());
-        let files = ptx
-            .split_off(start)
-            .replace(&format!("\"{}/", real.display()), "\"");
-        ptx.push_str(&files);
+        let name = folder
+            .path()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let files = ptx.split_off(start);
+        for line in files.split_inclusive('\n') {
+            match line.split_once('"').zip(line.split_once(&*name)) {
+                Some(((start, _), (_, rest))) => {
+                    ptx.extend([start, "\"", rest.trim_start_matches(['/', '\\'])])
+                }
+                None => ptx.push_str(line),
+            }
+        }
     }
     Ok(Translated {
-        ptx: if cfg!(windows) {
-            ptx.replace("\r\n", "\n")
-        } else {
-            ptx
-        },
+        ptx,
         stub: read_if_any("unit.stub.c")?,
         lowered: read_if_any("unit.gpu")?,
         warnings,
@@ -320,7 +340,9 @@ fn nvcc(unit: &Unit, mode: &str, code: &str, folder: &TempDir) -> Command {
     let has_stubs = unit.area.host == HostPart::Half
         && !given.any(|it| it.contains("static-global-template-stub"));
     command.args(has_stubs.then_some("--static-global-template-stub=true"));
-    command.current_dir(folder).env("TMPDIR", folder.path());
+    command
+        .current_dir(folder)
+        .envs(temporary::variables(folder.path()));
     command
 }
 
@@ -338,7 +360,7 @@ fn run_unconfirmed(unit: &Unit, nvcc: &mut Command, worker: &'static str) -> Res
     let Some(wrapper) = launcher(unit) else {
         return finish(unit, nvcc, worker);
     };
-    let dry_run = DryRun::parse(&finish(unit, &mut DryRun::command_for(nvcc), "nvcc")?);
+    let dry_run = DryRun::of(nvcc);
     let Some((program, arguments)) = dry_run.locate(worker).zip(dry_run.arguments(worker)) else {
         return finish(unit, nvcc, worker);
     };
@@ -366,7 +388,12 @@ fn launcher(unit: &Unit) -> Option<PathBuf> {
 /// Runs `command`, whose work is done by the program `worker`, to its end. Returns its messages.
 fn finish(unit: &Unit, command: &mut Command, worker: &'static str) -> Result<String> {
     let output = process::compile(command, MAX_CUDA_TEXT, unit.source())?;
-    let messages = lossy(output.stderr);
+    // These compilers repeat the bytes of their input, which is UTF-8 on any system.
+    let messages = match cfg!(windows) {
+        true => without_version(&lossy(output.stdout)) + &lossy(output.stderr),
+        false => lossy(output.stderr),
+    };
+    let messages = without_echo(&without_echo(&messages, "unit.cup"), "unit.ptx");
     if output.status.success() {
         return Ok(messages);
     }
@@ -419,7 +446,30 @@ fn virtual_name(arch: Arch) -> String {
     PtxTier::new(arch).to_string()
 }
 
+/// On Windows, nvcc and MSVC print the name of the `input` that they work on.
+fn without_echo(messages: &str, input: &str) -> String {
+    let name = input.rsplit('/').next().unwrap_or(input);
+    messages
+        .split_inclusive('\n')
+        .filter(|line| line.trim_end() != name)
+        .collect()
+}
+
+/// What `ptxas --version` prints, for [`front_end`], is the last of its output.
+fn without_version(output: &str) -> String {
+    output
+        .split("ptxas: NVIDIA (R)")
+        .next()
+        .unwrap_or(output)
+        .into()
+}
+
+/// What a compiler wrote, with lines that end as they do on Linux.
 fn lossy(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+    let text = String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    match cfg!(windows) {
+        true => text.replace("\r\n", "\n"),
+        false => text,
+    }
 }

@@ -111,6 +111,11 @@ impl<'a> Tokens<'a> {
         Some(&start[..start.len() - self.rest.len() - 1])
     }
 
+    /// Takes the `__align__(N)` that stands before a tag on Windows, and gives `N`.
+    pub(super) fn alignment(&mut self) -> Option<u64> {
+        (self.eat("__align__") && self.eat("(")).then(|| self.enclosed()?.trim().parse().ok())?
+    }
+
     /// Takes any `__attribute__((...))`s.
     pub(super) fn attributes(&mut self, attributes: &mut Attributes) -> Option<()> {
         while self.eat("__attribute__") {
@@ -160,6 +165,10 @@ impl<'a> Tokens<'a> {
                     self.attributes(attributes)?;
                     continue;
                 }
+                "__align__" => {
+                    attributes.align = attributes.align.max(Some(self.alignment()?));
+                    continue;
+                }
                 word @ ("float" | "unsigned" | "int" | "long" | "char" | "short" | "double"
                 | "void" | "signed" | "__int128" | "_Complex") => keywords.push(word),
                 _ if base.is_some() || !keywords.is_empty() => break,
@@ -180,19 +189,23 @@ impl<'a> Tokens<'a> {
     }
 
     fn tagged(&mut self, kind: &str) -> Option<Base<'a>> {
+        let align = self.alignment();
         match (kind, self.next()) {
             ("enum", tag) => is_word(tag).then_some(Base::Enum(tag)),
-            (_, "{") => Some(Base::Anonymous(self.record(kind)?)),
+            (_, "{") => Some(Base::Anonymous(self.record(kind, align)?)),
             (_, tag) => is_word(tag).then_some(Base::Record(tag)),
         }
     }
 
     /// Takes what follows the `{` of a struct or a union.
-    pub(super) fn record(&mut self, kind: &str) -> Option<Record<'a>> {
+    pub(super) fn record(&mut self, kind: &str, align: Option<u64>) -> Option<Record<'a>> {
         let mut record = Record {
             is_union: kind == "union",
             body: self.enclosed()?,
-            attributes: Attributes::default(),
+            attributes: Attributes {
+                align,
+                ..Attributes::default()
+            },
         };
         self.attributes(&mut record.attributes)?;
         Some(record)

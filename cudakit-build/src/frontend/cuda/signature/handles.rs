@@ -5,6 +5,8 @@ use std::collections::HashMap;
 
 use cudakit_core::interface::Handle;
 
+use crate::frontend::cuda::bodies::MARKERS;
+
 /// By the kernel's own name, and the parameter's.
 pub(super) type Handles<'a> = HashMap<(&'a str, &'a str), Handle>;
 
@@ -33,7 +35,10 @@ pub(super) fn find(source: &str) -> Handles<'_> {
             depth < 0
         })?;
         let kernel = statement[..open].trim_end().rsplit(is_mark).next()?;
-        (statement.contains("(global)")).then_some(((kernel, name), handle))
+        MARKERS
+            .iter()
+            .any(|it| statement.contains(it))
+            .then_some(((kernel, name), handle))
     };
     source
         .match_indices("Object")

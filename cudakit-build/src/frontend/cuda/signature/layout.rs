@@ -285,8 +285,11 @@ impl Access {
         offset.extend(own.map(|it| format!(" + __builtin_offsetof({holder}, {it})")));
         Some(Self {
             offset,
-            // The cast keeps the member's own `operator&` out of it.
-            address: format!("&(const volatile char&)(*{}){path}", holder_at(ORIGIN)),
+            // The cast keeps the member's own `operator&` out of it. For MSVC, a C cast would make a copy.
+            address: format!(
+                "&reinterpret_cast<const volatile char&>((*{}){path})",
+                holder_at(ORIGIN)
+            ),
             value: format!("(*({holder}*)0){path}"),
         })
     }

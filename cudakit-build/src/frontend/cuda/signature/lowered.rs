@@ -16,8 +16,8 @@ pub(super) struct Lowered<'a> {
     pub(super) tags: BTreeSet<&'a str>,
     /// By name.
     pub(super) typedefs: HashMap<&'a str, Declaration<'a>>,
-    /// By tag: the text after the `{`, and the keyword.
-    records: HashMap<&'a str, (&'a str, &'a str)>,
+    /// By tag: the text after the `{`, the keyword, and any alignment that stands before the tag.
+    records: HashMap<&'a str, (&'a str, &'a str, Option<u64>)>,
     /// By tag: the text after the `{`.
     enums: HashMap<&'a str, &'a str>,
     /// By entry name: the text after the `(`. A definition replaces an earlier declaration.
@@ -82,11 +82,11 @@ impl<'a> Lowered<'a> {
             self.typedefs
                 .extend(tokens.declaration().map(|it| (it.name, it)));
         } else if matches!(kind, "struct" | "union" | "enum") {
-            let tag = tokens.next();
+            let (align, tag) = (tokens.alignment(), tokens.next());
             self.tags.insert(tag);
             match (kind, tokens.next()) {
                 ("enum", "{") => _ = self.enums.insert(tag, tokens.rest()),
-                (_, "{") => _ = self.records.insert(tag, (tokens.rest(), kind)),
+                (_, "{") => _ = self.records.insert(tag, (tokens.rest(), kind, align)),
                 _ => {}
             }
         }
@@ -112,8 +112,8 @@ impl<'a> Lowered<'a> {
 
     /// The definition of a struct or a union. One that device code never looks into has none.
     pub(super) fn record(&self, tag: &str) -> Option<Record<'a>> {
-        let &(text, kind) = self.records.get(tag)?;
-        Tokens::new(text).record(kind)
+        let &(text, kind, align) = self.records.get(tag)?;
+        Tokens::new(text).record(kind, align)
     }
 
     /// The integer that `variable` is initialised with.
