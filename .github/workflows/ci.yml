@@ -44,3 +44,54 @@ jobs:
         with:
           save-if: ${{ github.ref == 'refs/heads/main' }}
       - run: .ci/run
+
+  # What Wine cannot try: Microsoft's own compiler, headers and linker.
+  windows:
+    runs-on: windows-2022
+    timeout-minutes: 60
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - name: Install Rust
+        run: |
+          rustup toolchain install "$RUST_VERSION" --profile minimal --no-self-update
+          rustup default "$RUST_VERSION"
+      - uses: Swatinem/rust-cache@v2
+      - name: Fetch the toolkit
+        run: |
+          toolkit=$(cargo run --locked -p cudakit-build --features cli -- toolkit install 13.0)
+          echo "CUDAKIT_TOOLKIT=$toolkit" >>"$GITHUB_ENV"
+      - name: Build the examples
+        run: |
+          cargo run --locked -p kernels-example
+          cargo build --locked -p decoder -p network-example
+      - name: Test the build
+        # Those two modules need what `tests/compat/run wine` prepares.
+        run: |
+          cargo test --locked -p cudakit-windows-tests -- --skip fetching:: --skip from_linux::
+
+  # What QEMU cannot try: NVIDIA's compilers for Arm.
+  arm:
+    runs-on: ubuntu-24.04-arm
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - name: Install Rust
+        run: |
+          rustup toolchain install "$RUST_VERSION" --profile minimal --no-self-update
+          rustup default "$RUST_VERSION"
+      - uses: Swatinem/rust-cache@v2
+      - name: Fetch the toolkit
+        run: |
+          toolkit=$(cargo run --locked -p cudakit-build --features cli -- toolkit install 13.0)
+          echo "CUDAKIT_TOOLKIT=$toolkit" >>"$GITHUB_ENV"
+      - name: Build the examples
+        run: |
+          cargo run --locked -p kernels-example
+          cargo build --locked -p decoder -p network-example

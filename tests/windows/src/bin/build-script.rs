@@ -1,0 +1,5 @@
+//! A package's `build.rs`, which the tests run as Cargo would.
+
+fn main() {
+    cudakit_build::build();
+}
