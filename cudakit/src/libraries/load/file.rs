@@ -30,7 +30,9 @@ impl File {
             #[cfg(windows)]
             if path.is_absolute() {
                 use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
-                Library::load_with_flags(path, LOAD_WITH_ALTERED_SEARCH_PATH).map(Into::into)
+                // With this flag, Windows does not take `/` for a separator.
+                let path = PathBuf::from_iter(path.components());
+                Library::load_with_flags(&path, LOAD_WITH_ALTERED_SEARCH_PATH).map(Into::into)
             } else {
                 libloading::Library::new(path)
             }
@@ -75,8 +77,35 @@ impl File {
         std::path::absolute(OsStr::from_bytes(name.to_bytes())).ok()
     }
 
-    #[cfg(not(unix))]
-    pub(super) fn home_of(&self, _: &str) -> Option<PathBuf> {
-        None
+    /// The path of the file that defines `symbol`, where the system tells.
+    #[cfg(windows)]
+    pub(super) fn home_of(&self, symbol: &str) -> Option<PathBuf> {
+        use std::{ffi::OsString, os::windows::ffi::OsStringExt, ptr};
+
+        #[link(name = "kernel32")]
+        unsafe extern "system" {
+            fn GetModuleHandleExW(
+                flags: u32,
+                address: *const c_void,
+                module: *mut *mut c_void,
+            ) -> i32;
+            fn GetModuleFileNameW(module: *mut c_void, name: *mut u16, capacity: u32) -> u32;
+        }
+        const UNCHANGED_REFCOUNT: u32 = 2;
+        const FROM_ADDRESS: u32 = 4;
+        /// The longest path, with its NUL.
+        const CAPACITY: u32 = 1 << 15;
+
+        let (address, mut module) = (self.address(symbol)?.as_ptr(), ptr::null_mut());
+        // SAFETY: with these flags it takes any address, and writes a handle that needs no release.
+        if unsafe { GetModuleHandleExW(FROM_ADDRESS | UNCHANGED_REFCOUNT, address, &mut module) }
+            == 0
+        {
+            return None;
+        }
+        let mut name = vec![0; CAPACITY as usize];
+        // SAFETY: `self` keeps the module loaded, and the buffer has that capacity.
+        let len = unsafe { GetModuleFileNameW(module, name.as_mut_ptr(), CAPACITY) };
+        (len > 0).then(|| OsString::from_wide(&name[..len as usize]).into())
     }
 }

@@ -13,6 +13,7 @@ use std::{
 use cudakit_core::target::{ComputeCapability, CudaVersion};
 use file::{Failure, File};
 use search::Place;
+pub(super) use search::native_targets;
 
 use super::{LibraryPolicy, symbols};
 use crate::{
@@ -143,7 +144,13 @@ impl Search<'_> {
         match library {
             Library::Cublas | Library::CublasLt => {}
             Library::Cudnn => {
-                self.open_part(&mut found, &search::file_name(Library::CublasLt, cuda))?
+                self.open_part(&mut found, &search::file_name(Library::CublasLt, cuda))?;
+                // It asks for its engines by their bare names, and Windows does not look beside it.
+                if cfg!(windows) {
+                    for part in search::cudnn_parts(&found.path, major) {
+                        self.open_part(&mut found, &part)?;
+                    }
+                }
             }
             // NVRTC asks for this by its bare name, and pip's copy does not say where to look.
             Library::Nvrtc => {

@@ -96,7 +96,7 @@ fn folders(root: &Path) -> Vec<PathBuf> {
     let packages = sites
         .iter()
         .flat_map(|site| children(&site.join("nvidia"), ""));
-    let conda = children(&root.join("targets"), env::consts::ARCH);
+    let conda = native_targets(root);
     let prefixes = [root.to_owned()].into_iter().chain(conda).chain(packages);
     let below: &[_] = if cfg!(windows) {
         &[
@@ -111,6 +111,30 @@ fn folders(root: &Path) -> Vec<PathBuf> {
     };
     let folders = prefixes.flat_map(|prefix| below.iter().map(move |it| prefix.join(it)));
     [root.to_owned()].into_iter().chain(folders).collect()
+}
+
+/// The folders in which a toolkit or a conda environment at `root` may keep this machine's files.
+pub(in crate::libraries) fn native_targets(root: &Path) -> Vec<PathBuf> {
+    // NVIDIA's `aarch64` is Jetson. Its servers with Arm, and conda's packages, are `sbsa`.
+    let names: &[_] = match env::consts::ARCH {
+        "aarch64" => &["sbsa", "aarch64"],
+        other => &[other],
+    };
+    Vec::from_iter(
+        names
+            .iter()
+            .map(|it| root.join(format!("targets/{it}-linux"))),
+    )
+}
+
+/// The names of the parts of cuDNN `major` that are beside its file `main`. They differ by release.
+pub(super) fn cudnn_parts(main: &Path, major: u32) -> Vec<String> {
+    let paths = main
+        .parent()
+        .into_iter()
+        .flat_map(|it| children(it, "cudnn_"));
+    let names = paths.filter_map(|it| Some(it.file_name()?.to_str()?.to_owned()));
+    Vec::from_iter(names.filter(|it| it.ends_with(&versioned("", major))))
 }
 
 /// The entries of `folder` whose names start with `prefix`, sorted.

@@ -1,5 +1,6 @@
 //! Compiling CUDA C++ for the live device.
 
+mod path;
 mod program;
 mod source;
 
@@ -9,7 +10,7 @@ use cudakit_core::target::{Arch, ComputeCapability, CudaVersion, PtxTier};
 use program::Program;
 pub use source::CudaSource;
 
-use super::{Libraries, api::nvrtc::bindings::Api};
+use super::{Libraries, api::nvrtc::bindings::Api, load::native_targets};
 use crate::{
     error::{Error, LibraryError, LibraryErrorKind},
     module::area::{AreaSource, Cubin},
@@ -94,7 +95,7 @@ fn best_target(device: ComputeCapability, supported: &[Arch]) -> (Arch, String) 
     }
 }
 
-fn options(source: &CudaSource, arch: &str, library: &Path) -> Result<Vec<String>, Error> {
+fn options(source: &CudaSource, arch: &str, library: &Path) -> Result<Vec<Vec<u8>>, Error> {
     let sets_arch = |flag: &&String| {
         let flag = flag.trim_start().trim_start_matches('-');
         flag.starts_with("arch") || flag.starts_with("gpu-architecture")
@@ -103,18 +104,16 @@ fn options(source: &CudaSource, arch: &str, library: &Path) -> Result<Vec<String
         let reason = format!("{flag:?} would mislabel the result; use `CudaSource::arch`");
         return Err(Error::invalid("a flag", reason));
     }
-    let mut options = vec![format!("--gpu-architecture={arch}")];
-    options.extend_from_slice(&source.flags);
+    let mut options = vec![format!("--gpu-architecture={arch}").into_bytes()];
+    options.extend(source.flags.iter().cloned().map(String::into_bytes));
+    let include = |folder: &Path| Some([b"--include-path=".into(), path::encode(folder)?].concat());
     for folder in &source.includes {
-        let folder = folder.to_str().ok_or_else(|| Error::Invalid {
+        options.push(include(folder).ok_or_else(|| Error::Invalid {
             what: "an include folder",
-            reason: format!("{} is not UTF-8", folder.display()),
-        })?;
-        options.push(format!("--include-path={folder}"));
+            reason: format!("{} {}", folder.display(), path::FAULT),
+        })?);
     }
-    for folder in cuda_headers(library) {
-        options.extend(folder.to_str().map(|it| format!("--include-path={it}")));
-    }
+    options.extend(cuda_headers(library).iter().filter_map(|it| include(it)));
     Ok(options)
 }
 
@@ -123,21 +122,46 @@ fn cuda_headers(library: &Path) -> Vec<PathBuf> {
     let Some(folder) = library.parent().filter(|it| it.is_absolute()) else {
         return Vec::new();
     };
-    let conda = format!("../targets/{}-linux/include", std::env::consts::ARCH);
-    let layouts = [
-        "../include",
-        "../../include",
-        "../../cuda_runtime/include",
-        &conda,
-    ];
-    let mut found = layouts.into_iter().map(|it| folder.join(it));
+    let prefixes = ["..", "../..", "../../cuda_runtime"].map(|it| folder.join(it));
+    let prefixes = prefixes
+        .into_iter()
+        .chain(native_targets(&folder.join("..")));
+    let mut found = prefixes.map(|it| it.join("include"));
     let include = found.find(|it| it.join("cuda_fp16.h").is_file());
     include.map_or_else(Vec::new, |it| vec![it.join("cccl"), it])
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
+
+    #[test]
+    fn the_headers_are_found_beside_nvrtc_in_each_layout() {
+        let conda = if cfg!(target_arch = "aarch64") {
+            "targets/sbsa-linux/include"
+        } else {
+            "targets/x86_64-linux/include"
+        };
+        for layout in [
+            ["lib64", "include"],
+            ["bin/x86_64", "include"],
+            ["cuda_nvrtc/lib", "cuda_runtime/include"],
+            ["lib", conda],
+        ] {
+            let root = tempfile::tempdir().unwrap();
+            let [library, include] = layout.map(|it| root.path().join(it));
+            fs::create_dir_all(&library).unwrap();
+            fs::create_dir_all(&include).unwrap();
+            fs::write(include.join("cuda_fp16.h"), "").unwrap();
+            let found = cuda_headers(&library.join("nvrtc"));
+            assert_eq!(
+                found[1].canonicalize().unwrap(),
+                include.canonicalize().unwrap()
+            );
+        }
+    }
 
     #[test]
     fn a_device_that_nvrtc_does_not_know_gets_the_nearest_ptx_below() {

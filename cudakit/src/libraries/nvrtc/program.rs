@@ -49,7 +49,7 @@ impl<'a> Program<'a> {
         Ok(program)
     }
 
-    pub(super) fn compile(&self, options: &[String]) -> Result<(), Error> {
+    pub(super) fn compile(&self, options: &[Vec<u8>]) -> Result<(), Error> {
         let count = to_c_int("the number of options", options.len())?;
         let options = Strings::new("an option", options)?;
         // SAFETY: the program is live, and the list has `count` C strings.
@@ -111,8 +111,8 @@ fn text(bytes: Vec<u8>) -> String {
         .to_owned()
 }
 
-fn c_string(what: &'static str, text: &str) -> Result<CString, Error> {
-    CString::new(text).map_err(|error| Error::Invalid {
+fn c_string(what: &'static str, text: impl AsRef<[u8]>) -> Result<CString, Error> {
+    CString::new(text.as_ref()).map_err(|error| Error::Invalid {
         what,
         reason: format!("it has a NUL at byte {}", error.nul_position()),
     })
@@ -125,9 +125,9 @@ struct Strings {
 }
 
 impl Strings {
-    fn new<'a>(
+    fn new(
         what: &'static str,
-        texts: impl IntoIterator<Item = &'a String>,
+        texts: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Self, Error> {
         let owned = texts.into_iter().map(|text| c_string(what, text));
         let owned: Vec<_> = owned.collect::<Result<_, _>>()?;
