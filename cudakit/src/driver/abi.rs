@@ -1,4 +1,6 @@
 //! Declaring the structs and constants of cuda.h, so that a test can hold each against the header.
+//!
+//! Those tests run a C compiler, which a Windows program under Wine cannot, so they are for Unix.
 
 /// Declares structs, each with the name that cuda.h has for it and for its fields.
 ///
@@ -23,7 +25,7 @@ macro_rules! structs {
             }
         )*
 
-        #[cfg(all(test, feature = "interop"))]
+        #[cfg(all(test, unix, feature = "interop"))]
         #[test]
         fn structs_are_those_of_cuda_12_and_13() {
             let claims = [$(layout!($name as $c_name {
@@ -39,7 +41,7 @@ macro_rules! constants {
     ($($name:ident = $value:literal),* $(,)?) => {
         $(pub(crate) const $name: u32 = $value;)*
 
-        #[cfg(all(test, feature = "interop"))]
+        #[cfg(all(test, unix, feature = "interop"))]
         #[test]
         fn constants_are_those_of_cuda_12_and_13() {
             use $crate::driver::abi::tests::{check, claim};
@@ -49,7 +51,7 @@ macro_rules! constants {
 }
 
 /// C assertions that a struct of cuda.h is laid out as ours is.
-#[cfg(all(test, feature = "interop"))]
+#[cfg(all(test, unix, feature = "interop"))]
 macro_rules! layout {
     ($name:ident as $c_name:ident { $($($field:ident).+ as $c_field:literal),* $(,)? }) => {{
         use $crate::driver::abi::tests as claims;
@@ -64,7 +66,7 @@ macro_rules! layout {
     }};
 }
 
-#[cfg(all(test, feature = "interop"))]
+#[cfg(all(test, unix, feature = "interop"))]
 pub(super) mod tests {
     use std::{any, env, fs, path::PathBuf, process::Command};
 
@@ -94,14 +96,14 @@ pub(super) mod tests {
     fn objections(variable: &str, claims: &str) -> Option<String> {
         let root = env::var_os(variable).map(PathBuf::from);
         let root = root.unwrap_or_else(|| panic!("set {variable} to a toolkit, as tests/run does"));
-        let target = format!("targets/{}-linux/include", env::consts::ARCH);
+        let targets = fs::read_dir(root.join("targets")).into_iter().flatten();
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("claims.c");
         let text = format!("#include <stddef.h>\n#include <cuda.h>\n{claims}");
         fs::write(&file, text).unwrap();
-        let mut compiler = Command::new("cc");
-        for include in ["include", &target] {
-            compiler.arg("-I").arg(root.join(include));
+        let mut compiler = Command::new(env::var_os("TARGET_CC").unwrap_or("cc".into()));
+        for prefix in targets.map(|it| it.unwrap().path()).chain([root]) {
+            compiler.arg("-I").arg(prefix.join("include"));
         }
         let output = compiler.arg("-fsyntax-only").arg(file).output().unwrap();
         (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into_owned())

@@ -95,7 +95,7 @@ constants! {
     CU_TR_FILTER_MODE_LINEAR = 1,
 }
 
-#[cfg(all(test, feature = "interop"))]
+#[cfg(all(test, unix, feature = "interop"))]
 #[test]
 fn a_tensor_map_is_that_of_cuda_12_and_13() {
     super::abi::tests::check(&layout!(TensorMapObject as CUtensorMap {}));

@@ -1,7 +1,9 @@
 //! Running a test, or any program, on the stand-in.
 
 use std::{
-    any, env, fs,
+    any, env,
+    env::consts::{DLL_PREFIX, DLL_SUFFIX},
+    fs,
     io::{self, Write},
     path::Path,
     process::{self, Command},
@@ -16,6 +18,9 @@ use crate::{Machine, State, machine};
 
 /// Marks the process that runs a test's body.
 const CHILD: &str = "CUDAKIT_STAND_IN_CHILD";
+
+/// Names the emulator that this program runs in, where the system does not start one by itself.
+const EMULATOR: &str = "CUDAKIT_TEST_EMULATOR";
 
 /// A folder that holds the stand-in under the driver's names.
 #[derive(Debug)]
@@ -32,11 +37,7 @@ impl Installed {
 
     /// Makes the stand-in the driver of `command`.
     pub fn apply<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        let rest = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        let folders = [self.path().into()].into_iter();
-        let path = env::join_paths(folders.chain(env::split_paths(&rest))).unwrap();
-        command
-            .env("LD_LIBRARY_PATH", path)
+        search_first(command, self.path())
             .env(machine::VARIABLE, self.machine.encode())
             .envs(self.machine.variables.iter().copied())
     }
@@ -65,7 +66,7 @@ impl Machine {
     pub fn install(&self) -> Installed {
         let built = env::current_exe()
             .unwrap()
-            .with_file_name("libcudakit_stand_in.so");
+            .with_file_name(format!("{DLL_PREFIX}cudakit_stand_in{DLL_SUFFIX}"));
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join(self.files[0]);
         let mut library = fs::read(&built).expect("the stand-in is built before its tests");
@@ -109,7 +110,7 @@ pub fn isolated<F: FnOnce()>(fill: impl FnOnce(&Path), body: F) {
     }
     let folder = tempfile::tempdir().unwrap();
     fill(folder.path());
-    rerun::<F>(|command| command.env("LD_LIBRARY_PATH", folder.path()));
+    rerun::<F>(|command| search_first(command, folder.path()));
 }
 
 /// Ends this process, and so fails its test, if it is still running after half a minute.
@@ -133,8 +134,13 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
 fn rerun<F>(configure: impl FnOnce(&mut Command) -> &mut Command) {
     let (_crate, test) = any::type_name::<F>().split_once("::").unwrap();
     let test = test.trim_end_matches("::{{closure}}");
-    let mut command = Command::new(env::current_exe().unwrap());
-    command.args(["--exact", test]).env(CHILD, "1");
+    let program = env::current_exe().unwrap().into_os_string();
+    let mut words = env::var_os(EMULATOR).into_iter().chain([program]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words).args(["--exact", test]).env(CHILD, "1");
+    // Windows does not let a process delete the libraries that it has loaded.
+    let temporary = tempfile::tempdir().unwrap();
+    command.env("TMP", temporary.path());
     let output = configure(&mut command).output().unwrap();
     let stdout = String::from_utf8_lossy(&output.stdout);
     let stderr = String::from_utf8_lossy(&output.stderr);
@@ -145,12 +151,28 @@ fn rerun<F>(configure: impl FnOnce(&mut Command) -> &mut Command) {
     );
 }
 
-/// Misspells `symbol` in the library's table of dynamic names, which comes first in the file.
-fn hide(library: &mut [u8], symbol: &str) {
+/// Has the system's loader look in `folder` for the libraries of `command`.
+fn search_first<'a>(command: &'a mut Command, folder: &Path) -> &'a mut Command {
+    let variable = if cfg!(windows) {
+        "PATH"
+    } else {
+        "LD_LIBRARY_PATH"
+    };
+    let rest = env::var_os(variable);
+    let rest = rest.iter().flat_map(env::split_paths);
+    let path = env::join_paths([folder.into()].into_iter().chain(rest)).unwrap();
+    command.env(variable, path)
+}
+
+/// Misspells `symbol` in the tables of the file `library`.
+pub fn hide(library: &mut [u8], symbol: &str) {
     let entry = format!("\0{symbol}\0");
-    let at = library
-        .windows(entry.len())
-        .position(|it| it == entry.as_bytes())
-        .unwrap_or_else(|| panic!("the stand-in has no {symbol}"));
-    library[at + 1] = b'_';
+    let places = library.windows(entry.len()).enumerate();
+    let places =
+        Vec::from_iter(places.filter_map(|(at, it)| (it == entry.as_bytes()).then_some(at)));
+    assert!(!places.is_empty(), "the stand-in has no {symbol}");
+    for at in places {
+        // The smallest change, since a DLL's names must stay sorted.
+        library[at + symbol.len()] -= 1;
+    }
 }

@@ -14,6 +14,6 @@ mod state;
 
 pub use allocations::{CountingAllocator, allocations};
 pub use calls::{Node, Page, Pool};
-pub use harness::{Driver, Installed, eventually, isolated, start_watchdog};
-pub use machine::Machine;
+pub use harness::{Driver, Installed, eventually, hide, isolated, start_watchdog};
+pub use machine::{DRIVER_FILES, Machine};
 pub use state::{Kernel, Launch, Object, State, Work};

@@ -5,6 +5,13 @@ use std::env;
 /// Carries a machine to the library, as `13000 0 90,75`.
 pub(crate) const VARIABLE: &str = "CUDAKIT_STAND_IN";
 
+/// The names that a driver is installed under, its own first.
+pub const DRIVER_FILES: &[&str] = if cfg!(windows) {
+    &["nvcuda.dll"]
+} else {
+    &["libcuda.so.1", "libcuda.so"]
+};
+
 /// A driver and its devices. The default is one 9.0 device under a driver for CUDA 13.0.
 #[derive(Debug, Clone)]
 #[must_use]
@@ -24,7 +31,7 @@ impl Default for Machine {
             init: 0,
             devices: vec![90],
             hidden: Vec::new(),
-            files: &["libcuda.so.1", "libcuda.so"],
+            files: DRIVER_FILES,
             variables: Vec::new(),
         }
     }

@@ -11,6 +11,9 @@ use crate::{
     calls::{CAPTURE_UNSUPPORTED, COPY_KERNEL, Code, INVALID_CONTEXT, INVALID_HANDLE, Pending},
 };
 
+/// No address of the host is this high, and every handle is higher.
+pub(crate) const HOST_END: usize = 1 << 48;
+
 /// All that has happened, and what is set to happen.
 #[derive(Debug, Default)]
 pub struct State {
@@ -236,7 +239,7 @@ impl State {
 
     /// Handles are far apart, so that one of memory can be its address.
     pub(crate) fn create(&mut self, object: Object) -> usize {
-        self.handles += 1 << 32;
+        self.handles = self.handles.max(HOST_END) + (1 << 32);
         self.objects.insert(self.handles, object);
         self.handles
     }

@@ -29,7 +29,7 @@ impl State {
     /// The handle of the allocation that `address` would be in, unless it is the host's.
     pub(super) fn allocation_of(&self, address: usize) -> Option<usize> {
         let handle = address - address % (1 << 32);
-        (handle != 0 && handle <= self.handles).then_some(handle)
+        (handle > crate::state::HOST_END && handle <= self.handles).then_some(handle)
     }
 
     /// The `bytes` of device memory at `address`, for the latest work.

@@ -1,5 +1,5 @@
 //! cudakit on the stand-in driver.
-#![cfg(target_os = "linux")]
+#![cfg(any(target_os = "linux", windows))]
 #![expect(
     clippy::undocumented_unsafe_blocks,
     reason = "the stand-in runs no kernel, so any launch is safe"
@@ -8,6 +8,8 @@
 mod areas;
 
 mod addresses;
+// It runs Cargo, which builds for its own machine, and so cannot serve a test in an emulator.
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod applications;
 mod arguments;
 mod callbacks;

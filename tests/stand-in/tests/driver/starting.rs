@@ -4,7 +4,7 @@ use std::fs;
 
 use cudakit::{ComputeCapability, CudaVersion, DriverError, Gpu, Launch};
 use cudakit_core::probe;
-use cudakit_stand_in::{Machine, isolated};
+use cudakit_stand_in::{DRIVER_FILES, Machine, isolated};
 
 use crate::{areas, assert_matches, assert_says};
 
@@ -18,7 +18,7 @@ fn broken_install() -> DriverError {
 
 #[test]
 fn a_driver_with_only_its_versioned_name_is_found() {
-    Machine::new().files(&["libcuda.so.1"]).run(|_| {
+    Machine::new().files(&DRIVER_FILES[..1]).run(|_| {
         assert_eq!(probe::devices().unwrap()[0].name, "Stand-in 90");
         Gpu::open(0).unwrap();
     });
@@ -80,7 +80,7 @@ fn a_code_that_no_header_knows_is_only_a_number() {
 #[test]
 fn an_empty_file_in_the_drivers_place_is_a_broken_install() {
     isolated(
-        |folder| fs::write(folder.join("libcuda.so.1"), "").unwrap(),
+        |folder| fs::write(folder.join(DRIVER_FILES[0]), "").unwrap(),
         || assert_matches!(broken_install(), DriverError::Unloadable { .. }),
     );
 }

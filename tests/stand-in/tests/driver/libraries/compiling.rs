@@ -125,3 +125,35 @@ fn a_bad_source_or_flag_is_refused_with_the_compilers_log() {
         }
     });
 }
+
+// conda's package, which the tests have on x86-64 Linux, comes without CUDA's headers.
+#[cfg(any(windows, target_arch = "aarch64"))]
+#[test]
+fn the_headers_beside_nvrtc_are_found() {
+    Machine::new().run(|_| {
+        let text = "#include <cuda_fp16.h>\n__global__ void one(__half* x) { *x = 1.0f; }";
+        let (gpu, source) = (Gpu::open(0).unwrap(), CudaSource::new("one", text));
+        let module = load_artifact(&gpu, open(real()).compile(&source).unwrap());
+        assert_says(module.unwrap().artifact(), &["cubin sm_90"]);
+    });
+}
+
+#[test]
+fn a_header_is_found_in_a_folder_whose_name_is_not_ascii() {
+    Machine::new().run(|_| {
+        let folder = tempfile::Builder::new().prefix("José ").tempdir().unwrap();
+        std::fs::write(folder.path().join("a.h"), "#error it was read").unwrap();
+        let source = CudaSource::new("far", "#include <a.h>").include(folder.path());
+        assert_says(refusal(open(real()).compile(&source)).1, &["it was read"]);
+    });
+}
+
+// No code page but UTF-8 has both.
+#[cfg(windows)]
+#[test]
+fn a_folder_that_nvrtc_could_not_name_is_refused() {
+    Machine::new().run(|_| {
+        let error = open(real()).compile(&scale(0).include("猫 ठ")).unwrap_err();
+        assert_says(error, &["猫 ठ", "code page"]);
+    });
+}

@@ -1,23 +1,39 @@
 //! Stand-ins for the libraries, built from `library.c`.
 
 use std::{
-    ffi::{CStr, c_char, c_int, c_long},
+    ffi::{CStr, c_char, c_int},
     fs,
-    io::Write,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
 };
 
-use cudakit::{Libraries, Library, symbols};
+use cudakit::{Libraries, Library};
+use cudakit_stand_in::hide;
 
-const SOURCE: &str = include_str!("library.c");
+const BUILT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.bin"));
 
-/// One library to build.
+/// NVIDIA's name for a library's file.
+pub fn file(stem: &str, major: u8) -> String {
+    match stem {
+        _ if cfg!(unix) => format!("lib{stem}.so.{major}"),
+        "nvrtc" => format!("nvrtc64_{major}0_0.dll"),
+        _ => format!("{stem}64_{major}.dll"),
+    }
+}
+
+/// The same for NVRTC's builtins.
+pub fn builtins(major: u8, minor: u8) -> String {
+    match cfg!(unix) {
+        true => format!("libnvrtc-builtins.so.{major}.{minor}"),
+        false => format!("nvrtc-builtins64_{major}{minor}.dll"),
+    }
+}
+
+/// One library to install.
 #[derive(Debug, Clone)]
 pub struct Fake {
     library: Library,
-    version: [u32; 3],
-    cuda: u32,
+    version: [u8; 3],
+    cuda: u8,
     hidden: Vec<&'static str>,
 }
 
@@ -37,7 +53,7 @@ impl Fake {
         }
     }
 
-    pub fn version(self, version: [u32; 3]) -> Self {
+    pub fn version(self, version: [u8; 3]) -> Self {
         Self { version, ..self }
     }
 
@@ -50,49 +66,26 @@ impl Fake {
     pub fn install(&self, folder: &Path) -> PathBuf {
         let [major, minor, patch] = self.version;
         let names = match self.library {
-            Library::Cublas => vec![format!("libcublas.so.{major}")],
-            Library::CublasLt => vec![format!("libcublasLt.so.{major}")],
-            Library::Nvrtc => vec![
-                format!("libnvrtc.so.{major}"),
-                format!("libnvrtc-builtins.so.{major}.{minor}"),
-            ],
-            _ => ["", "_graph", "_ops", "_cnn"]
-                .map(|part| format!("libcudnn{part}.so.{major}"))
+            Library::Cublas => vec![file("cublas", major)],
+            Library::CublasLt => vec![file("cublasLt", major)],
+            Library::Nvrtc => vec![file("nvrtc", major), builtins(major, minor)],
+            _ => ["cudnn", "cudnn_graph", "cudnn_ops", "cudnn_cnn"]
+                .map(|part| file(part, major))
                 .into_iter()
-                .chain([format!("libcublasLt.so.{}", self.cuda)])
+                .chain([file("cublasLt", self.cuda)])
                 .collect(),
         };
-        let mut source = SOURCE.to_owned();
-        for name in symbols::required(self.library) {
-            if !SOURCE.contains(&format!("{name}(")) && !self.hidden.contains(name) {
-                source += &format!("PLAIN({name})\n");
-            }
+        let mut bytes = BUILT.to_vec();
+        let release = bytes.windows(9).position(|it| it == b"<release>").unwrap();
+        bytes[release..][..4].copy_from_slice(&[major, minor, patch, self.cuda]);
+        for symbol in &self.hidden {
+            hide(&mut bytes, symbol);
         }
         fs::create_dir_all(folder).unwrap();
-        let path = folder.join(&names[0]);
-        let numbers = [
-            ("MAJOR", major),
-            ("MINOR", minor),
-            ("PATCH", patch),
-            ("CUDA", self.cuda),
-        ];
-        let mut cc = Command::new("cc")
-            .args(["-shared", "-fPIC", "-Wl,-Bsymbolic", "-xc", "-", "-o"])
-            .arg(&path)
-            .args(numbers.map(|(name, value)| format!("-D{name}={value}")))
-            .stdin(Stdio::piped())
-            .spawn()
-            .expect("the tests need a C compiler");
-        cc.stdin
-            .take()
-            .unwrap()
-            .write_all(source.as_bytes())
-            .unwrap();
-        assert!(cc.wait().unwrap().success());
-        for name in &names[1..] {
-            fs::copy(&path, folder.join(name)).unwrap();
+        for name in &names {
+            fs::write(folder.join(name), &bytes).unwrap();
         }
-        path
+        folder.join(&names[0])
     }
 }
 
@@ -131,13 +124,13 @@ impl Spy<'_> {
     }
 
     /// The address of the last product's workspace.
-    pub fn workspace(&self) -> c_long {
-        unsafe { self.variable::<c_long>("stand_in_workspace").read() }
+    pub fn workspace(&self) -> i64 {
+        unsafe { self.variable::<i64>("stand_in_workspace").read() }
     }
 
     /// Counts the live handles and descriptors, also once the `Libraries` is gone.
-    pub fn objects(&self) -> impl Fn() -> c_long + use<> {
-        let count = self.variable::<c_long>("stand_in_objects");
+    pub fn objects(&self) -> impl Fn() -> i64 + use<> {
+        let count = self.variable::<i64>("stand_in_objects");
         move || unsafe { count.read() }
     }
 }

@@ -1,6 +1,6 @@
 //! Finding the libraries, and refusing those that will not do.
 
-use std::{env, fs};
+use std::{env, fs, path::Path};
 
 use cudakit::{
     ExtraSymbols, Library, LibraryErrorKind as Kind, LibraryPolicy, LibraryVersion, Profile,
@@ -8,13 +8,35 @@ use cudakit::{
 use cudakit_stand_in::Machine;
 use tempfile::tempdir;
 
-use super::{fake::Fake, only_in, open, refusal};
+use super::{
+    fake::{Fake, builtins, file},
+    only_in, open, refusal,
+};
 use crate::{assert_matches, assert_says};
 
-fn is_mapped(name: &str) -> bool {
-    fs::read_to_string("/proc/self/maps")
-        .unwrap()
-        .contains(name)
+/// Where pip puts the libraries of a package for CUDA 12 and of cuDNN, and those for CUDA 13.
+const PIP: [&str; 2] = if cfg!(windows) {
+    ["bin", "bin/x86_64"]
+} else {
+    ["lib", "lib"]
+};
+/// An environment's folder of packages.
+const SITE: &str = if cfg!(windows) {
+    "Lib/site-packages"
+} else {
+    "lib/python3.13/site-packages"
+};
+
+#[cfg(unix)]
+fn is_mapped(path: &Path) -> bool {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    maps.contains(path.to_str().unwrap())
+}
+
+#[cfg(windows)]
+fn is_mapped(path: &Path) -> bool {
+    let path = std::path::absolute(path).unwrap();
+    libloading::os::windows::Library::open_already_loaded(&path).is_ok()
 }
 
 #[test]
@@ -24,7 +46,10 @@ fn only_a_library_that_is_allowed_and_used_is_mapped() {
         for &library in Library::ALL {
             Fake::new(library).install(folder.path());
         }
-        let mapped = || ["libcublas.", "libcudnn.", "libnvrtc."].map(is_mapped);
+        let mapped = || {
+            [file("cublas", 13), file("cudnn", 9), file("nvrtc", 13)]
+                .map(|it| is_mapped(&folder.path().join(it)))
+        };
 
         let libraries = open(LibraryPolicy::default().search_only([folder.path()]));
         for &library in Library::ALL {
@@ -58,7 +83,7 @@ fn a_missing_library_is_named_with_the_places_tried_and_found_once_installed() {
         assert_matches!(kind, Kind::NotFound { .. });
         assert_says(
             text,
-            &["cuDNN", "libcudnn.so.9", folder.path().to_str().unwrap()],
+            &["cuDNN", &file("cudnn", 9), folder.path().to_str().unwrap()],
         );
 
         Fake::new(Library::Cudnn).install(folder.path());
@@ -72,14 +97,22 @@ fn a_missing_library_is_named_with_the_places_tried_and_found_once_installed() {
 #[test]
 fn a_library_is_found_in_each_layout() {
     Machine::new().run(|_| {
-        let conda = format!("targets/{}-linux/lib", env::consts::ARCH);
-        for layout in [
-            "",
-            "lib64",
-            &conda,
-            "nvidia/cu13/lib",
-            "lib/python3.12/site-packages/nvidia/cublas/lib",
-        ] {
+        let native: &[_] = if cfg!(windows) {
+            &["bin", "bin/x64", "Library/bin", "Library/bin/x64"]
+        } else if cfg!(target_arch = "aarch64") {
+            &[
+                "lib64",
+                "targets/sbsa-linux/lib",
+                "targets/aarch64-linux/lib",
+            ]
+        } else {
+            &["lib64", "targets/x86_64-linux/lib"]
+        };
+        let pip = [
+            format!("nvidia/cu13/{}", PIP[1]),
+            format!("{SITE}/nvidia/cublas/{}", PIP[0]),
+        ];
+        for layout in [native, &["", &pip[0], &pip[1]]].concat() {
             let root = tempdir().unwrap();
             let path = Fake::new(Library::Cublas).install(&root.path().join(layout));
             let libraries = open(only_in(&root));
@@ -92,20 +125,21 @@ fn a_library_is_found_in_each_layout() {
 #[test]
 fn the_active_environments_are_searched_with_no_setting() {
     Machine::new().run(|_| {
-        // No real library has this version, so one on the system's path is passed over.
-        let fake = Fake::new(Library::Cublas).version([13, 99, 0]);
-        let policy = LibraryPolicy::new(Profile::Blas)
-            .min_version(Library::Cublas, LibraryVersion::new(13, 99, 0));
-        for variable in ["VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "PATH"] {
+        for (patch, variable) in (0..).zip(["VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "PATH"]) {
+            // No real library has this version, nor has one that is loaded, so those are passed over.
+            let fake = Fake::new(Library::Cublas).version([13, 99, patch]);
+            let policy = LibraryPolicy::new(Profile::Blas)
+                .min_version(Library::Cublas, LibraryVersion::new(13, 99, patch.into()));
             let root = tempdir().unwrap();
-            let path = fake.install(
-                &root
-                    .path()
-                    .join("lib/python3.13/site-packages/nvidia/cu13/lib"),
-            );
-            let bin = root.path().join("bin");
+            let path = fake.install(&root.path().join(format!("{SITE}/nvidia/cu13/{}", PIP[1])));
+            let python = if cfg!(windows) {
+                ["Scripts", "python.exe"]
+            } else {
+                ["bin", "python3"]
+            };
+            let bin = root.path().join(python[0]);
             fs::create_dir(&bin).unwrap();
-            fs::write(bin.join("python3"), "").unwrap();
+            fs::write(bin.join(python[1]), "").unwrap();
             // SAFETY: this process runs one test.
             unsafe {
                 env::set_var(
@@ -118,7 +152,7 @@ fn the_active_environments_are_searched_with_no_setting() {
                 )
             };
 
-            let libraries = open(policy.clone());
+            let libraries = open(policy);
             libraries.load(Library::Cublas).unwrap();
             assert_eq!(libraries.versions().path(Library::Cublas), Some(&*path));
         }
@@ -136,7 +170,7 @@ fn an_old_library_is_refused_with_both_versions_unless_a_newer_one_follows() {
             .install(old.path());
         let (kind, text) = refusal(open(only_in(&old)).load(Library::Cudnn));
         assert_matches!(kind, Kind::TooOld { .. });
-        assert_says(text, &["libcudnn.so.8", "8.9.7", "9.0.0"]);
+        assert_says(text, &[&file("cudnn", 8), "8.9.7", "9.0.0"]);
 
         fake.clone().version([9, 1, 0]).install(old.path());
         let policy = only_in(&old).min_version(Library::Cudnn, LibraryVersion::new(9, 10, 0));
@@ -144,7 +178,7 @@ fn an_old_library_is_refused_with_both_versions_unless_a_newer_one_follows() {
             refusal(open(policy.clone()).load(Library::Cudnn)).1,
             &["9.1.0", "9.10.0"],
         );
-        assert!(!is_mapped("libcudnn"));
+        assert!(!is_mapped(&old.path().join(file("cudnn", 9))));
 
         fake.install(new.path());
         let libraries = open(policy.search_only([old.path(), new.path()]));
@@ -213,7 +247,7 @@ fn a_damaged_file_or_a_missing_part_is_an_error_before_any_call() {
     Machine::new().run(|_| {
         let folder = tempdir().unwrap();
         let libraries = open(only_in(&folder));
-        fs::write(folder.path().join("libcublas.so.13"), "not a library").unwrap();
+        fs::write(folder.path().join(file("cublas", 13)), "not a library").unwrap();
         assert_matches!(
             refusal(libraries.load(Library::Cublas)).0,
             Kind::Unloadable { .. }
@@ -222,10 +256,10 @@ fn a_damaged_file_or_a_missing_part_is_an_error_before_any_call() {
         Fake::new(Library::Nvrtc)
             .version([13, 99, 0])
             .install(folder.path());
-        fs::remove_file(folder.path().join("libnvrtc-builtins.so.13.99")).unwrap();
+        fs::remove_file(folder.path().join(builtins(13, 99))).unwrap();
         let (kind, text) = refusal(libraries.load(Library::Nvrtc));
         assert_matches!(kind, Kind::Unloadable { .. });
-        assert_says(text, &["libnvrtc-builtins.so.13.99"]);
+        assert_says(text, &[&builtins(13, 99)]);
     });
 }
 
@@ -233,15 +267,54 @@ fn a_damaged_file_or_a_missing_part_is_an_error_before_any_call() {
 fn cudnn_finds_its_cublaslt_in_the_pip_package_beside_it() {
     Machine::new().run(|_| {
         let site = tempdir().unwrap();
-        let [cudnn, cuda] = ["nvidia/cudnn/lib", "nvidia/cu13/lib"].map(|it| site.path().join(it));
+        let [cudnn, cuda] = [("nvidia/cudnn", PIP[0]), ("nvidia/cu13", PIP[1])]
+            .map(|(package, below)| site.path().join(package).join(below));
         Fake::new(Library::Cudnn).install(&cudnn);
         fs::create_dir_all(&cuda).unwrap();
         fs::rename(
-            cudnn.join("libcublasLt.so.13"),
-            cuda.join("libcublasLt.so.13"),
+            cudnn.join(file("cublasLt", 13)),
+            cuda.join(file("cublasLt", 13)),
         )
         .unwrap();
         open(only_in(&cudnn)).load(Library::Cudnn).unwrap();
-        assert!(is_mapped("cu13/lib/libcublasLt.so.13"));
+        assert!(is_mapped(&cuda.join(file("cublasLt", 13))));
+    });
+}
+
+#[test]
+fn a_library_on_the_systems_path_is_given_with_its_folder() {
+    let fake = Fake::new(Library::Cublas).version([13, 99, 0]);
+    Machine::new().run(|_| {
+        // The harness has put the stand-in driver's folder first.
+        let path = env::var_os(if cfg!(windows) {
+            "PATH"
+        } else {
+            "LD_LIBRARY_PATH"
+        })
+        .unwrap();
+        let path = fake.install(&env::split_paths(&path).next().unwrap());
+        let libraries = open(LibraryPolicy::new(Profile::Blas));
+        libraries.load(Library::Cublas).unwrap();
+        assert_eq!(libraries.versions().path(Library::Cublas), Some(&*path));
+    });
+}
+
+// On Linux, cuDNN's files name their own folder as a place to search.
+#[cfg(windows)]
+#[test]
+fn cudnn_gets_its_engines_when_it_asks_for_them_by_name() {
+    Machine::new().run(|_| {
+        let folder = tempdir().unwrap();
+        let cudnn = Fake::new(Library::Cudnn).install(folder.path());
+        let engines = ["cudnn_engines_precompiled", "cudnn_heuristic"].map(|it| file(it, 9));
+        let older = file("cudnn_ops_infer", 8);
+        for name in engines.iter().chain([&older]) {
+            fs::copy(&cudnn, folder.path().join(name)).unwrap();
+        }
+        open(only_in(&folder)).load(Library::Cudnn).unwrap();
+        for name in engines {
+            unsafe { libloading::Library::new(name) }.unwrap();
+        }
+        assert!(!is_mapped(&folder.path().join(older)));
     });
 }

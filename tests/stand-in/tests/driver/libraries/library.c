@@ -1,36 +1,41 @@
-// A stand-in for cuBLAS, cuBLASLt, cuDNN or NVRTC, of the version MAJOR.MINOR.PATCH, built for CUDA.
+// A stand-in for cuBLAS, cuBLASLt, cuDNN and NVRTC.
 //
 // It computes nothing. It lists its calls, each with its second argument, counts its live objects,
-// and fails one call on request. The test appends a PLAIN line for each function that is not here.
+// and fails one call on request. build.rs appends a PLAIN line for each function that is not here.
 
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
+// A test overwrites this in its copy of the file: a byte each for the major, minor and patch
+// versions, and for the CUDA that it was built for.
+volatile unsigned char stand_in_release[] = "<release>";
+
 char stand_in_calls[1 << 18];
-long stand_in_objects;
+int64_t stand_in_objects;
 // While the name is not empty, the calls that start with it return the status.
 char stand_in_failing[64];
 int stand_in_status;
 
-static int note(const char *name, long argument) {
+static int note(const char *name, int64_t argument) {
     sprintf(strchr(stand_in_calls, 0), "%s %d\n", name, (int)argument);
     size_t length = strlen(stand_in_failing);
     return length && !strncmp(name, stand_in_failing, length) ? stand_in_status : 0;
 }
 
-static int plain(const char *name, long *first, long second) {
-    static long handles;
+static int plain(const char *name, int64_t *first, int64_t second) {
+    static int64_t handles;
     int status = note(name, second);
     if (strstr(name, "Destroy")) stand_in_objects--;
     if (strstr(name, "Create") && !status) stand_in_objects++, *first = ++handles;
     return status;
 }
 
-#define PLAIN(name) int name(long *first, long second) { return plain(#name, first, second); }
+#define PLAIN(name) int name(int64_t *first, int64_t second) { return plain(#name, first, second); }
 
 static int property(int which, int *value) {
-    *value = (int[]){MAJOR, MINOR, PATCH}[which];
+    *value = stand_in_release[which];
     return 0;
 }
 
@@ -38,7 +43,7 @@ int cublasGetProperty(int which, int *value) { return property(which, value); }
 int cublasLtGetProperty(int which, int *value) { return property(which, value); }
 int cudnnGetProperty(int which, int *value) { return property(which, value); }
 int nvrtcVersion(int *major, int *minor) { return property(0, major) + property(1, minor); }
-size_t cudnnGetCudartVersion(void) { return CUDA * 1000; }
+size_t cudnnGetCudartVersion(void) { return stand_in_release[3] * 1000; }
 
 const char *cublasGetStatusName(int status) { return "THE_STATUS"; }
 const char *cublasLtGetStatusName(int status) { return "THE_STATUS"; }
@@ -74,7 +79,7 @@ int cudnnGetConvolutionForwardWorkspaceSize(
 }
 
 struct Heuristic {
-    long algorithm[8];
+    int64_t algorithm[8];
     size_t workspace;
     int status, rest[5];
 };
@@ -91,12 +96,12 @@ int cublasLtMatmulAlgoGetHeuristic(
 }
 
 // What the last product was given as its workspace.
-long stand_in_workspace;
+int64_t stand_in_workspace;
 
 // It lists its algorithm.
 int cublasLtMatmul(
     void *handle, void *operation, void *alpha, void *a, void *a_layout, void *b, void *b_layout, void *beta,
-    void *c, void *c_layout, void *d, void *d_layout, long *algorithm, long workspace
+    void *c, void *c_layout, void *d, void *d_layout, int64_t *algorithm, int64_t workspace
 ) {
     stand_in_workspace = workspace;
     return note(__func__, *algorithm);

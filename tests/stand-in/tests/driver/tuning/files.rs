@@ -127,9 +127,13 @@ fn a_damaged_file_is_an_error_and_is_left_alone() {
 fn a_choice_that_cannot_be_saved_is_an_error_once() {
     Machine::new().run(|driver| {
         let (both, folder) = (open(driver), tempdir().unwrap());
-        let path = folder.path().join("tuning.toml");
-        std::os::unix::fs::symlink("gone/tuning.toml", &path).unwrap();
-        let tuner = Tuner::open(&path).unwrap();
+        // Either way the file reads as absent, and its folder cannot be made.
+        let parent = folder.path().join("parent");
+        #[cfg(unix)]
+        std::os::unix::fs::symlink("gone", &parent).unwrap();
+        #[cfg(windows)]
+        fs::write(&parent, "").unwrap();
+        let tuner = Tuner::open(parent.join("tuning.toml")).unwrap();
         assert_says(
             tune(&tuner, &both, 1).unwrap_err(),
             &["cannot write the tuning file"],
