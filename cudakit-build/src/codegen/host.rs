@@ -151,6 +151,7 @@ impl Types<'_> {
             Type::Scalar(_) | Type::Vector(..) | Type::Pointer { .. } => {
                 return Ok(self.pointee(ty));
             }
+            Type::Named(name) if name == HostCode::CHAR => return Ok(self.pointee(ty)),
             Type::Named(name) => name,
             _ => return Err(format!("it passes `{ty}`, which C does not")),
         };
@@ -189,6 +190,7 @@ impl Types<'_> {
                 if *mutable { "mut" } else { "const" },
                 self.pointee(to)
             )),
+            Type::Named(name) if name == HostCode::CHAR => Some("__core::ffi::c_char".into()),
             Type::Named(name) => self.generated(name).map(|it| it.1),
             _ => Scope::spell_builtin(ty),
         };

@@ -14,3 +14,6 @@ extern "C" int get_device() {
     int device;
     return cudaGetDevice(&device) ? -cudaGetLastError() : device;
 }
+
+// What a `char` means to the host code.
+extern "C" int widen(char value) { return value; }

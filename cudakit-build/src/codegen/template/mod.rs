@@ -242,9 +242,10 @@ fn argument(scope: &Scope, argument: &TemplateArgument) -> Option<(Argument, Opt
             } else {
                 ty.range()?
             };
+            let value = builtin::same_bits(ty, *value);
             range
-                .contains(value)
-                .then_some((Argument::Constant(*value), Some(ty)))?
+                .contains(&value)
+                .then_some((Argument::Constant(value), Some(ty)))?
         }
     })
 }

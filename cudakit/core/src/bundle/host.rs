@@ -26,6 +26,11 @@ pub struct HostCode {
     pub functions: Vec<Function>,
 }
 
+impl HostCode {
+    /// The name of the type that a function has for a plain `char`, whose sign is the target's.
+    pub const CHAR: &str = "char";
+}
+
 /// A static library with the host code of all areas, for one target triple.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Archive {

@@ -370,6 +370,6 @@ fn host_code_that_compiles_only_when_optimised_gets_its_declarations() {
     );
     assert_says(
         &project.build().rust,
-        &["pub fn opened(path: *const i8) -> i32;"],
+        &["pub fn opened(path: *const __core::ffi::c_char) -> i32;"],
     );
 }

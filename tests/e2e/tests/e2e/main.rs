@@ -3,6 +3,7 @@
 mod area_shards;
 mod cache;
 mod cargo;
+mod characters;
 mod command;
 mod configuration;
 mod contracts;

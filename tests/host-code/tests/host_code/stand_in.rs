@@ -288,3 +288,9 @@ fn a_driver_that_will_not_start_gives_its_own_code() {
         assert_eq!((bump(), unsafe { ffi::get_device() }), (803, -803));
     });
 }
+
+#[test]
+fn a_char_has_the_targets_sign_in_rust_and_in_host_code() {
+    let value = 200_u8 as std::ffi::c_char;
+    assert_eq!(unsafe { ffi::widen(value) }, i32::from(value));
+}

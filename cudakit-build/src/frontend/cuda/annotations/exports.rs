@@ -12,7 +12,7 @@ use super::{
     query::Answer,
     sites::{Site, Subject},
 };
-use crate::frontend::Unit;
+use crate::frontend::{Unit, cuda::signature::builtin};
 
 /// The names in the `text` of an `export` pragma.
 pub(super) fn names(text: &str) -> Result<Vec<&str>, String> {
@@ -67,15 +67,14 @@ fn constant(name: &str, answer: Option<&Answer>, tier: PtxTier) -> Result<Consta
         let Ok(Type::Scalar(scalar)) = answer.scalar.parse() else {
             return None;
         };
-        let is_float = matches!(scalar, Scalar::F32 | Scalar::F64);
-        (is_float || answer.exact().is_some()).then(|| Constant {
+        let bits = match scalar {
+            Scalar::F32 | Scalar::F64 => answer.float as i64,
+            _ => builtin::same_bits(scalar, answer.exact()?) as i64,
+        };
+        Some(Constant {
             name: name.into(),
             scalar,
-            bits: if is_float {
-                answer.float
-            } else {
-                answer.integer
-            } as i64,
+            bits,
             of_enum: answer.of_enum.clone(),
             tiers: BTreeSet::from([tier]),
         })

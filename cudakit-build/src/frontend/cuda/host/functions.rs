@@ -97,6 +97,11 @@ impl Part {
     /// The type, which the source spells with `tokens`.
     fn map(&self, tokens: &[&str], types: &mut BTreeMap<String, Type>) -> Result<Type, String> {
         let (name, ty) = (&self.ty, map(&self.ty, tokens));
+        if name.split([' ', '*', '&']).next() == Some(HostCode::CHAR)
+            && ty.depth() <= Type::MAX_DEPTH
+        {
+            return Ok(of_plain_char(ty));
+        }
         if !self.is_trivial {
             return Err(format!(
                 "it passes `{name}` by value, which is not trivially copyable"
@@ -116,6 +121,18 @@ impl Part {
         };
         types.insert(name.clone(), by_value);
         Ok(ty)
+    }
+}
+
+/// `ty` with a named `char` in place of its `i8`, since Rust's C strings have the target's sign.
+fn of_plain_char(ty: Type) -> Type {
+    match ty {
+        Type::Scalar(Scalar::I8) => Type::Named(HostCode::CHAR.into()),
+        Type::Pointer { mutable, to } => Type::Pointer {
+            mutable,
+            to: Box::new(of_plain_char(*to)),
+        },
+        other => other,
     }
 }
 

@@ -13,7 +13,20 @@ const WCHAR: Scalar = if cfg!(windows) {
     Scalar::I32
 };
 
+/// The Rust value with the bits of `value`, which the compiler gave for a constant of the type `scalar`.
+///
+/// The two differ for `char` and `wchar_t` under a host compiler for Arm, where they have no sign.
+pub(crate) fn same_bits(scalar: Scalar, value: i128) -> i128 {
+    match scalar {
+        Scalar::I8 => u8::try_from(value).map_or(value, |it| it.cast_signed().into()),
+        Scalar::I32 => u32::try_from(value).map_or(value, |it| it.cast_signed().into()),
+        _ => value,
+    }
+}
+
 /// The scalar that keywords such as `unsigned long` spell.
+///
+/// `char` is `i8` even where it has no sign, so that a program compiles with a bundle from any machine.
 pub(crate) fn keywords(name: &str) -> Option<Scalar> {
     Some(match name {
         "float" => Scalar::F32,
