@@ -3,12 +3,12 @@
 
 # Installs those of Debian's PACKAGES that are missing.
 debian_packages() {
-    local root=()
+    local sudo=()
     [[ $(dpkg-query --show --showformat '${db:Status-Status}\n' "$@" 2>&1 | sort -u) == installed ]] && return
     echo "Installing $*" >&2
-    ((EUID == 0)) || root=(sudo)
-    "${root[@]}" apt-get update -qq
-    "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$@" >/dev/null
+    ((EUID == 0)) || sudo=(sudo)
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$@" >/dev/null
 }
 
 # Runs Cargo's COMMAND for TARGET, whose standard library is built from its source.

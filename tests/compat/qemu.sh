@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# The part `qemu` of tests/compat/run. Source it after tests/compat/foreign.sh.
+
+# shellcheck source=tests/compat/runtime.sh
+source tests/compat/runtime.sh
+
+# Runs Cargo's COMMAND for Linux on Arm, with QEMU to run what it builds.
+cargo_for_arm() {
+    local tools=${CUDAKIT_TEST_AARCH64_CXX%g++} sysroot libstdcxx
+    sysroot=$("${tools}gcc" -print-sysroot)
+    libstdcxx=$("${tools}gcc" -print-file-name=libstdc++.so.6)
+    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=${tools}gcc TARGET_CC=${tools}gcc TARGET_CXX=${tools}g++ \
+        TARGET_AR=${tools}ar CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=qemu-aarch64 \
+        CUDAKIT_TEST_EMULATOR=qemu-aarch64 QEMU_LD_PREFIX=$sysroot LD_LIBRARY_PATH=${libstdcxx%/*} \
+        cargo_for aarch64-unknown-linux-gnu "$@"
+}
+
+check_qemu() {
+    # The same packages each time, so that they are built once.
+    local nvrtc test=(cargo_for_arm test --locked --no-fail-fast --all-features
+        -p cudakit -p cudakit-stand-in -p host-code-tests)
+    debian_packages qemu-user
+    nvrtc=$(nvrtc_for manylinux2014_aarch64)
+    count_tests 'a consumer with C++ host code' "${test[@]}" --test host_code stand_in::
+    CUDAKIT_TEST_NVRTC=$nvrtc count_tests 'the runtime' "${test[@]}" --lib --test driver
+}
