@@ -150,7 +150,7 @@ pub use {
     error::{
         ArtifactLoadError, Error, KernelError, KernelErrorKind, LibraryError, LibraryErrorKind,
     },
-    graph::{Graph, GraphUpdate, Recorder, UpdateRefusal},
+    graph::{AllocatingQueue, Graph, GraphUpdate, Recorder, UpdateRefusal},
     launch::{
         AreaLaunchers, Kernel, Launch, Variable,
         arg::{

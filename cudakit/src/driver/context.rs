@@ -86,13 +86,13 @@ pub(crate) fn wait_before_free(mut wait: impl FnMut() -> Result<(), DriverError>
 /// Lets this thread wait and free while any thread captures another stream. A capture in the
 /// driver's default mode forbids both to the whole process, and is ruined by the attempt.
 #[derive(Debug)]
-pub(super) struct Relaxed {
+pub(crate) struct Relaxed {
     former: Option<c_uint>,
     thread: PhantomData<*const ()>,
 }
 
 impl Relaxed {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             former: Self::exchange(RELAXED),
             thread: PhantomData,

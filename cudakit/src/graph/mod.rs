@@ -15,7 +15,7 @@ mod update;
 
 #[cfg(feature = "transfers")]
 pub use host_call::{CallCache, HostCall};
-pub use recorder::Recorder;
+pub use recorder::{AllocatingQueue, Recorder};
 pub use replay::Graph;
 pub use update::{GraphUpdate, UpdateRefusal};
 #[cfg(feature = "control")]

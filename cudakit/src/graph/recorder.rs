@@ -107,7 +107,8 @@ impl Recorder {
     /// A temporary of the graph: a tensor that each replay zeroes at this point of its work.
     ///
     /// Once it is dropped, later temporaries of this recording reuse its memory, as they would if the work
-    /// were run. One that is kept past the capture holds its result after each replay.
+    /// were run. One that is kept past the capture holds its result after each replay. The memory of one
+    /// that a texture or a tensor map was made of is never reused.
     ///
     /// ```no_run
     /// # use cudakit::{DeviceTensor, Launch};
@@ -168,3 +169,34 @@ impl Enqueue for Recorder {
     }
 }
 impl Queue for Recorder {}
+
+/// A [`Queue`] that makes temporaries: a [`Gpu`] or a [`Recorder`]. With it, one function can both run its work
+/// and record it.
+///
+/// ```no_run
+/// use cudakit::{AllocatingQueue, DeviceTensor, Error};
+///
+/// fn clear(queue: &impl AllocatingQueue, x: &mut DeviceTensor<f32>) -> Result<(), Error> {
+///     let zeros = queue.zeros(x.shape())?;
+///     x.copy_from(queue, &zeros)
+/// }
+/// ```
+pub trait AllocatingQueue: Queue {
+    /// [`DeviceTensor::zeros`] on a `Gpu`, and [`Recorder::zeros`] on a `Recorder`.
+    ///
+    /// # Errors
+    /// As for those.
+    fn zeros<T: AnyBits>(&self, shape: impl AsRef<[usize]>) -> Result<DeviceTensor<T>, Error>;
+}
+
+impl AllocatingQueue for Gpu {
+    fn zeros<T: AnyBits>(&self, shape: impl AsRef<[usize]>) -> Result<DeviceTensor<T>, Error> {
+        DeviceTensor::zeros(self, shape)
+    }
+}
+
+impl AllocatingQueue for Recorder {
+    fn zeros<T: AnyBits>(&self, shape: impl AsRef<[usize]>) -> Result<DeviceTensor<T>, Error> {
+        Self::zeros(self, shape)
+    }
+}

@@ -4,7 +4,13 @@ use std::sync::{Arc, Mutex};
 
 use cudakit_core::target::ComputeCapability;
 
-use crate::{device::Gpu, driver::callback, error::Error, stream::Target, tensor::DeviceTensor};
+use crate::{
+    device::Gpu,
+    driver::{callback, capture, context::Relaxed},
+    error::Error,
+    stream::Target,
+    tensor::DeviceTensor,
+};
 
 /// Scratch memory that products take turns with.
 pub(super) struct Workspace(DeviceTensor<u8>);
@@ -20,6 +26,13 @@ impl Workspace {
 
     #[cold]
     pub(super) fn new(gpu: &Gpu) -> Result<Self, Error> {
+        // The memory would belong to that graph, and be gone with it.
+        if capture::is_capturing(&gpu.enter()?, gpu.stream())? {
+            let reason = "the application is capturing the `Gpu`'s stream, and it needs a new workspace; run it \
+                          once before, or record it with `Gpu::capture`";
+            return Err(Error::invalid("the product", reason));
+        }
+        let _relaxed = Relaxed::new();
         // SAFETY: only cuBLAS and cuBLASLt touch it, and ask for no initial contents.
         unsafe { DeviceTensor::uninit(gpu, [Self::bytes(gpu)]) }.map(Self)
     }

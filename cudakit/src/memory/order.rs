@@ -106,6 +106,7 @@ struct UseList {
     /// for.
     has_lost_displaced: bool,
     in_graph: bool,
+    is_bound: bool,
     is_split: bool,
     eager_events: u8,
     clock: u64,
@@ -169,6 +170,19 @@ impl Order {
     /// Notes that a graph holds the object, and so can use it without a borrow.
     pub(crate) fn enter_graph(&self) {
         lock(&self.uses).in_graph = true;
+    }
+
+    /// Notes that a texture, a surface or a tensor map has the object. As a graph does, it uses that without a
+    /// borrow.
+    #[cfg(feature = "texture")]
+    pub(crate) fn bind(&self) {
+        let mut uses = lock(&self.uses);
+        (uses.in_graph, uses.is_bound) = (true, true);
+    }
+
+    /// Whether a texture, a surface or a tensor map has ever had the object.
+    pub(crate) fn is_bound(&self) -> bool {
+        lock(&self.uses).is_bound
     }
 
     /// Notes that parts of the object can be borrowed apart, so that one thread may be enqueueing

@@ -3,7 +3,9 @@
 use std::{marker::PhantomData, sync::Arc};
 
 use super::{DeviceTensor, shape::Shape};
-use crate::{device::Gpu, error::Error, size::byte_count, types::AnyBits};
+use crate::{
+    device::Gpu, driver::context::Relaxed, error::Error, size::byte_count, types::AnyBits,
+};
 
 /// A block is not given to a tensor this many times smaller, which would keep a large one from it.
 const MAX_SLACK: usize = 4;
@@ -44,12 +46,15 @@ impl Temporaries {
             element: PhantomData,
         };
         let free = self.blocks.iter_mut().filter_map(|block| {
-            let is_free = Arc::get_mut(&mut block.lease).is_some();
+            let is_free = Arc::get_mut(&mut block.lease).is_some()
+                && !block.memory.allocation.order.is_bound();
             (is_free && sizes.contains(&block.memory.len())).then_some(&*block)
         });
         if let Some(block) = free.min_by_key(|block| block.memory.len()) {
             return Ok(lend(block));
         }
+        // A capture in a stricter mode would refuse the allocation.
+        let _relaxed = Relaxed::new();
         let block = Block {
             memory: DeviceTensor::zeros(&self.gpu, [bytes])?,
             lease: Arc::default(),

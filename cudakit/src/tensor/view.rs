@@ -284,7 +284,7 @@ impl<'a, T: Element> TensorView<'a, T> {
 impl<'a, T: Element> TensorViewMut<'a, T> {
     /// The first `rows` indices of its first axis, and the rest, which one launch can both write.
     ///
-    /// Work on the two parts is still ordered as work on one tensor, so it does not overlap on two streams.
+    /// Work on the two parts is still ordered as work on one tensor, so two streams may wait for each other.
     ///
     /// ```no_run
     /// # let gpu = cudakit::Gpu::open(0)?;

@@ -31,8 +31,7 @@ pub(super) fn check_context(gpu: &Gpu, region: Region) -> Result<(), Error> {
 
 impl<V: Send + Sync + 'static> Binding<V> {
     pub(super) fn new(value: V, object: Option<Owned<u64>>, region: Region) -> Arc<Self> {
-        // As a graph does, it uses the memory without a borrow.
-        region.allocation.order.enter_graph();
+        region.allocation.order.bind();
         let memory = Arc::clone(region.allocation);
         Arc::new(Self {
             value,

@@ -1,6 +1,9 @@
 //! The ways to do one piece of work, and which of them is the fastest for each key.
 
-use std::{collections::BTreeMap, sync::Mutex};
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, OnceLock},
+};
 
 use super::{
     Trial, Tuner,
@@ -12,6 +15,7 @@ use crate::{
     device::Gpu,
     driver::capture,
     error::Error,
+    launch::Kernel,
     stream::Queue,
     telemetry::event,
     util::{debug_fields, lock},
@@ -27,6 +31,8 @@ pub struct Candidates<C> {
     values: Vec<C>,
     /// For each key, the index of its choice.
     known: Mutex<BTreeMap<Vec<usize>, usize>>,
+    /// Kept from key to key, since unloading it waits for the whole context.
+    hold: OnceLock<Option<Kernel>>,
 }
 
 /// Enqueues the candidate at an index, for a purpose.
@@ -40,6 +46,7 @@ impl<C> Candidates<C> {
             gpu,
             topic,
             values,
+            hold: OnceLock::new(),
         }
     }
 
@@ -72,19 +79,22 @@ impl<C> Candidates<C> {
         mut work: impl FnMut(&mut Trial<'_, Q>, &C) -> Result<(), Error>,
     ) -> Result<&C, Error> {
         let key = key.as_ref();
-        if let Some(best) = self.known(key) {
+        let known = self
+            .known(key)
+            .map_or_else(|| self.look_up(key), |best| Ok(Some(best)))?;
+        if let Some(best) = known {
             return work(&mut Trial::new(queue, None), best).map(|()| best);
         }
         let mut originals = Originals::new(&self.gpu);
-        // A candidate whose run is known to reach every preserved buffer.
-        let mut restorer = 0;
         let mut attempt = |originals: &mut Originals, index: usize, purpose| {
             work(
                 &mut Trial::new(queue, Some((originals, purpose))),
                 &self.values[index],
             )
         };
-        let chosen = self.choose(queue, key, &mut |index, purpose| {
+        // A candidate whose run is known to reach every preserved buffer.
+        let mut restorer = 0;
+        let tuned = self.tune(queue, key, &mut |index, purpose| {
             let before = originals.count();
             let result = attempt(&mut originals, index, purpose);
             if originals.count() > before {
@@ -92,47 +102,56 @@ impl<C> Candidates<C> {
             }
             result
         });
-        match chosen {
-            Ok(index) => {
-                lock(&self.known).insert(key.to_vec(), index);
-                attempt(&mut originals, index, Purpose::Run)?;
-                Ok(&self.values[index])
-            }
-            Err(error) => {
-                for _ in 0..originals.count() {
-                    _ = attempt(&mut originals, restorer, Purpose::Restore);
-                }
-                Err(error)
+        if tuned.is_err() {
+            for _ in 0..originals.count() {
+                _ = attempt(&mut originals, restorer, Purpose::Restore);
             }
         }
+        tuned
     }
 
-    /// The index of the choice for `key`, which is looked up, or else made and saved.
+    /// The choice for `key` that other candidates of the same tuner have made, or another process.
     #[cold]
-    fn choose(
+    fn look_up(&self, key: &[usize]) -> Result<Option<&C>, Error> {
+        let found = self.tuner.look_up(&self.question(key))?;
+        Ok(found.map(|index| self.remember(key, index)))
+    }
+
+    /// Makes the choice for `key`, saves it, and runs it.
+    #[cold]
+    fn tune(
         &self,
         queue: &impl Queue,
         key: &[usize],
         attempt: &mut Attempt<'_>,
-    ) -> Result<usize, Error> {
-        let question = Question {
-            topic: self.topic.clone(),
-            key: key.to_vec(),
-        };
-        if let Some(index) = self.tuner.look_up(&question)? {
-            return Ok(index);
-        }
+    ) -> Result<&C, Error> {
         let working = self.working(queue, key, attempt)?;
-        let best = race::fastest(&self.gpu, queue, &working, &mut |index| {
+        // A driver whose compiler is turned off cannot load it. Short kernels then time the host too.
+        let hold = self.hold.get_or_init(|| race::load_hold(&self.gpu).ok());
+        let fastest = race::fastest(queue, hold.as_ref(), &working, &mut |index| {
             attempt(index, Purpose::Run)
         })?;
         event!(
             DEBUG,
             "tuned",
             name = &*self.topic.name,
-            best = &*self.topic.candidates[best]
+            best = &*self.topic.candidates[fastest]
         );
-        self.tuner.save(question, best)
+        let index = self.tuner.save(self.question(key), fastest)?;
+        let best = self.remember(key, index);
+        attempt(index, Purpose::Run).map(|()| best)
+    }
+
+    fn question(&self, key: &[usize]) -> Question {
+        Question {
+            topic: self.topic.clone(),
+            key: key.to_vec(),
+        }
+    }
+
+    fn remember(&self, key: &[usize], index: usize) -> &C {
+        lock(&self.known).insert(key.to_vec(), index);
+        &self.values[index]
     }
 
     /// Runs each candidate once, and gives the indices of those that launch and pass the check.

@@ -49,7 +49,7 @@ pub(super) fn add(path: &Path, question: &Question, best: usize) -> Result<usize
     if !text.is_empty() && !text.ends_with('\n') {
         more.push('\n');
     }
-    if format::is_blank(&text) {
+    if choices.is_empty() && format::is_blank(&text) {
         more += format::HEADER;
     }
     more += &format::entry(question, best);

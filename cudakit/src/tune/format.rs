@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use toml::{Table, Value};
+use cudakit_core::bundle::parse_toml;
+use serde::Deserialize;
+use toml::{Table, Value, de::Deserializer};
 
 use crate::{error::Error, identity::Identity};
 
@@ -56,11 +58,12 @@ pub(super) fn parse(origin: &str, text: &str) -> Result<Choices, Error> {
 
 /// Whether `text` lacks even the [`HEADER`], as a file does that has only been created.
 pub(super) fn is_blank(text: &str) -> bool {
-    text.parse::<Table>().is_ok_and(|table| table.is_empty())
+    parse_toml(text).is_ok_and(|table| table.get_ref().is_empty())
 }
 
 fn choices(text: &str) -> Result<Choices, String> {
-    let mut file = Fields(text.parse().map_err(|error| format!("{error}"))?);
+    let table = parse_toml(text).and_then(|it| Table::deserialize(Deserializer::from(it)));
+    let mut file = Fields(table.map_err(|error| error.to_string())?);
     if file.0.is_empty() {
         return Ok(Choices::new());
     }
@@ -188,6 +191,13 @@ mod tests {
             let found = choices(&file().replace(from, to)).unwrap_err();
             assert!(found.contains(reason), "{found}");
         }
+    }
+
+    #[test]
+    fn deep_nesting_is_refused() {
+        let level = format!("{} = {{ ", ["a"; 60].join("."));
+        let text = level.repeat(70) + &"}".repeat(70);
+        assert!(choices(&text).unwrap_err().contains("nested past"));
     }
 
     proptest! {

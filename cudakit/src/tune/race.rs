@@ -56,20 +56,18 @@ struct Runner {
 ///
 /// They take turns, in an order that rotates, so that a change of clocks or load meets all alike.
 pub(super) fn fastest(
-    gpu: &Gpu,
     queue: &impl Queue,
+    hold: Option<&Kernel>,
     indices: &[usize],
     run: &mut dyn FnMut(usize) -> Result<(), Error>,
 ) -> Result<usize, Error> {
     if let &[only] = indices {
         return Ok(only);
     }
-    // A driver whose compiler is turned off cannot load it. Short kernels then time the host too.
-    let hold = load_hold(gpu).ok();
     let mut runners = Vec::from_iter(indices.iter().map(|&index| Runner::new(index)));
     for round in 1..=WARM_UP + ROUNDS {
         for runner in &mut runners {
-            let took = runner.turn(queue, hold.as_ref(), run)?;
+            let took = runner.turn(queue, hold, run)?;
             match round <= WARM_UP {
                 true => runner.repeats = (TURN.div_duration_f64(took) as u32).clamp(1, MAX_REPEATS),
                 false => runner.times.push(took),
@@ -90,7 +88,8 @@ pub(super) fn fastest(
     Ok(best.expect("the fastest is never dropped").index)
 }
 
-fn load_hold(gpu: &Gpu) -> Result<Kernel, Error> {
+/// The kernel that holds a stream back before a turn.
+pub(super) fn load_hold(gpu: &Gpu) -> Result<Kernel, Error> {
     let area = AreaSource::from_ptx("cudakit_tuner", HOLD_PTX)?;
     Ok(load_artifact(gpu, area)?.kernel("cudakit_hold")?)
 }

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use cudakit::{
-    Candidates, DeviceTensor, Error, Gemm, GemmElement, Gpu, Libraries, Profile, Queue, TensorView,
-    Tuner,
+    AllocatingQueue, Candidates, DeviceTensor, Error, Gemm, GemmElement, Gpu, Libraries, Profile,
+    Queue, TensorView, Tuner,
 };
 use half::{bf16, f16};
 use safetensors::Dtype;
@@ -102,7 +102,7 @@ impl<T: Number> Model<T> {
     /// `length` is about how long the sequence is by then. Only the tuner uses it.
     pub(crate) fn step(
         &self,
-        queue: &impl Queue,
+        queue: &impl AllocatingQueue,
         state: &mut State<T>,
         rows: usize,
         length: usize,
@@ -129,8 +129,8 @@ impl<T: Number> Model<T> {
             config.head(),
         ];
 
-        // Every layer uses the same few temporaries. A graph holds on to them.
-        let matrix = |columns| DeviceTensor::<T>::zeros(&self.gpu, [rows, columns]);
+        // Every layer uses the same few temporaries.
+        let matrix = |columns| queue.zeros::<T>([rows, columns]);
         let (mut x, mut y, mut q) = (matrix(width)?, matrix(width)?, matrix(width)?);
         let (mut k, mut v) = (matrix(config.key_size())?, matrix(config.key_size())?);
         let (mut gate, mut up) = (
@@ -187,7 +187,7 @@ impl<T: Number> Model<T> {
             self.linear(queue, &name("mlp.down_proj"), &gate, &mut x, 1.0)?;
         }
 
-        let mut last = DeviceTensor::zeros(&self.gpu, [1, width])?;
+        let mut last = queue.zeros([1, width])?;
         self.norm(queue, "model.norm", x.rows(rows - 1..)?, &mut last)?;
         self.linear(queue, self.weights.output(), &last, &mut state.logits, 0.0)?;
         Ok(kernels.pick(

@@ -49,7 +49,8 @@ impl<Q, Bias, ScaleA, ScaleB> GemmExtras<Q, Bias, ScaleA, ScaleB> {
         }
     }
 
-    /// Adds the `n` elements of `bias` to each row of the result. [`GemmElement`] gives its type.
+    /// Adds the `n` elements of `bias` to each row of the result. [`GemmElement`] gives its type. It must
+    /// start at a multiple of 16 bytes, as a whole tensor does.
     pub fn bias<T: GemmElement, B: Buffer<T, Q>>(
         mut self,
         bias: B,
@@ -59,7 +60,8 @@ impl<Q, Bias, ScaleA, ScaleB> GemmExtras<Q, Bias, ScaleA, ScaleB> {
     }
 
     /// Multiplies the fp8 matrices `A` and `B` by the one element of `a` and of `b`. These are read when the
-    /// product runs, so an earlier kernel of the same graph can compute them.
+    /// product runs, so an earlier kernel of the same graph can compute them. Each must start at a multiple of
+    /// 16 bytes.
     pub fn scales<A: Buffer<f32, Q>, B: Buffer<f32, Q>>(
         mut self,
         a: A,

@@ -137,7 +137,7 @@ impl Libraries {
         let guard = lt.handles.take(target)?;
         target.keep(|| Arc::clone(&lt.handles));
 
-        let zeros = (product.k == 0)
+        let zeros = (product.k == 0 || product.alpha == 0.0)
             .then(|| pad_with_zeros(self.gpu(), &mut product))
             .transpose()?;
         let mut zeros = zeros.as_ref().map(|zeros| [zeros; 2]);
@@ -174,8 +174,8 @@ struct Operands<'a> {
     buffers: [&'a mut dyn Argument; 6],
 }
 
-/// cuBLASLt does not say what it does where `k` is zero. So such a product becomes one of two narrow matrices
-/// of zeros, which the result holds, and still gets its `beta`, its bias and its activation.
+/// cuBLASLt does not say what it does where `k` is zero, and where `alpha` is, it may skip the bias and the
+/// activation. So such a product becomes one of two narrow matrices of zeros, which the result holds.
 #[cold]
 fn pad_with_zeros(gpu: &Gpu, product: &mut Product) -> Result<DeviceTensor<f32>, Error> {
     const K: i32 = 16;

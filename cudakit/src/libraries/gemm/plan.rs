@@ -11,7 +11,7 @@ use super::{
     element::{Format, Formats},
 };
 use crate::{
-    error::{LibraryError, LibraryErrorKind},
+    error::{Error, LibraryError, LibraryErrorKind},
     libraries::{
         Activation, Gemm, Math,
         api::cublaslt::{bindings as lt, bindings::Api},
@@ -65,6 +65,20 @@ impl Problem {
         }
     }
 
+    /// cuBLASLt cannot be told how these are aligned, and offers kernels that fault on less than 16 bytes.
+    fn check_extras(&self) -> Result<(), Error> {
+        let names = ["the bias", "the scale of A", "the scale of B"];
+        let mut extras = names.into_iter().zip(&self.alignments[3..]);
+        extras
+            .find(|(_, bytes)| **bytes < 16)
+            .map_or(Ok(()), |(name, bytes)| {
+                let reason = format!(
+                    "it is aligned to {bytes} bytes, and needs 16; copy it to a tensor of its own"
+                );
+                Err(Error::invalid(name, reason))
+            })
+    }
+
     fn operation(&self, api: &Arc<Api>) -> Result<Descriptor, LibraryError> {
         let mut operation = Descriptor::operation(api, self.compute)?;
         operation.set(lt::DESC_TRANSA, u32::from(self.matrices[1].transposed))?;
@@ -108,15 +122,19 @@ impl Problem {
         let names = ["A", "B", "C"].into_iter().zip(self.formats.matrices);
         let each = names.zip(self.matrices).zip(self.alignments);
         let mut rejected = Vec::from_iter(each.map(|(((name, format), it), alignment)| {
+            let (rows, columns, leading) = (it.rows, it.columns, it.leading);
+            let batch = match self.count {
+                1 => String::new(),
+                _ => format!(" and matrices {}", it.stride),
+            };
             format!(
-                "{name} is stored as {} by {} of {format}, with rows {} elements apart, at a multiple of \
-                 {alignment} bytes",
-                it.rows, it.columns, it.leading
+                "{name} is stored as {rows} by {columns} of {format}, from a multiple of {alignment} bytes, \
+                 with rows {leading}{batch} elements apart"
             )
         }));
         let hint = match self.formats.matrices[0].is_fp8() {
             true => {
-                "fp8 needs `transpose_b(true)`, no `transpose_a`, and every row to start at a multiple of 16 bytes"
+                "fp8 needs `transpose_b(true)`, no `transpose_a`, and every row of every matrix to start at a multiple of 16 bytes"
             }
             false => "most algorithms need every row to start at a multiple of 16 bytes",
         };
@@ -138,7 +156,7 @@ fn alignment(address: u64) -> u16 {
     }
 }
 
-/// An operation holds the addresses of the bias and the scales, whose alignment the heuristics look at too.
+/// An operation holds the addresses of the bias and the scales.
 #[inline]
 fn set_extras(operation: &mut Descriptor, addresses: &Addresses) -> Result<(), LibraryError> {
     let [.., bias, scale_a, scale_b] = *addresses;
@@ -166,7 +184,8 @@ impl Plan {
         problem: &Problem,
         addresses: &Addresses,
         workspace_bytes: usize,
-    ) -> Result<Self, LibraryError> {
+    ) -> Result<Self, Error> {
+        problem.check_extras()?;
         let api = &Arc::new(guard.api().clone());
         let mut operation = problem.operation(api)?;
         set_extras(&mut operation, addresses)?;

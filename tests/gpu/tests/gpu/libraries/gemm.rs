@@ -65,9 +65,20 @@ impl Case {
     fn random(dice: &mut Dice, is_fp8: bool) -> Result<Self> {
         let unit = if is_fp8 { 16 } else { [1, 8][dice.below(2)] };
         let mut size = |most, unit| dice.below(10).min(1) * (1 + dice.below(most / unit)) * unit;
-        let (m, n, k, count) = (size(70, 1), size(70, unit), size(200, unit), size(3, 1));
+        let (mut m, mut n, mut k, count) =
+            (size(70, 1), size(70, unit), size(200, unit), size(3, 1));
+        // Narrow products have kernels of their own, and long sums are split.
+        match dice.below(6) {
+            0 => m = m.min(1),
+            1 => n = n.min(unit),
+            2 => (m, n, k) = (m.min(16), n.min(16), k * 64),
+            _ => {}
+        }
         let flips = [false, true].map(|fixed| if is_fp8 { fixed } else { dice.below(2) == 1 });
-        let (alpha, beta) = ([1.0, -0.5][dice.below(2)], [0.0, 1.0, -2.0][dice.below(3)]);
+        let (alpha, beta) = (
+            [1.0, 1.0, -0.5, 0.0][dice.below(4)],
+            [0.0, 1.0, -2.0][dice.below(3)],
+        );
         let activation = [Activation::None, Activation::Relu, Activation::Gelu][dice.below(3)];
         let flip = |(rows, columns), flipped| {
             if flipped {
@@ -77,10 +88,14 @@ impl Case {
             }
         };
         let stored = [flip((m, k), flips[0]), flip((k, n), flips[1]), (m, n)];
-        let ld = stored.map(|(_, columns)| columns + dice.below(3) * unit);
+        let mut ld = stored.map(|(_, columns)| columns + dice.below(3) * unit);
         let mut strides = [0, 1, 2].map(|it| stored[it].0 * ld[it] + dice.below(3) * unit);
         if let shared @ 0..2 = dice.below(4) {
             strides[shared] = 0;
+        }
+        // The results lie side by side.
+        if dice.below(3) == 0 {
+            (ld[2], strides[2]) = (n * count.max(1), n);
         }
         let gemm = Gemm::new(m, n, k)
             .transpose_a(flips[0])
@@ -123,7 +138,7 @@ impl Case {
             gemm,
             operands: [a, b, c, bias],
             scales,
-            offsets: [(); 4].map(|()| dice.below(3) * unit),
+            offsets: [unit, unit, unit, 8].map(|unit| dice.below(3) * unit),
             expected,
             slack: if activation == Activation::Gelu {
                 2e-3
@@ -203,7 +218,7 @@ fn matches_the_cpu<A: Float, B: Float, C: Float, Bias: Float>(seed: u64) -> Resu
     let (both, mut dice) = (libraries()?, Dice::new(seed));
     let (gpu, algorithms) = (&both.0, both.1.gemm_algorithms()?);
     let mut failures = Vec::new();
-    for (index, &algorithm) in algorithms.iter().cycle().take(100).enumerate() {
+    for (index, &algorithm) in algorithms.iter().cycle().take(400).enumerate() {
         let mut case = Case::random(&mut dice, size_of::<A>() == 1)?;
         case.gemm = case.gemm.algorithm(algorithm);
         let mut c = case.upload::<C>(gpu, 2)?;

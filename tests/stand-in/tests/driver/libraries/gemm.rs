@@ -1,12 +1,18 @@
 //! What cuBLASLt is asked to do, and what never reaches it.
 
 use cudakit::{
-    DeviceTensor, Element, Error, Gemm, GemmExtras, Gpu, Library, LibraryErrorKind as Kind,
+    DeviceTensor, Element, Error, Gemm, GemmExtras, Gpu, Libraries, Library,
+    LibraryErrorKind as Kind,
+    cudarc::driver::{result, sys::CUstreamCaptureMode},
     types::{Bf16, F8E4M3, F8E5M2, F16},
 };
 use cudakit_stand_in::Machine;
 
-use super::{calling::with, fake::Spy, refusal};
+use super::{
+    calling::with,
+    fake::{Fake, Spy},
+    only_in, refusal,
+};
 use crate::{another_stream, assert_matches, assert_says};
 
 const PRODUCT: Gemm = Gemm::new(2, 4, 8);
@@ -97,7 +103,7 @@ fn wrong_lengths_and_types_never_reach_the_library() {
         let (x, mut y) = (zeros::<F16>(&gpu, 32), zeros::<f32>(&gpu, 8));
         let (one, four) = (zeros::<f32>(&gpu, 1), zeros::<f32>(&gpu, 4));
         let (e4m3, e5m2) = (zeros::<F8E4M3>(&gpu, 32), zeros::<F8E5M2>(&gpu, 32));
-        let extras = GemmExtras::new;
+        let (extras, mut half) = (GemmExtras::new, zeros::<F16>(&gpu, 8));
         for (refused, words) in [
             (
                 libraries.gemm(&gpu, &PRODUCT.batch(2), &x, &x, &mut y),
@@ -141,13 +147,38 @@ fn wrong_lengths_and_types_never_reach_the_library() {
                 ),
                 "the scale of B must have 1",
             ),
+            (
+                libraries.gemm_with(
+                    &gpu,
+                    &PRODUCT,
+                    &e4m3,
+                    &e4m3,
+                    &mut y,
+                    extras().scales(four.slice(1..2).unwrap(), &one),
+                ),
+                "the scale of A is invalid: it is aligned to 4 bytes, and needs 16",
+            ),
+            (
+                libraries.gemm_with(
+                    &gpu,
+                    &PRODUCT,
+                    &x,
+                    &x,
+                    &mut half,
+                    extras().bias(x.slice(1..5).unwrap()),
+                ),
+                "the bias is invalid: it is aligned to 2 bytes",
+            ),
         ] {
             assert_says(refused.unwrap_err(), &[words]);
         }
         libraries
             .gemm(&gpu, &Gemm::new(0, 4, 8), &x, &x, &mut y)
             .unwrap();
-        assert_eq!(Spy(&libraries, Library::CublasLt).names(), [""; 0]);
+        assert_eq!(
+            Spy(&libraries, Library::CublasLt).names(),
+            ["cublasLtCreate"]
+        );
     });
 }
 
@@ -216,5 +247,28 @@ fn a_failure_of_the_library_is_reported_and_leaks_nothing() {
         );
         // The handle stays.
         assert_eq!(spy.objects()(), 1);
+    });
+}
+
+#[test]
+fn no_workspace_is_made_inside_the_applications_capture() {
+    Machine::new().run(|_| {
+        let (gpu, folder) = (
+            another_stream(&Gpu::open(0).unwrap()),
+            tempfile::tempdir().unwrap(),
+        );
+        Fake::new(Library::CublasLt).install(folder.path());
+        let libraries = Libraries::new(&gpu, only_in(&folder));
+        let (x, mut y) = (zeros::<f32>(&gpu, 32), zeros::<f32>(&gpu, 8));
+        let product = PRODUCT.algorithm(libraries.gemm_algorithms().unwrap()[1]);
+        gpu.stream()
+            .begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)
+            .unwrap();
+        assert_says(
+            libraries.gemm(&gpu, &product, &x, &x, &mut y).unwrap_err(),
+            &["run it once before"],
+        );
+        unsafe { result::stream::end_capture(gpu.stream().cu_stream()) }.unwrap();
+        libraries.gemm(&gpu, &product, &x, &x, &mut y).unwrap();
     });
 }

@@ -208,3 +208,50 @@ fn candidates_need_names_of_their_own() {
         );
     });
 }
+
+#[test]
+fn a_choice_that_is_only_looked_up_preserves_nothing() {
+    Machine::new().run(|driver| {
+        let (both @ (gpu, math), tuner) = (&open(driver), Tuner::new());
+        let [first, second] = [(); 2].map(|()| candidates(&tuner, both, &[700, 600]));
+        first
+            .run(gpu, [], |_, &time| spend(math, gpu, Null, time))
+            .unwrap();
+        let mut y = DeviceTensor::<f32>::zeros(gpu, [1]).unwrap();
+        let (best, calls) =
+            driver.calls_of(|| second.run(gpu, [], |trial, _| trial.preserve(&mut y)));
+        assert_eq!((best.unwrap(), calls), (&600, vec![]));
+    });
+}
+
+#[test]
+fn each_turn_is_held_back_by_a_kernel_that_is_loaded_once() {
+    Machine::new().run(|driver| {
+        let both @ (gpu, math) = &open(driver);
+        let hold = cudakit_stand_in::Kernel {
+            params: vec![8],
+            registers: 8,
+            ..Default::default()
+        };
+        driver.state().kernels.insert("cudakit_hold".into(), hold);
+        let times = candidates(&Tuner::new(), both, &[700, 600]);
+        let tune = |key| {
+            times
+                .run(gpu, [key], |_, &time| spend(math, gpu, Null, time))
+                .unwrap()
+        };
+        tune(1);
+        let (_, calls) = driver.calls_of(|| tune(2));
+        assert!(
+            !calls
+                .iter()
+                .any(|it| it.starts_with("cuModule") || *it == "cuCtxSynchronize")
+        );
+        let state = driver.state();
+        let holds = state
+            .launches()
+            .into_iter()
+            .filter(|it| it.kernel == "cudakit_hold");
+        assert_eq!(holds.count(), state.count("cuEventElapsedTime"));
+    });
+}
