@@ -261,14 +261,15 @@ fn a_temporary_is_made_in_any_mode_and_stays_with_its_texture() -> Result {
     use cudakit::{control::CaptureMode, texture::Texture};
 
     let gpu = gpu();
-    let record = |recorder: &cudakit::Recorder| {
+    let record = |recorder: &cudakit::Recorder| recorder.zeros::<i32>([1 << 20]).map(drop);
+    // SAFETY: this thread copies and drops nothing of cudarc's meanwhile.
+    unsafe { gpu.capture_in(CaptureMode::ThreadLocal, record) }?;
+    gpu.capture(|recorder| {
         let first = recorder.zeros::<i32>([1 << 20])?;
         let (address, _texture) = (first.address(), Texture::linear(&gpu, first.view())?);
         drop(first);
         assert_ne!(recorder.zeros::<i32>([1 << 20])?.address(), address);
         Ok(())
-    };
-    // SAFETY: this thread copies and drops nothing of cudarc's meanwhile.
-    unsafe { gpu.capture_in(CaptureMode::ThreadLocal, record) }?;
+    })?;
     Ok(())
 }

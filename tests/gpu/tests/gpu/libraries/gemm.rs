@@ -357,3 +357,30 @@ fn a_layout_that_fp8_lacks_is_refused_with_the_way_out() -> Result {
     assert!(error.to_string().contains("transpose_b(true)"), "{error}");
     Ok(())
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn results_side_by_side_get_their_bias_after_a_long_sum() -> Result {
+    const K: usize = 1 << 14;
+
+    let (gpu, libraries) = libraries()?;
+    let filled =
+        |len, value| DeviceTensor::from_slice(&gpu, [len], &vec![bf16::from_f32(value); len]);
+    let (x, bias) = (filled(3 * 16 * K, 1.0)?, filled(16, 4096.0)?);
+    let product = Gemm::new(16, 16, K)
+        .transpose_b(true)
+        .beta(1.0)
+        .batch(3)
+        .ldc(48)
+        .stride_c(16);
+    for algorithm in libraries.gemm_algorithms()? {
+        let (mut y, extras) = (filled(16 * 48, -128.0)?, GemmExtras::new().bias(&bias));
+        libraries.gemm_with(&gpu, &product.algorithm(algorithm), &x, &x, &mut y, extras)?;
+        assert_eq!(
+            y.to_vec(&gpu)?,
+            [bf16::from_f32(20352.0); 16 * 48],
+            "{algorithm}"
+        );
+    }
+    Ok(())
+}
