@@ -1,5 +1,8 @@
 # shellcheck shell=bash disable=SC2154 # variables of tests/tools.sh, foreign.sh and run
-# The build as a Windows program, under Wine. Source it after foreign.sh.
+# The part `wine` of tests/compat/run. Source it after foreign.sh.
+
+# shellcheck source=tests/compat/wine-runtime.sh
+source tests/compat/wine-runtime.sh
 
 # Prints how Windows programs know the absolute PATH.
 windows_path() {
@@ -63,7 +66,6 @@ build_on_linux() {
 # Runs the tests of tests/windows, or those that the FILTERS name.
 wine_build_tests() (
     local tools=$cudakit_tools/windows
-    use_wine
     install_windows_tools "$tools"
     build_on_linux "$scratch/from-linux"
     cargo_for "$windows" test --locked -p cudakit-windows-tests --test windows --no-run
@@ -72,5 +74,14 @@ wine_build_tests() (
         CUDAKIT_TEST_WHEELS=$(windows_path "$tools/wheels") \
         CUDAKIT_TEST_PYTHON=$(windows_path "$cudakit_tools/windows-python") \
         CUDAKIT_TEST_FROM_LINUX=$(windows_path "$scratch/from-linux") \
-        cargo_for "$windows" test --locked -p cudakit-windows-tests --test windows -- "$@"
+        count_tests 'the build' cargo_for "$windows" test --locked -p cudakit-windows-tests --test windows -- "$@"
 )
+
+check_wine() {
+    # Wine's variables stay out of the other parts.
+    (
+        use_wine
+        wine_build_tests
+        wine_runtime_tests
+    )
+}
