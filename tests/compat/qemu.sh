@@ -22,5 +22,7 @@ check_qemu() {
     debian_packages qemu-user
     nvrtc=$(nvrtc_for manylinux2014_aarch64)
     count_tests 'a consumer with C++ host code' "${test[@]}" --test host_code stand_in::
-    CUDAKIT_TEST_NVRTC=$nvrtc count_tests 'the runtime' "${test[@]}" --lib --test driver
+    # The sweeps, which fail each call of the driver in turn, take minutes each in the emulator.
+    CUDAKIT_TEST_NVRTC=$nvrtc count_tests 'the runtime, but for its sweeps of failures' \
+        "${test[@]}" --lib --test driver -- --skip faults::
 }
