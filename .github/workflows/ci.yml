@@ -73,6 +73,9 @@ jobs:
         # Those two modules need what `tests/compat/run wine` prepares.
         run: |
           cargo test --locked -p cudakit-windows-tests -- --skip fetching:: --skip from_linux::
+      - name: Test the runtime
+        # Those tests need an NVRTC of their own.
+        run: cargo test --locked -p cudakit-stand-in -- --skip compiling::
 
   # What QEMU cannot try: NVIDIA's compilers for Arm.
   arm:
@@ -95,3 +98,6 @@ jobs:
         run: |
           cargo run --locked -p kernels-example
           cargo build --locked -p decoder -p network-example
+      - name: Test the runtime
+        # Those tests need an NVRTC of their own.
+        run: cargo test --locked -p cudakit-stand-in -- --skip compiling::

@@ -15,16 +15,21 @@ cargo_for_arm() {
         cargo_for aarch64-unknown-linux-gnu "$@"
 }
 
-check_qemu() (
-    # The same packages each time, so that they are built once.
-    local nvrtc test=(cargo_for_arm test --locked --no-fail-fast --all-features
-        -p cudakit -p cudakit-stand-in -p host-code-tests)
-    # The consumer names its own architectures, and its tests need them all.
+# Runs the tests of the consumer, which is among the PACKAGES.
+qemu_consumer_tests() (
+    # It names its own architectures, and its tests need them all.
     unset CUDAKIT_ARCHS
     debian_packages qemu-user
+    count_tests 'a consumer with C++ host code' cargo_for_arm test --locked --all-features "$@" --test host_code stand_in::
+)
+
+check_qemu() (
+    # The same packages each time, so that they are built once.
+    local nvrtc packages=(-p cudakit -p cudakit-stand-in -p host-code-tests)
+    unset CUDAKIT_ARCHS
+    qemu_consumer_tests "${packages[@]}"
     nvrtc=$(nvrtc_for manylinux2014_aarch64)
-    count_tests 'a consumer with C++ host code' "${test[@]}" --test host_code stand_in::
     # The sweeps, which fail each call of the driver in turn, take minutes each in the emulator.
     CUDAKIT_TEST_NVRTC=$nvrtc count_tests 'the runtime, but for its sweeps of failures' \
-        "${test[@]}" --lib --test driver -- --skip faults::
+        cargo_for_arm test --locked --no-fail-fast --all-features "${packages[@]}" --lib --test driver -- --skip faults::
 )

@@ -39,7 +39,7 @@ install_msvc_stand_in() {
     local folder=$1 cl=$2 zig=$3 header
     local bin=$folder/VC/Tools/MSVC/14.44.35207/bin/Hostx64/x64 include=$folder/VC/Tools/MSVC/14.44.35207/include
     mkdir -p "$bin" "$include" "$folder/VC/Auxiliary/Build"
-    touch "$folder"/VC/Auxiliary/Build/vcvars{all,64}.bat
+    printf '@set INCLUDE=%s\r\n' "$(windows_path "$include")" | tee "$folder"/VC/Auxiliary/Build/vcvars{all,64}.bat >/dev/null
     cp "$cl" "$bin/cl.exe"
     ln -s "$zig" "$bin"
     cp tests/windows/include/corecrt.h "$include"

@@ -58,17 +58,6 @@ impl Fetcher<'_> {
             if pip_has_run && name != "uv" {
                 continue;
             }
-            // A Python may lack pip, and the one that Windows comes with only points to its Store.
-            let has_pip = || {
-                let mut probe = Command::new(&program);
-                probe
-                    .args(["-m", "pip", "--version"])
-                    .current_dir(self.root);
-                probe
-                    .stdin(Stdio::null())
-                    .output()
-                    .is_ok_and(|it| it.status.success())
-            };
             claim.io(remove(&site))?;
             let output = Command::new(&program)
                 .args(arguments)
@@ -92,7 +81,12 @@ impl Fetcher<'_> {
                 Ok(output) => process::text(&output.stderr),
                 Err(error) => error.to_string(),
             };
-            pip_has_run = has_pip();
+            // A Python may lack pip, and the one that Windows comes with only points to its Store.
+            let mut probe = Command::new(&program);
+            probe
+                .args(["-m", "pip", "--version"])
+                .current_dir(self.root);
+            pip_has_run = name != "uv" && probe.output().is_ok_and(|it| it.status.success());
             let _ = writeln!(log, "{} said:\n{}", program.display(), said.trim_end());
         }
         let what = claim.what.clone();

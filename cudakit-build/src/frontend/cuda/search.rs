@@ -39,6 +39,19 @@ impl IncludeSearch<'_> {
                 (directives.computes_include || self.looks_beside_all).then(|| folder_of(file)),
             );
         }
+        if self.looks_beside_all {
+            let all = read.iter().map(|file| self.directives_of(file));
+            for directives in all {
+                let quoted = directives
+                    .includes
+                    .iter()
+                    .chain(&directives.probes)
+                    .filter(|it| it.is_quoted);
+                paths.extend(
+                    quoted.flat_map(|header| first.iter().map(|folder| join(folder, &header.name))),
+                );
+            }
+        }
         for file in read {
             paths.extend(self.rivals(file, &Vec::from_iter(first.iter().copied())));
         }

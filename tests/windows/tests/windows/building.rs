@@ -147,3 +147,32 @@ fn host_code_is_refused_with_the_reason() {
         .fail();
     assert_says(&said, &["works on Linux", "C++ symbols"]);
 }
+
+#[test]
+fn neither_nvccs_own_warning_nor_a_comment_gets_in_the_way_of_an_export() {
+    let mut project = Project::new();
+    project
+        .set("NVCC_APPEND_FLAGS", "-std=c++20")
+        .write("cudakit.toml", "flags = ['-std=c++17']");
+    let source = format!(
+        "#define A 1\n#define B 2\n  #  pragma cudakit export A /* first */, B // both\n{FILL}"
+    );
+    let built = project.write("kernels/a.cu", &source).build();
+    assert_says(
+        &built.directives,
+        &["cargo:warning=", "incompatible redefinition"],
+    );
+    assert_says(
+        &built.rust,
+        &["pub const A: i32 = 1", "pub const B: i32 = 2"],
+    );
+}
+
+#[test]
+fn a_folder_that_the_code_page_cannot_spell_is_named_as_the_cause() {
+    let project = Project::new().checkout("проект");
+    assert_says(
+        &project.write("kernels/a.cu", FILL).fail(),
+        &["ANSI code page"],
+    );
+}

@@ -66,3 +66,47 @@ fn cargo_watches_the_folders_where_a_file_may_appear() {
     project.out_dir = project.outside("target");
     assert_eq!(watched(&project), [true, true]);
 }
+
+#[test]
+fn outside_a_developer_prompt_headers_are_still_told_from_the_systems() {
+    let first = Project::new();
+    let source =
+        "#define FAR \"../../far.h\"\n#include FAR\n__global__ void k(int* x) { *x = VALUE; }";
+    for (mut project, value) in [(first.clone(), 70001), (first.checkout("second"), 70002)] {
+        project
+            .set("INCLUDE", "")
+            .write("cudakit.toml", "compress = false");
+        project.write("../far.h", &format!("#define VALUE {value}"));
+        let manifest = project.write("kernels/a.cu", source).build().manifest;
+        assert_says(&project.ptx(), &[&value.to_string()]);
+        assert!(
+            manifest.contains("\"../far.h\" =") && !manifest.contains("corecrt"),
+            "{manifest}"
+        );
+    }
+}
+
+#[test]
+fn a_new_header_is_seen_beside_any_includer_and_in_an_earlier_system_folder() {
+    let project = Project::new();
+    project
+        .write(
+            "cudakit.toml",
+            "compress = false\nflags = ['-isystem', 'early', '-isystem', 'late']",
+        )
+        .write(
+            "kernels/a.cu",
+            "#include \"../middle/m.h\"\n__global__ void k(int* x) { *x = A + B; }",
+        )
+        .write("middle/m.h", "#include \"../leaf/l.h\"")
+        .write("leaf/l.h", "#include \"a.h\"\n#include <b.h>")
+        .write("kernels/a.h", "#define A 70000");
+    for (file, text, sum) in [
+        ("late/b.h", "#define B 1", "70001"),
+        ("middle/a.h", "#define A 80000", "80001"),
+        ("early/b.h", "#define B 2", "80002"),
+    ] {
+        project.write(file, text).build();
+        assert_says(&project.ptx(), &[sum]);
+    }
+}

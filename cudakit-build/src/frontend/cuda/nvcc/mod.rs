@@ -92,14 +92,11 @@ pub(crate) fn preprocess_alone(unit: &Unit, text: &str) -> Result<String> {
         .current_dir(&folder)
         .envs(temporary::variables(folder.path()));
     let output = process::compile(&mut command, MAX_CUDA_TEXT, unit.source())?;
+    let (said, text) = msvc::split_messages(&output.stdout);
+    let messages = said + &process::text(&output.stderr);
     match output.status.success() {
-        true => Ok(lossy(output.stdout)),
-        false => Err(failure(
-            unit,
-            "the host compiler",
-            &process::text(&output.stderr),
-            output.status,
-        )),
+        true => Ok(lossy(text)),
+        false => Err(failure(unit, "the host compiler", &messages, output.status)),
     }
 }
 
@@ -159,19 +156,22 @@ fn run_preprocessor(unit: &Unit, flags: &[&str]) -> Result<Preprocessed> {
     )?;
     let (mut search, messages) = search_list::split(&process::text(&output.stderr));
     let mut messages = without_echo(&messages, &source);
+    let (is_msvc, mut text) = (unit.toolkit().host.is_msvc(), output.stdout);
+    if is_msvc {
+        let said;
+        (said, text) = msvc::split_messages(&text);
+        messages += &said;
+    }
     if !output.status.success() {
-        // On Windows, nvcc's own complaints are among the text.
-        let text = process::text(&output.stdout);
-        messages.extend(
-            text.split_inclusive('\n')
-                .filter(|it| it.starts_with("nvcc fatal")),
-        );
+        // nvcc has put a `?` in a path, for a character that it cannot pass on.
+        if is_msvc && messages.contains('?') && !path_map.root().to_string_lossy().is_ascii() {
+            messages += "note: nvcc needs paths that the system's ANSI code page can spell; move the package\n";
+        }
         return Err(failure(unit, "the host compiler", &messages, output.status));
     }
     unit.toolkit().check_wrapper(&command)?;
-    let mut text = output.stdout;
-    if unit.toolkit().host.is_msvc() {
-        (text, search) = (msvc::as_from_gcc(unit, &text), msvc::search(unit));
+    if is_msvc {
+        (text, search) = msvc::as_from_gcc(unit, &text);
     } else if search.is_empty() {
         search = folders;
     }

@@ -13,58 +13,87 @@ use std::{
 use crate::{
     config::flag_values,
     frontend::{Unit, flag_files::all_flags},
-    project::is_machine_path,
-    support::folders::with_slashes,
+    project::{is_machine_path, is_of_project},
+    support::{folders::with_slashes, process},
 };
 
 const EXPORT: &str = "#pragma cudakit export ";
 
-/// The spelled folders of the include search, in order. MSVC has no flag that lists them.
-pub(super) fn search(unit: &Unit) -> Vec<String> {
-    let given = flag_values(&all_flags(unit)).into_iter();
-    let given = given.filter(|(option, _)| ["I", "include-path"].contains(&&**option));
-    let own = unit.area.include.iter().map(|it| unit.path_map.spelled(it));
-    let toolkit =
-        ["include", "include/cccl"].map(|it| format!("{}/{it}", unit.toolkit().spelled_root()));
-    let system = system_folders(unit).into_iter().map(|it| with_slashes(&it));
-    Vec::from_iter(
-        given
-            .map(|it| it.1.replace('\\', "/"))
-            .chain(own)
-            .chain(toolkit)
-            .chain(system),
-    )
+/// What nvcc itself has said among the `output` of `-E`, and the rest of that.
+pub(super) fn split_messages(output: &[u8]) -> (String, Vec<u8>) {
+    let is_message = |line: &&[u8]| {
+        let starts = ["nvcc warning ", "nvcc error ", "nvcc fatal "];
+        starts.iter().any(|it| line.starts_with(it.as_bytes()))
+    };
+    let (messages, text): (Vec<_>, Vec<_>) = output
+        .split_inclusive(|&byte| byte == b'\n')
+        .partition(is_message);
+    (process::text(&messages.concat()), text.concat())
 }
 
-/// `text` with LF for CR LF, and with line markers that have spelled paths and GCC's flags.
-pub(super) fn as_from_gcc(unit: &Unit, text: &[u8]) -> Vec<u8> {
-    let (speller, mut markers) = (Speller::new(unit), HashMap::new());
-    let mut result = Vec::with_capacity(text.len());
-    let mut place = ("", 0);
+/// The spelled folders of the include search, in order, as far as they are given. MSVC has no flag that lists them.
+fn given_search(unit: &Unit) -> Vec<String> {
+    let mut flags = all_flags(unit);
+    flags.extend(
+        ["CL", "_CL_"]
+            .into_iter()
+            .filter_map(|name| unit.context.env.var(name)),
+    );
+    let values = flag_values(&Vec::from_iter(flags.iter().map(|it| with_dashes(it))));
+    let named = |options: [&'static str; 2]| {
+        let named = values
+            .iter()
+            .filter(move |(option, _)| options.contains(&&**option));
+        named.map(|(_, folder)| folder.replace('\\', "/"))
+    };
+    let root = unit.toolkit().spelled_root();
+    let mut search = Vec::from_iter(named(["I", "include-path"]));
+    search.extend(unit.area.include.iter().map(|it| unit.path_map.spelled(it)));
+    search.extend(["include", "include/cccl"].map(|it| format!("{root}/{it}")));
+    search.extend(named(["isystem", "system-include"]));
+    search.extend(system_folders(unit).iter().map(|it| with_slashes(it)));
+    search
+}
+
+/// `text` with LF for CR LF, and with line markers that have spelled paths and GCC's flags. Also the spelled
+/// folders of the include search.
+pub(super) fn as_from_gcc(unit: &Unit, text: &[u8]) -> (Vec<u8>, Vec<String>) {
+    let (mut speller, mut files) = (Speller::new(unit), HashMap::<_, (String, String)>::new());
+    let (mut result, mut place) = (Vec::with_capacity(text.len()), ("", 0));
     for line in text.split(|&byte| byte == b'\n') {
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         match directive(line) {
             None => {
-                let written = line
-                    .starts_with(EXPORT.as_bytes())
-                    .then(|| written_export(unit, place));
-                result.extend_from_slice(written.flatten().as_ref().map_or(line, String::as_bytes));
+                let is_export = line.trim_ascii_start().starts_with(EXPORT.as_bytes());
+                let written = is_export.then(|| written_export(unit, place)).flatten();
+                result.extend_from_slice(written.as_ref().map_or(line, String::as_bytes));
                 place.1 += 1;
             }
             Some((number, file)) => {
-                place = (file, number);
-                let opens = if markers.contains_key(file) { "" } else { " 1" };
-                let (spelled, system) = markers.entry(file).or_insert_with(|| {
-                    let spelled = speller.spell(&with_one_slash(file));
-                    let is_system = is_machine_path(&unit.path_map.portable(&spelled));
-                    (spelled, if is_system { " 3" } else { "" })
+                let opens = if files.contains_key(file) { "" } else { " 1" };
+                let is_of_toolchain = files
+                    .get(place.0)
+                    .is_some_and(|(_, includer)| !is_of_project(includer));
+                let (spelled, portable) = files.entry(file).or_insert_with(|| {
+                    let spelled = speller.spell(&with_one_slash(file), is_of_toolchain);
+                    (spelled.clone(), unit.path_map.portable(&spelled))
                 });
+                let system = if is_machine_path(portable) { " 3" } else { "" };
                 result.extend(format!("# {number} \"{spelled}\"{opens}{system}").bytes());
+                place = (file, number);
             }
         }
         result.push(b'\n');
     }
-    result
+    (result, speller.search)
+}
+
+/// `flags` with `-I` for each of MSVC's own `/I`.
+fn with_dashes(flags: &str) -> String {
+    let spelled = |text: String, before: &str| text.replace(&format!("{before}/I"), " -I");
+    [" ", "=", ","]
+        .into_iter()
+        .fold(format!(" {flags}"), spelled)
 }
 
 /// The number and the file of `#line 12 "file"`, which may be indented.
@@ -77,13 +106,15 @@ fn directive(line: &[u8]) -> Option<(usize, &str)> {
 /// The `export` pragma at a line of a file, as it stands there. MSVC may have replaced the macros that it names.
 fn written_export(unit: &Unit, (file, number): (&str, usize)) -> Option<String> {
     let text = fs::read_to_string(unit.path_map.root().join(with_one_slash(file))).ok()?;
-    let line = text
-        .lines()
-        .nth(number.checked_sub(1)?)?
-        .split('/')
-        .next()?
-        .trim();
-    (line.starts_with(EXPORT) && !line.ends_with('\\')).then(|| line.into())
+    let line = text.lines().nth(number.checked_sub(1)?)?;
+    let (_, names) = line.trim_start().strip_prefix('#')?.split_once("export")?;
+    let mut parts = names.split("/*");
+    let mut names = parts.next()?.to_owned();
+    for part in parts {
+        names.extend([" ", part.split_once("*/")?.1]);
+    }
+    let names = names.split("//").next()?.trim();
+    (!names.ends_with('\\')).then(|| format!("{EXPORT}{names}"))
 }
 
 /// The path in a directive, with `/` for each backslash, whether or not that is escaped.
@@ -106,51 +137,64 @@ fn system_folders(unit: &Unit) -> Vec<PathBuf> {
 /// Finds the spelling that GCC would have given a path.
 struct Speller<'a> {
     root: &'a Path,
-    /// Absolute folders, the longest first, each with the spelled one that it stands for. Both end in `/`.
+    search: Vec<String>,
+    /// Absolute folders, each with the spelled one that it stands for. Both end in `/`.
     known: Vec<(String, String)>,
-    /// Whether the system's folders are among them, so that any other header is the project's.
-    knows_system: bool,
 }
 
 impl<'a> Speller<'a> {
     fn new(unit: &'a Unit) -> Self {
-        let (root, system) = (unit.path_map.root(), system_folders(unit));
-        let labelled = unit.path_map.labels().map(|(folder, _)| folder.clone());
-        let folders = labelled.chain(search(unit)).chain([".".into()]);
-        let mut known = Vec::from_iter(folders.map(|spelled| {
-            let with_slash = |folder: &str| format!("{}/", folder.trim_end_matches('/'));
+        let (root, search) = (unit.path_map.root(), given_search(unit));
+        let labelled = unit.path_map.labels().map(|(folder, _)| &**folder);
+        let folders = labelled.chain(search.iter().map(|it| &**it)).chain(["."]);
+        let known = folders.map(|spelled| {
             (
-                with_slash(&resolved(&root.join(&spelled))),
-                with_slash(&spelled),
+                with_slash(&resolved(&root.join(spelled))),
+                with_slash(spelled),
             )
-        }));
-        known.sort_by_key(|(absolute, _)| std::cmp::Reverse(absolute.len()));
-        let knows_system = !system.is_empty();
+        });
         Self {
             root,
-            known,
-            knows_system,
+            known: known.collect(),
+            search,
         }
     }
 
-    fn spell(&self, file: &str) -> String {
+    /// `is_of_toolchain` says whether a header of the toolkit or the system has included `file`.
+    fn spell(&mut self, file: &str, is_of_toolchain: bool) -> String {
         // It is a name that a `#line` of the source gives, or one that is spelled already.
         if !is_machine_path(file) {
             return file.into();
         }
         let file = resolved(file.as_ref());
-        let below = |(absolute, spelled): &(String, String)| {
-            Some(format!("{spelled}{}", strip(&file, absolute)?))
-        };
+        let below = self
+            .known
+            .iter()
+            .filter_map(|(absolute, spelled)| Some((spelled, strip(&file, absolute)?)));
+        if let Some((spelled, rest)) = below.min_by_key(|(_, rest)| rest.len()) {
+            return format!("{spelled}{rest}").trim_start_matches("./").into();
+        }
+        // Outside a developer prompt, nvcc gives MSVC an `INCLUDE` that we never see. What CUDA's own headers
+        // find shows its folders.
+        if let Some((folder, _)) = file.rsplit_once('/').filter(|_| is_of_toolchain) {
+            self.known.push((with_slash(folder), with_slash(folder)));
+            self.search.push(folder.into());
+            return file;
+        }
         // As `#include "../../shared.h"` leads out of the package.
         let above = |(up, folder): (usize, &Path)| {
-            let folder = format!("{}/", with_slashes(folder).trim_end_matches('/'));
-            Some("../".repeat(up) + strip(&file, &folder).filter(|_| self.knows_system)?)
+            Some("../".repeat(up) + strip(&file, &with_slash(&with_slashes(folder)))?)
         };
-        let found = self.known.iter().find_map(below);
-        let found = found.or_else(|| self.root.ancestors().enumerate().find_map(above));
-        found.map_or(file.clone(), |it| it.trim_start_matches("./").into())
+        self.root
+            .ancestors()
+            .enumerate()
+            .find_map(above)
+            .unwrap_or(file.clone())
     }
+}
+
+fn with_slash(folder: &str) -> String {
+    format!("{}/", folder.trim_end_matches('/'))
 }
 
 /// `path` without `..` and doubled separators, as Windows resolves it.
