@@ -75,7 +75,8 @@ jobs:
           cargo test --locked -p cudakit-windows-tests -- --skip fetching:: --skip from_linux::
       - name: Test the runtime
         # Those tests need an NVRTC of their own.
-        run: cargo test --locked -p cudakit-stand-in -- --skip compiling::
+        run: |
+          cargo test --locked -p cudakit-stand-in -- --skip compiling::
 
   # What QEMU cannot try: NVIDIA's compilers for Arm.
   arm:
@@ -100,4 +101,5 @@ jobs:
           cargo build --locked -p decoder -p network-example
       - name: Test the runtime
         # Those tests need an NVRTC of their own.
-        run: cargo test --locked -p cudakit-stand-in -- --skip compiling::
+        run: |
+          cargo test --locked -p cudakit-stand-in -- --skip compiling::

@@ -28,11 +28,12 @@ use_wine() {
     export WINEPREFIX=$cudakit_tools/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe='
     # File names reach Wine as UTF-8, and its programs have the code page 1252.
     export LC_ALL=C.UTF-8
-    export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine
+    # Debian's Wine does not reserve the addresses that Windows fixes, and a random heap now and then takes one.
+    export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER='setarch --addr-no-randomize wine'
     local random=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
     if [[ ! -f $random ]]; then
-        wine wineboot --init 2>/dev/null
-        wine winecfg -v win10
+        setarch --addr-no-randomize wine wineboot --init 2>/dev/null
+        setarch --addr-no-randomize wine winecfg -v win10
         [[ -f $random ]] ||
             x86_64-w64-mingw32-gcc -Wall -Wextra -Werror -shared tests/compat/wine/random.c -ladvapi32 -o "$random"
     fi

@@ -30,7 +30,7 @@ install_windows_tools() {
     done
     python3 -c 'import sys, zipfile; zipfile.ZipFile(sys.argv[1]).extract("ziglang/zig.exe", sys.argv[2])' \
         "$tools"/clang/*.whl "$tools"
-    wine "$cudakit_tools/windows-python/python.exe" -m ensurepip </dev/null >/dev/null 2>&1
+    setarch --addr-no-randomize wine "$cudakit_tools/windows-python/python.exe" -m ensurepip </dev/null >/dev/null 2>&1
     touch "$tools/complete"
 }
 
@@ -50,7 +50,7 @@ install_msvc_stand_in() {
     WINEPATH=$(windows_path "$bin")
     export WINEPATH
     # Cargo must not see this one, or it would build the C dependencies again.
-    CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER="env INCLUDE=$(windows_path "$include") wine"
+    CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER="env INCLUDE=$(windows_path "$include") $CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER"
 }
 
 # Builds the kernels that Windows will build too, in the package FOLDER.
@@ -76,12 +76,3 @@ wine_build_tests() (
         CUDAKIT_TEST_FROM_LINUX=$(windows_path "$scratch/from-linux") \
         count_tests 'the build' cargo_for "$windows" test --locked -p cudakit-windows-tests --test windows -- "$@"
 )
-
-check_wine() {
-    # Wine's variables stay out of the other parts.
-    (
-        use_wine
-        wine_build_tests
-        wine_runtime_tests
-    )
-}
