@@ -12,7 +12,9 @@ import rattler
 
 async def create(folder: str, packages: list[str]) -> None:
     system = rattler.VirtualPackage.detect()
-    platform = rattler.Platform(os.environ.get("CONDA_SUBDIR") or str(rattler.Platform.current()))
+    platform = rattler.Platform(
+        os.environ.get("CONDA_SUBDIR") or str(rattler.Platform.current())
+    )
     platforms = [platform, rattler.Platform("noarch")]
     records = await rattler.solve(
         ["conda-forge"], packages, platforms=platforms, virtual_packages=system
