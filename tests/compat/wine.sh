@@ -59,8 +59,8 @@ build_on_linux() {
     mkdir -p "$folder"/{kernels,out}
     cp tests/windows/kernels/* tests/launchers/kernels/{contracts.cu,variables.cu,particle.cuh} "$folder/kernels"
     printf '%s\n' 'archs = [90]' "flags = ['-std=c++17']" >"$folder/cudakit.toml"
-    cargo build --locked -p cudakit-windows-tests --bin build-script
-    CARGO_MANIFEST_DIR=$folder OUT_DIR=$folder/out "$CARGO_TARGET_DIR/debug/build-script" >/dev/null
+    cargo build --locked -p cudakit-windows-tests --bin build-script-for-windows
+    CARGO_MANIFEST_DIR=$folder OUT_DIR=$folder/out "$CARGO_TARGET_DIR/debug/build-script-for-windows" >/dev/null
 }
 
 # Runs the tests of tests/windows, or those that the FILTERS name.

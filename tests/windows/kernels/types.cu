@@ -15,7 +15,7 @@ struct Base {
 
 struct Derived : Base {
     alignas(8) short small;
-    const Quad* quads;
+    const Quad* __restrict__ quads;
 };
 
 enum class Mode : unsigned char { Add, Subtract };

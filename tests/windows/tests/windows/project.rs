@@ -96,7 +96,7 @@ impl Project {
 
     #[track_caller]
     pub fn build(&self) -> Built {
-        let (succeeded, directives) = self.run(env!("CARGO_BIN_EXE_build-script"), &[]);
+        let (succeeded, directives) = self.run(env!("CARGO_BIN_EXE_build-script-for-windows"), &[]);
         assert!(succeeded, "{directives}");
         let read = |name| fs::read_to_string(self.out_dir.join(name)).unwrap();
         Built {
@@ -108,7 +108,7 @@ impl Project {
 
     #[track_caller]
     pub fn fail(&self) -> String {
-        let (succeeded, said) = self.run(env!("CARGO_BIN_EXE_build-script"), &[]);
+        let (succeeded, said) = self.run(env!("CARGO_BIN_EXE_build-script-for-windows"), &[]);
         assert!(!succeeded, "{said}");
         said
     }

@@ -283,13 +283,14 @@ impl Access {
         let own = own.map(spell);
         let path = own.as_ref().map(|it| format!(".{it}")).unwrap_or_default();
         offset.extend(own.map(|it| format!(" + __builtin_offsetof({holder}, {it})")));
+        let member = format!("(*{}){path}", holder_at(ORIGIN));
         Some(Self {
             offset,
-            // The cast keeps the member's own `operator&` out of it. For MSVC, a C cast would make a copy.
-            address: format!(
-                "&reinterpret_cast<const volatile char&>((*{}){path})",
-                holder_at(ORIGIN)
-            ),
+            // Both keep the member's own `operator&` out of it. For MSVC, the cast to a reference makes a copy.
+            address: match cfg!(windows) {
+                true => format!("(const volatile char*)__builtin_addressof({member})"),
+                false => format!("&(const volatile char&){member}"),
+            },
             value: format!("(*({holder}*)0){path}"),
         })
     }
