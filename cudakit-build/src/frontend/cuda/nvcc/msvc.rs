@@ -181,7 +181,7 @@ impl<'a> Speller<'a> {
             self.search.push(folder.into());
             return file;
         }
-        // As `#include "../../shared.h"` leads out of the package.
+        // As `#include "../../common.h"` leads out of the package.
         let above = |(up, folder): (usize, &Path)| {
             Some("../".repeat(up) + strip(&file, &with_slash(&with_slashes(folder)))?)
         };
