@@ -104,6 +104,14 @@ impl Consumer {
         Ok(consumer)
     }
 
+    pub fn turn_on_host_code(&self) -> Result {
+        let manifest = self.root.join("Cargo.toml");
+        let feature = "\n[features]\ndefault = ['cudakit/host-code']";
+        fs::write(&manifest, fs::read_to_string(&manifest)? + feature)?;
+        let settings = format!("flags = {FLAGS:?}\nhost-code = true");
+        Ok(fs::write(self.root.join("cudakit.toml"), settings)?)
+    }
+
     /// Compiles the dependencies for these Cargo `arguments`, so that no timing includes them.
     pub fn prepare(&self, arguments: &[&str]) -> Result {
         fs::write(self.root.join("build.rs"), "fn main() {}")?;

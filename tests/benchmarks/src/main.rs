@@ -1,4 +1,4 @@
-//! The build benchmarks of `docs/performance-build.md`. Linux only.
+//! The build benchmarks of `docs/performance.md`. Linux only.
 //!
 //! `tests/benchmarks/run [corpus] [dependencies] [edit] [memory] [scale]` runs the parts named, or all
 //! of them. `cudakit-bench --edit-gpu SOURCES` runs on a GPU host.

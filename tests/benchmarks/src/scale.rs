@@ -15,22 +15,40 @@ enum class Mode : char { Add, Mul };
 #define KERNEL(name, S) __global__ void name(const float* x, float* y, S s, Mode mode, int n) { y[n] = *x * s.by[1]; }
 ";
 
-const STEPS: [&str; 6] = [
+/// Gives each kernel a contract and a C++ launcher.
+const HEADER_WITH_LAUNCHERS: &str = r#"
+#define STRUCT(S) struct S { float by[2]; long long count; };
+#define KERNEL(name, S) _Pragma("cudakit contract grid(1) block(1) require(n >= 0) len(x, 1) len(y, n + 1)") \
+    __global__ void name(const float* x, float* y, S s, int n) { y[n] = *x * s.by[1]; } \
+    extern "C" void launch_##name##S(const float* x, float* y, S s, int n) { name<<<1, 1>>>(x, y, s, n); }
+"#;
+
+const STEPS: [&str; 7] = [
     "the build script, cold",
     "the build script, from the cache",
     "rustc on the generated code",
     "Bundle::open",
     "cargo cudakit inspect",
     "cargo cudakit verify",
+    "the build script, after an edit",
 ];
 
 pub fn run(shared: &Path) -> Result {
-    for (what, few, many) in [
-        ("50 and 500 files", (50, 4), (500, 4)),
+    for (what, few, many, launchers) in [
+        ("50 and 500 files", (50, 4), (500, 4), false),
         // On one file of 10,000, ptxas alone would take minutes.
-        ("1,000 and 10,000 kernels", (10, 100), (10, 1_000)),
+        ("1,000 and 10,000 kernels", (10, 100), (10, 1_000), false),
+        (
+            "200 and 2,000 with contracts and host code",
+            (2, 100),
+            (2, 1_000),
+            true,
+        ),
     ] {
-        let (few, many) = (costs(shared, few)?, costs(shared, many)?);
+        let (few, many) = (
+            costs(shared, few, launchers)?,
+            costs(shared, many, launchers)?,
+        );
         println!(
             "\n| {what} | CPU s | | Ratio | Peak MB | | Ratio |\n|---|---|---|---|---|---|---|"
         );
@@ -51,10 +69,22 @@ pub fn run(shared: &Path) -> Result {
 }
 
 /// What each of [`STEPS`] takes for `files` of `kernels` each, without NVIDIA's compilers.
-fn costs(shared: &Path, (files, kernels): (usize, usize)) -> Result<[Cost; STEPS.len()]> {
+fn costs(
+    shared: &Path,
+    (files, kernels): (usize, usize),
+    launchers: bool,
+) -> Result<[Cost; STEPS.len()]> {
     let name = format!("{files}x{kernels}");
     let consumer = Consumer::new(shared, &name, Tool::Cudakit)?;
-    fs::write(consumer.root.join("kernels/common.cuh"), HEADER)?;
+    let header = if launchers {
+        HEADER_WITH_LAUNCHERS
+    } else {
+        HEADER
+    };
+    fs::write(consumer.root.join("kernels/common.cuh"), header)?;
+    if launchers {
+        consumer.turn_on_host_code()?;
+    }
     for file in 0..files {
         // No two files or projects have the same code, and ten kernels share a struct.
         let id = format!("{name}_{file}");
@@ -91,12 +121,16 @@ fn costs(shared: &Path, (files, kernels): (usize, usize)) -> Result<[Cost; STEPS
             .env("CUDAKIT_ARCHS", "90");
         measure::usual_cost(command.current_dir(&consumer.root))
     };
+    let open = as_program(&["--open"])?;
+    let inspect = as_program(&["cudakit", "inspect"])?;
+    let verify = as_program(&["cudakit", "verify"])?;
+
+    fs::write(&library, "")?;
+    let source = consumer.root.join("kernels/f0.cu");
+    let added = format!("KERNEL(added, S{name}_0_0)\n");
+    fs::write(&source, fs::read_to_string(&source)? + &added)?;
+    let edited = consumer.build(&format!("{name}, after an edit"), &mut cargo())?;
     Ok([
-        cold.own,
-        cached.own,
-        rustc,
-        as_program(&["--open"])?,
-        as_program(&["cudakit", "inspect"])?,
-        as_program(&["cudakit", "verify"])?,
+        cold.own, cached.own, rustc, open, inspect, verify, edited.own,
     ])
 }
