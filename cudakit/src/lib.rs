@@ -141,7 +141,7 @@ pub use module::PtxSupport;
 #[cfg(all(feature = "driver", feature = "bundle"))]
 pub use module::area::Bundle;
 #[cfg(feature = "tune")]
-pub use tune::{Candidates, Trial, Tuner};
+pub use tune::{Trial, Tuner, TuningCandidates};
 #[cfg(feature = "probe")]
 pub use {cudakit_core::probe::DriverError, device::DeviceAttributes};
 #[cfg(feature = "driver")]

@@ -1,12 +1,9 @@
 //! The ways to do one piece of work, and which of them is the fastest for each key.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Mutex, OnceLock},
-};
+use std::sync::{Arc, OnceLock};
 
 use super::{
-    Trial, Tuner,
+    Trial, Tuner, Winners,
     format::{Question, Topic},
     race,
     trial::{Originals, Purpose},
@@ -23,14 +20,14 @@ use crate::{
 
 /// The ways to do one piece of work, from [`Tuner::candidates`]: a template's instances, launch shapes,
 /// algorithms, or anything else that prints. Any thread may use it. Feature: `tune`.
-pub struct Candidates<C> {
+pub struct TuningCandidates<C> {
     tuner: Tuner,
     gpu: Gpu,
     topic: Topic,
     /// In the order of the topic's names.
     values: Vec<C>,
-    /// For each key, the index of its choice.
-    known: Mutex<BTreeMap<Vec<usize>, usize>>,
+    /// The tuner's own list for the topic.
+    winners: Arc<Winners>,
     /// Kept from key to key, since unloading it waits for the whole context.
     hold: OnceLock<Option<Kernel>>,
 }
@@ -38,10 +35,10 @@ pub struct Candidates<C> {
 /// Enqueues the candidate at an index, for a purpose.
 type Attempt<'a> = dyn FnMut(usize, Purpose) -> Result<(), Error> + 'a;
 
-impl<C> Candidates<C> {
+impl<C> TuningCandidates<C> {
     pub(super) fn new(tuner: Tuner, gpu: Gpu, topic: Topic, values: Vec<C>) -> Self {
         Self {
-            known: Mutex::new(tuner.known(&topic).into_iter().collect()),
+            winners: tuner.winners(&topic),
             tuner,
             gpu,
             topic,
@@ -53,7 +50,7 @@ impl<C> Candidates<C> {
     /// The choice for `key`, if it has been made. It calls no driver and allocates nothing.
     pub fn known(&self, key: impl AsRef<[usize]>) -> Option<&C> {
         let key = key.as_ref();
-        let index = *lock(&self.known).get(key)?;
+        let index = *lock(&self.winners).get(key)?;
         Some(&self.values[index])
     }
 
@@ -110,11 +107,11 @@ impl<C> Candidates<C> {
         tuned
     }
 
-    /// The choice for `key` that other candidates of the same tuner have made, or another process.
+    /// The choice for `key` that another process has saved.
     #[cold]
     fn look_up(&self, key: &[usize]) -> Result<Option<&C>, Error> {
         let found = self.tuner.look_up(&self.question(key))?;
-        Ok(found.map(|index| self.remember(key, index)))
+        Ok(found.map(|index| &self.values[index]))
     }
 
     /// Makes the choice for `key`, saves it, and runs it.
@@ -137,9 +134,8 @@ impl<C> Candidates<C> {
             name = &*self.topic.name,
             best = &*self.topic.candidates[fastest]
         );
-        let index = self.tuner.save(self.question(key), fastest)?;
-        let best = self.remember(key, index);
-        attempt(index, Purpose::Run).map(|()| best)
+        let index = self.tuner.save(&self.question(key), fastest)?;
+        attempt(index, Purpose::Run).map(|()| &self.values[index])
     }
 
     fn question(&self, key: &[usize]) -> Question {
@@ -147,11 +143,6 @@ impl<C> Candidates<C> {
             topic: self.topic.clone(),
             key: key.to_vec(),
         }
-    }
-
-    fn remember(&self, key: &[usize], index: usize) -> &C {
-        lock(&self.known).insert(key.to_vec(), index);
-        &self.values[index]
     }
 
     /// Runs each candidate once, and gives the indices of those that launch and pass the check.
@@ -193,4 +184,4 @@ impl<C> Candidates<C> {
     }
 }
 
-debug_fields!(Candidates<C>, |it| name: it.topic.name, candidates: it.topic.candidates);
+debug_fields!(TuningCandidates<C>, |it| name: it.topic.name, candidates: it.topic.candidates);

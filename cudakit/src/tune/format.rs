@@ -1,4 +1,4 @@
-//! The text of a tuning file. docs/tuning.md describes it.
+//! The text of a tuning file. [`Tuner::open`](super::Tuner::open) describes it.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::{error::Error, identity::Identity};
 const FORMAT: i64 = 1;
 
 /// What a new file starts with.
-pub(super) const HEADER: &str = "\
+const HEADER: &str = "\
 # The fastest candidates that cudakit's Tuner has found. Delete a choice to have it made again.
 format = 1
 ";
@@ -34,8 +34,17 @@ pub(super) struct Question {
     pub(super) key: Vec<usize>,
 }
 
-/// The text to add to a file for one choice.
-pub(super) fn entry(Question { topic, key }: &Question, best: usize) -> String {
+/// The readable file `text`, followed by one more choice.
+pub(super) fn append(text: &str, question: &Question, best: usize) -> String {
+    let line_end = match text.is_empty() || text.ends_with('\n') {
+        true => "",
+        false => "\n",
+    };
+    let header = if is_blank(text) { HEADER } else { "" };
+    [text, line_end, header, &entry(question, best)].concat()
+}
+
+fn entry(Question { topic, key }: &Question, best: usize) -> String {
     // TOML's integers are signed, so the upper half of `usize` is stored as the negative numbers.
     let key = Vec::from_iter(key.iter().map(|&number| number as i64));
     format!(
@@ -56,9 +65,10 @@ pub(super) fn parse(origin: &str, text: &str) -> Result<Choices, Error> {
     })
 }
 
-/// Whether `text` lacks even the [`HEADER`], as a file does that has only been created.
-pub(super) fn is_blank(text: &str) -> bool {
-    parse_toml(text).is_ok_and(|table| table.get_ref().is_empty())
+/// Whether `text` has only comments, and so lacks even the `format`.
+fn is_blank(text: &str) -> bool {
+    let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    lines.all(|line| line.is_empty() || line.starts_with('#'))
 }
 
 fn choices(text: &str) -> Result<Choices, String> {
@@ -129,7 +139,7 @@ impl Fields {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use proptest::{
         collection::{btree_set, vec},
         prelude::*,
@@ -141,7 +151,11 @@ mod tests {
     const IDENTITY: &str =
         "cudakit-1;driver=1;cuda=13.0;device=H100;capability=9.0;multiprocessors=132;artifacts=";
 
-    fn question(name: &str, candidates: Vec<String>, key: Vec<usize>) -> Question {
+    pub(in crate::tune) fn question(
+        name: &str,
+        candidates: Vec<String>,
+        key: Vec<usize>,
+    ) -> Question {
         let topic = Topic {
             name: name.to_owned(),
             candidates,
@@ -151,7 +165,11 @@ mod tests {
     }
 
     fn file() -> String {
-        HEADER.to_owned() + &entry(&question("scale", vec!["a".into(), "b".into()], vec![4]), 1)
+        append(
+            "",
+            &question("scale", vec!["a".into(), "b".into()], vec![4]),
+            1,
+        )
     }
 
     #[test]
@@ -209,7 +227,7 @@ mod tests {
         ) {
             let best = candidates.len() - 1;
             let question = question(&name, Vec::from_iter(candidates), key);
-            let text = HEADER.to_owned() + &entry(&question, best);
+            let text = append("", &question, best);
             prop_assert_eq!(choices(&text), Ok(Choices::from([(question, best)])));
         }
     }

@@ -7,14 +7,15 @@ mod race;
 mod trial;
 
 use std::{
+    collections::BTreeMap,
     fmt::Display,
-    path,
-    path::{Path, PathBuf},
+    path::Path,
     sync::{Arc, Mutex},
 };
 
-pub use candidates::Candidates;
+pub use candidates::TuningCandidates;
 use cudakit_core::hash::ArtifactHash;
+use file::TuningFile;
 use format::{Choices, Question, Topic};
 pub use trial::Trial;
 
@@ -25,7 +26,7 @@ use crate::{
     util::{debug_fields, lock},
 };
 
-/// Times a caller's [`Candidates`], and keeps the fastest for each key. Feature: `tune`.
+/// Times a caller's [`TuningCandidates`], and keeps the fastest for each key. Feature: `tune`.
 ///
 /// A choice is kept under the candidates' names and an [`Identity`]: the driver, the kind of GPU and the
 /// kernels' hashes. It is made again when one of those changes, and only then. Clones share their choices.
@@ -47,9 +48,12 @@ use crate::{
 #[doc(alias = "autotune")]
 #[derive(Clone, Default)]
 pub struct Tuner {
-    path: Option<PathBuf>,
-    choices: Arc<Mutex<Choices>>,
+    file: Option<Arc<Mutex<TuningFile>>>,
+    topics: Arc<Mutex<BTreeMap<Topic, Arc<Winners>>>>,
 }
+
+/// For each key of one topic, the index of the candidate that was chosen.
+type Winners = Mutex<BTreeMap<Vec<usize>, usize>>;
 
 impl Tuner {
     /// A tuner that keeps its choices in memory only.
@@ -64,12 +68,10 @@ impl Tuner {
     /// # Errors
     /// [`Error::TuningFile`] if the file is damaged or of a later format, and [`Error::Io`] if it cannot be read.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let path = path::absolute(path).map_err(|error| file::failure("find", path, error))?;
-        Ok(Self {
-            choices: Arc::new(Mutex::new(file::read(&path)?)),
-            path: Some(path),
-        })
+        let (mut tuner, mut file) = (Self::new(), TuningFile::new(path.as_ref())?);
+        tuner.learn(file.read()?);
+        tuner.file = Some(Arc::new(Mutex::new(file)));
+        Ok(tuner)
     }
 
     /// Adds the choices in `text`, a tuning file that the program carries. Those that it already has stay.
@@ -84,14 +86,14 @@ impl Tuner {
     /// # Errors
     /// [`Error::TuningFile`] if the text is damaged or of a later format.
     pub fn embed(self, text: &str) -> Result<Self, Error> {
-        self.learn(format::parse("the embedded text", text)?);
+        self.learn(&format::parse("the embedded text", text)?);
         Ok(self)
     }
 
     /// The `candidates` for the work called `name`, on the kind of device that `gpu` is.
     ///
     /// `artifacts` are the hashes of the modules that they launch from. A candidate is saved under the text
-    /// that it prints as. Make the result once and keep it: it remembers its choices.
+    /// that it prints as. Make the result once, and keep it.
     ///
     /// # Errors
     /// [`Error::Invalid`] if there is no candidate, or two print alike.
@@ -101,7 +103,7 @@ impl Tuner {
         gpu: &Gpu,
         artifacts: impl IntoIterator<Item = ArtifactHash>,
         candidates: impl IntoIterator<Item = C>,
-    ) -> Result<Candidates<C>, Error> {
+    ) -> Result<TuningCandidates<C>, Error> {
         let named = candidates.into_iter().map(|it| (it.to_string(), it));
         let mut named = Vec::from_iter(named);
         named.sort_by(|a, b| a.0.cmp(&b.0));
@@ -122,46 +124,50 @@ impl Tuner {
             candidates: names,
             identity: Identity::new(gpu.attributes(), driver_release(), artifacts),
         };
-        Ok(Candidates::new(self.clone(), gpu.clone(), topic, values))
+        Ok(TuningCandidates::new(
+            self.clone(),
+            gpu.clone(),
+            topic,
+            values,
+        ))
     }
 
-    fn learn(&self, new: Choices) {
-        let mut choices = lock(&self.choices);
-        for (question, best) in new {
-            choices.entry(question).or_insert(best);
+    fn winners(&self, topic: &Topic) -> Arc<Winners> {
+        Arc::clone(lock(&self.topics).entry(topic.clone()).or_default())
+    }
+
+    /// Keeps `best` in memory unless there is a choice already, and gives the choice that stands.
+    fn remember(&self, Question { topic, key }: &Question, best: usize) -> usize {
+        *lock(&self.winners(topic))
+            .entry(key.clone())
+            .or_insert(best)
+    }
+
+    fn learn(&self, choices: &Choices) {
+        for (question, &best) in choices {
+            self.remember(question, best);
         }
     }
 
-    /// The keys of `topic` that have a choice, each with its candidate's index.
-    fn known(&self, topic: &Topic) -> Vec<(Vec<usize>, usize)> {
-        let choices = lock(&self.choices);
-        let ours = choices
-            .iter()
-            .filter(|(question, _)| question.topic == *topic);
-        Vec::from_iter(ours.map(|(question, &best)| (question.key.clone(), best)))
-    }
-
-    /// The choice for `question`, which another process may have saved since the file was opened.
+    /// The choice for `question` that another process has saved since the file was opened.
     fn look_up(&self, question: &Question) -> Result<Option<usize>, Error> {
-        if let Some(path) = &self.path
-            && !lock(&self.choices).contains_key(question)
-        {
-            self.learn(file::read(path)?);
-        }
-        Ok(lock(&self.choices).get(question).copied())
+        let Some(file) = &self.file else {
+            return Ok(None);
+        };
+        let saved = lock(file).read()?.get(question).copied();
+        Ok(saved.map(|best| self.remember(question, best)))
     }
 
     /// Keeps `best`, unless another thread or process has chosen first, and gives the choice that stands. If
     /// the file cannot be written, the choice is still kept in memory.
-    fn save(&self, question: Question, best: usize) -> Result<usize, Error> {
-        let saved = self
-            .path
-            .as_ref()
-            .map_or(Ok(best), |path| file::add(path, &question, best));
-        let best = *saved.as_ref().unwrap_or(&best);
-        let standing = *lock(&self.choices).entry(question).or_insert(best);
+    fn save(&self, question: &Question, best: usize) -> Result<usize, Error> {
+        let saved = (self.file.as_ref()).map_or(Ok(best), |file| lock(file).add(question, best));
+        let standing = self.remember(question, *saved.as_ref().unwrap_or(&best));
         saved.map(|_| standing)
     }
 }
 
-debug_fields!(Tuner, |it| path: it.path, choices: lock(&it.choices).len());
+debug_fields!(Tuner, |it|
+    path: it.file.as_ref().map(|file| lock(file).path.clone()),
+    choices: lock(&it.topics).values().map(|winners| lock(winners).len()).sum::<usize>()
+);

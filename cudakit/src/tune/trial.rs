@@ -7,7 +7,7 @@ use crate::{
     tensor::DeviceTensor, types::Element,
 };
 
-/// What [`Candidates::run`](crate::Candidates::run) gives its closure, to keep the runs that it only times from
+/// What [`TuningCandidates::run`](crate::TuningCandidates::run) gives its closure, to keep the runs that it only times from
 /// doing harm. Once a choice is known, its methods do nothing. Feature: `tune`.
 pub struct Trial<'a, Q = Gpu> {
     queue: &'a Q,

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use cudakit::{
-    AllocatingQueue, Candidates, DeviceTensor, Error, Gemm, GemmElement, Gpu, Libraries, Profile,
-    Queue, TensorView, Tuner,
+    AllocatingQueue, DeviceTensor, Error, Gemm, GemmElement, Gpu, Libraries, Profile, Queue,
+    TensorView, Tuner, TuningCandidates,
 };
 use half::{bf16, f16};
 use safetensors::Dtype;
@@ -54,7 +54,7 @@ pub struct Model<T> {
     kernels: Llama,
     libraries: Libraries,
     /// How many warps share the keys of one query.
-    warps: Candidates<u32>,
+    warps: TuningCandidates<u32>,
     element: PhantomData<T>,
 }
 

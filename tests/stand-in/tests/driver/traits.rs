@@ -11,7 +11,7 @@ fn shared_objects_cross_threads_and_panics_with_every_feature_on() {
     fn is_shared<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe>() {}
 
     is_shared::<(Gpu, Pools, Runtime<Area>, Options, CallCache)>();
-    is_shared::<(Libraries, Tuner, Candidates<u32>)>();
+    is_shared::<(Libraries, Tuner, TuningCandidates<u32>)>();
     is_shared::<(Module, Math, Kernel, Variable<u8>, Graph, Launch)>();
     is_shared::<(
         DeviceTensor<u8>,

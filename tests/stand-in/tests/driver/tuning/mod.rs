@@ -4,7 +4,7 @@ mod files;
 
 use std::time::Duration;
 
-use cudakit::{Candidates, DeviceTensor, Error, Gpu, Launch, Null, PtrMut, Queue, Tuner};
+use cudakit::{DeviceTensor, Error, Gpu, Launch, Null, PtrMut, Queue, Tuner, TuningCandidates};
 use cudakit_stand_in::{Driver, Machine, State, allocations};
 
 use crate::{
@@ -38,7 +38,7 @@ fn spend<Q: Queue>(
     Ok(unsafe { math.axpy(queue, launch, 1.0, Null, y, microseconds) }?)
 }
 
-fn candidates(tuner: &Tuner, (gpu, math): &(Gpu, Math), times: &[i32]) -> Candidates<i32> {
+fn candidates(tuner: &Tuner, (gpu, math): &(Gpu, Math), times: &[i32]) -> TuningCandidates<i32> {
     let times = times.iter().copied();
     tuner
         .candidates("spend", gpu, [math.artifact().hash()], times)
@@ -217,6 +217,7 @@ fn a_choice_that_is_only_looked_up_preserves_nothing() {
         first
             .run(gpu, [], |_, &time| spend(math, gpu, Null, time))
             .unwrap();
+        assert_eq!(second.known([]), Some(&600));
         let mut y = DeviceTensor::<f32>::zeros(gpu, [1]).unwrap();
         let (best, calls) =
             driver.calls_of(|| second.run(gpu, [], |trial, _| trial.preserve(&mut y)));
