@@ -148,7 +148,7 @@ impl Target<'_> {
         let lent = buffer.lend_address(self, |address| {
             kept_error(self.stream(), "a call made by cudarc")?;
             result = Some(enqueue(address));
-            Ok(kept_error(self.stream(), "cuEventRecord")?)
+            Ok(())
         });
         self.outcome(lent, result)
     }
@@ -176,25 +176,27 @@ impl Target<'_> {
             return enqueue(addresses);
         }
         let mut result = None;
-        let lent = Frame::on_stack(buffers, |frame| {
-            frame.lend(self, &mut |params| {
+        let lent = lend_each(
+            self,
+            &mut buffers,
+            &mut [ptr::null_mut(); N],
+            &mut |params| {
+                kept_error(self.stream(), "a call made by cudarc")?;
                 // SAFETY: what passes for a pointer lends the eight bytes of an address.
                 let address = |index: usize| unsafe { params[index].cast::<u64>().read() };
                 result = Some(enqueue(std::array::from_fn(address)));
                 Ok(())
-            })
-        });
+            },
+        );
         self.outcome(lent, result)
     }
 
     /// The `result` of work on lent buffers, unless lending them failed.
     fn outcome<R>(self, lent: LaunchResult, result: Option<Result<R, Error>>) -> Result<R, Error> {
-        if lent.is_err() {
-            // cudarc must keep nothing of this failure for a later call.
-            _ = self.stream().context().check_err();
-        }
+        // cudarc records its events as the loans end, and must keep no failure for a later call.
+        let recorded = kept_error(self.stream(), "cuEventRecord");
         match (lent.map_err(|kind| *kind), result) {
-            (Ok(()), Some(result)) => result,
+            (Ok(()), Some(result)) => result.and_then(|value| Ok(recorded.map(|()| value)?)),
             (Err(KernelErrorKind::Driver(error)), _) => Err(error.into()),
             // Lending fails in no other way.
             _ => Err(Error::ForeignBuffer),

@@ -94,3 +94,16 @@ fn the_question_mark_converts_cudarcs_error() {
         );
     });
 }
+
+#[test]
+fn a_copy_reports_that_cudarc_could_not_record_the_use_of_its_slice() {
+    Machine::new().run(|driver| {
+        let side = another_stream(&cudakit::Gpu::open(0).unwrap());
+        let slice = side.stream().alloc_zeros::<f32>(1).unwrap();
+        let mut y = DeviceTensor::<f32>::zeros(&side, [1]).unwrap();
+
+        driver.state().fail("cuEventRecord", 1);
+        assert_says(y.copy_from(&side, &slice).unwrap_err(), &["cuEventRecord"]);
+        assert!(side.context().check_err().is_ok());
+    });
+}
