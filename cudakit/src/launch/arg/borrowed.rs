@@ -114,6 +114,8 @@ impl<S: Value, const N: usize> Argument for Borrowed<'_, S, N> {
         target: Target,
         launch: &mut dyn FnMut(*const c_void) -> LaunchResult,
     ) -> LaunchResult {
+        // The pointers are still null, so this finds only the addresses in integer fields.
+        target.hold_addresses_in(&self.value);
         lend_each(
             target,
             &mut self.buffers,

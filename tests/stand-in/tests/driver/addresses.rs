@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cudakit::{
-    DeviceAddress, DeviceTensor, Error, Gpu, Launch, Module, Recorder, Value,
+    __private::Borrowed, DeviceAddress, DeviceTensor, Error, Gpu, Launch, Module, Recorder, Value,
     storage::ManagedTensor,
 };
 use cudakit_stand_in::Machine;
@@ -137,5 +137,23 @@ fn the_host_is_kept_from_a_managed_tensor_that_a_graph_borrows_but_not_for_its_a
         assert_says(x.as_cells().map(drop).unwrap_err(), &["a graph"]);
         drop(both.unwrap());
         x.as_cells().unwrap();
+    });
+}
+
+#[test]
+fn a_graph_holds_a_tensor_whose_address_is_a_number_in_a_struct_that_borrows_others() {
+    Machine::new().run(|driver| {
+        let (gpu, math) = areas::open(driver);
+        let [x, y] = tensors(&gpu);
+        let graph = gpu.capture(|recorder| {
+            let mut buffer = &x;
+            let params = unsafe { Borrowed::<Params, 1>::new([1], [&mut buffer]) };
+            let params = unsafe { params.with(12, y.address().get()) };
+            let wide = math.kernel("wide")?;
+            Ok(unsafe { wide.launch(recorder, Launch::linear(1), (params,)) }?)
+        });
+        drop((x, y));
+        assert_eq!(gpu.telemetry().live_bytes(), 32);
+        drop(graph.unwrap());
     });
 }
