@@ -82,25 +82,19 @@ impl File {
     pub(super) fn home_of(&self, symbol: &str) -> Option<PathBuf> {
         use std::{ffi::OsString, os::windows::ffi::OsStringExt, ptr};
 
-        #[link(name = "kernel32")]
-        unsafe extern "system" {
-            fn GetModuleHandleExW(
-                flags: u32,
-                address: *const c_void,
-                module: *mut *mut c_void,
-            ) -> i32;
-            fn GetModuleFileNameW(module: *mut c_void, name: *mut u16, capacity: u32) -> u32;
-        }
-        const UNCHANGED_REFCOUNT: u32 = 2;
-        const FROM_ADDRESS: u32 = 4;
+        use windows_sys::Win32::System::LibraryLoader::{
+            GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
+            GetModuleFileNameW, GetModuleHandleExW,
+        };
+
+        const FLAGS: u32 =
+            GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
         /// The longest path, with its NUL.
         const CAPACITY: u32 = 1 << 15;
 
         let (address, mut module) = (self.address(symbol)?.as_ptr(), ptr::null_mut());
         // SAFETY: with these flags it takes any address, and writes a handle that needs no release.
-        if unsafe { GetModuleHandleExW(FROM_ADDRESS | UNCHANGED_REFCOUNT, address, &mut module) }
-            == 0
-        {
+        if unsafe { GetModuleHandleExW(FLAGS, address.cast(), &mut module) } == 0 {
             return None;
         }
         let mut name = vec![0; CAPACITY as usize];

@@ -13,28 +13,7 @@ pub(super) fn encode(path: &Path) -> Option<Vec<u8>> {
 pub(super) fn encode(path: &Path) -> Option<Vec<u8>> {
     use std::{os::windows::ffi::OsStrExt, ptr};
 
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        fn WideCharToMultiByte(
-            page: u32,
-            flags: u32,
-            wide: *const u16,
-            len: i32,
-            out: *mut u8,
-            capacity: i32,
-            substitute: *const u8,
-            has_substituted: *mut i32,
-        ) -> i32;
-        fn MultiByteToWideChar(
-            page: u32,
-            flags: u32,
-            bytes: *const u8,
-            len: i32,
-            out: *mut u16,
-            capacity: i32,
-        ) -> i32;
-    }
-    const ANSI: u32 = 0;
+    use windows_sys::Win32::Globalization::{CP_ACP, MultiByteToWideChar, WideCharToMultiByte};
 
     let wide = Vec::from_iter(path.as_os_str().encode_wide());
     let (mut bytes, mut again) = (vec![0; wide.len() * 4], vec![0; wide.len()]);
@@ -43,7 +22,7 @@ pub(super) fn encode(path: &Path) -> Option<Vec<u8>> {
     // SAFETY: both buffers have the lengths given, and the last two pointers may be null.
     let written = unsafe {
         WideCharToMultiByte(
-            ANSI,
+            CP_ACP,
             0,
             wide.as_ptr(),
             len,
@@ -54,7 +33,7 @@ pub(super) fn encode(path: &Path) -> Option<Vec<u8>> {
         )
     };
     // SAFETY: that many bytes were written, and `again` is as long as `wide`.
-    unsafe { MultiByteToWideChar(ANSI, 0, out, written, again.as_mut_ptr(), len) };
+    unsafe { MultiByteToWideChar(CP_ACP, 0, out, written, again.as_mut_ptr(), len) };
     bytes.truncate(written.unsigned_abs() as usize);
     // A character that the code page lacks has become another, which would name another folder.
     (again == wide).then_some(bytes)
