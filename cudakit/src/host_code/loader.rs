@@ -177,7 +177,7 @@ impl Loader {
         loads.retain(|it| !is_same(it));
         loads.push(HostLoad {
             area: area.to_owned(),
-            device: context.ordinal,
+            ordinal: context.ordinal,
             context: context.id,
             outcome,
         });

@@ -83,7 +83,7 @@ impl HostCode {
     /// # fn f(host_code: &cudakit::HostCode) {
     /// for load in host_code.loads() {
     ///     match load.outcome() {
-    ///         Ok(artifact) => println!("{} runs {artifact} on GPU {}", load.area(), load.device()),
+    ///         Ok(artifact) => println!("{} runs {artifact} on GPU {}", load.area(), load.ordinal()),
     ///         Err(error) => eprintln!("{error}"),
     ///     }
     /// }
@@ -136,7 +136,7 @@ debug_fields!(HostCode, |it| loads: it.loads());
 #[derive(Debug, Clone)]
 pub struct HostLoad {
     area: String,
-    device: usize,
+    ordinal: usize,
     context: u64,
     outcome: Outcome,
 }
@@ -149,9 +149,9 @@ impl HostLoad {
         &self.area
     }
 
-    /// The number of the context's device.
-    pub fn device(&self) -> usize {
-        self.device
+    /// The number of the context's device, as [`Gpu::open`] takes it.
+    pub fn ordinal(&self) -> usize {
+        self.ordinal
     }
 
     /// The artifact that was loaded.
@@ -165,10 +165,10 @@ impl HostLoad {
 
 impl std::fmt::Display for HostLoad {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { area, device, .. } = self;
+        let Self { area, ordinal, .. } = self;
         match self.outcome() {
-            Ok(artifact) => write!(f, "GPU {device}: {area} is the {artifact:.12}"),
-            Err(error) => write!(f, "GPU {device}: {error}"),
+            Ok(artifact) => write!(f, "GPU {ordinal}: {area} is the {artifact:.12}"),
+            Err(error) => write!(f, "GPU {ordinal}: {error}"),
         }
     }
 }
