@@ -21,6 +21,15 @@ fn load_math(folder: &Path) -> Result<Module, ArtifactLoadError> {
     load_artifact(&Gpu::open(0).unwrap(), math)
 }
 
+/// Opens a device on which every module has the kernel `axpy`.
+fn open_with_axpy(driver: &cudakit_stand_in::Driver) -> Gpu {
+    driver
+        .state()
+        .kernels
+        .insert("axpy".into(), Kernel::default());
+    Gpu::open(0).unwrap()
+}
+
 /// Changes the manifest's entry for the area `math`.
 fn edit_math(folder: &Path, edit: impl FnOnce(&mut bundle::Area)) {
     let mut manifest = bundle::Folder::open(folder).unwrap().manifest().clone();
@@ -31,11 +40,7 @@ fn edit_math(folder: &Path, edit: impl FnOnce(&mut bundle::Area)) {
 #[test]
 fn a_bundle_on_disk_loads_and_checks_arguments_as_an_embedded_one_does() {
     ampere_machine().run(|driver| {
-        driver
-            .state()
-            .kernels
-            .insert("axpy".into(), Kernel::default());
-        let (gpu, folder) = (Gpu::open(0).unwrap(), ampere_bundle());
+        let (gpu, folder) = (open_with_axpy(driver), ampere_bundle());
         let module = load_math(folder.path()).unwrap();
         let embedded = &ampere::Area::Math.embedded().cubins()[0];
         assert_eq!(module.artifact().hash(), embedded.hash());
@@ -60,11 +65,7 @@ fn a_bundle_on_disk_loads_and_checks_arguments_as_an_embedded_one_does() {
 #[test]
 fn launchers_find_their_kernels_in_a_later_build_that_has_others() {
     ampere_machine().run(|driver| {
-        driver
-            .state()
-            .kernels
-            .insert("axpy".into(), Kernel::default());
-        let (gpu, folder) = (Gpu::open(0).unwrap(), ampere_bundle());
+        let (gpu, folder) = (open_with_axpy(driver), ampere_bundle());
         edit_math(folder.path(), |math| {
             math.interface.kernels.swap(0, 1);
             math.interface.kernels[0].entry = "added".into();

@@ -22,15 +22,17 @@ fn zeros<T: Element>(gpu: &Gpu, len: usize) -> DeviceTensor<T> {
     DeviceTensor::zeros(gpu, [len]).unwrap()
 }
 
+/// An input that serves as both `A` and `B` of [`PRODUCT`], and its output.
+fn operands(gpu: &Gpu) -> [DeviceTensor<f32>; 2] {
+    [32, 8].map(|len| zeros(gpu, len))
+}
+
 #[test]
 fn an_algorithm_is_chosen_once_for_each_shape_and_alignment() {
     Machine::new().run(|driver| {
         let (gpu, libraries) = with(Library::CublasLt);
-        let (spy, x, mut y) = (
-            Spy(&libraries, Library::CublasLt),
-            zeros::<F16>(&gpu, 99),
-            zeros::<F16>(&gpu, 8),
-        );
+        let spy = Spy(&libraries, Library::CublasLt);
+        let [x, mut y] = [99, 8].map(|len| zeros::<F16>(&gpu, len));
         let objects = spy.objects();
         let mut multiply = |product, from| {
             libraries
@@ -68,11 +70,7 @@ fn an_algorithm_is_chosen_once_for_each_shape_and_alignment() {
 fn each_stream_and_each_graph_has_a_workspace_of_its_own() {
     Machine::new().run(|_| {
         let (gpu, libraries) = with(Library::CublasLt);
-        let (spy, x, mut y) = (
-            Spy(&libraries, Library::CublasLt),
-            zeros::<f32>(&gpu, 32),
-            zeros::<f32>(&gpu, 8),
-        );
+        let (spy, [x, mut y]) = (Spy(&libraries, Library::CublasLt), operands(&gpu));
         let last = *libraries.gemm_algorithms().unwrap().last().unwrap();
         assert_eq!(last.to_string(), "cuBLASLt 13.1.0 #8");
         let product = PRODUCT.algorithm(last);
@@ -215,11 +213,7 @@ fn a_type_that_the_device_lacks_is_an_error_of_its_own() {
 fn a_failure_of_the_library_is_reported_and_leaks_nothing() {
     Machine::new().devices([90, 90]).run(|_| {
         let ((gpu, libraries), other) = (with(Library::CublasLt), Gpu::open(1).unwrap());
-        let (spy, x, mut y) = (
-            Spy(&libraries, Library::CublasLt),
-            zeros::<f32>(&gpu, 32),
-            zeros::<f32>(&gpu, 8),
-        );
+        let (spy, [x, mut y]) = (Spy(&libraries, Library::CublasLt), operands(&gpu));
         assert_matches!(
             libraries.gemm(&other, &PRODUCT, &x, &x, &mut y),
             Err(Error::ForeignStream)
@@ -259,7 +253,7 @@ fn no_workspace_is_made_inside_the_applications_capture() {
         );
         Fake::new(Library::CublasLt).install(folder.path());
         let libraries = Libraries::new(&gpu, only_in(&folder));
-        let (x, mut y) = (zeros::<f32>(&gpu, 32), zeros::<f32>(&gpu, 8));
+        let [x, mut y] = operands(&gpu);
         let product = PRODUCT.algorithm(libraries.gemm_algorithms().unwrap()[1]);
         gpu.stream()
             .begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)
