@@ -4,7 +4,31 @@
 //! [`Launch`](crate::Launch), [`Kernel`](crate::Kernel), [`Recorder`](crate::Recorder),
 //! [`Graph`](crate::Graph) and [`DeviceTensor`](crate::DeviceTensor).
 //!
-//! cudarc already wraps some of this ground, on the context and the stream of a `Gpu`.
+//! Each object of this module, and of `storage`, `texture` and `interop`, holds what it depends on, is
+//! freed after its last use, and shows the driver's handle. [`Device::supports`] asks about what a device
+//! or a driver may lack.
+//!
+//! # From the Runtime API
+//! In the tables of these four modules, the last column is what has run, with its results checked, on one
+//! H100 under a driver for CUDA 13.0 on Linux. Another test compiles assertions on their structs and
+//! constants against the `cuda.h` of CUDA 12 and 13.
+//!
+//! | Runtime API | Here | Run on a GPU |
+//! |---|---|---|
+//! | `cudaGetDeviceProperties`, `cudaDeviceGetPCIBusId`, `cudaDriverGetVersion` | [`Device`] | yes |
+//! | `cudaDeviceSetLimit`, `cudaSetDeviceFlags`, `cudaMemGetInfo` | [mostly cudarc's](#limits-flags-and-free-memory) | yes |
+//! | `cudaPointerGetAttributes`, `cudaFuncGetAttributes` | [`Gpu::pointer_info`](crate::Gpu::pointer_info), [`Kernel::attribute`](crate::Kernel::attribute) | yes |
+//! | `cudaDeviceEnablePeerAccess`, `cudaMemcpyPeerAsync` | [`Gpu::enable_peer_access`](crate::Gpu::enable_peer_access), [`DeviceTensor::copy_from_peer`](crate::DeviceTensor::copy_from_peer) | the refusal, and a copy between two contexts; two devices only on the stand-in driver |
+//! | streams, priorities, events, timing | [mostly cudarc's](#priorities-waits-and-timing) | yes |
+//! | `cudaLaunchHostFunc` | [`Gpu::callback`](crate::Gpu::callback), [`Recorder::callback`](crate::Recorder::callback) | yes |
+//! | `cudaGraphAdd…`, `cudaGraphExecUpdate`, capture modes | [`GraphBuilder`], [`Gpu::capture_in`](crate::Gpu::capture_in) | yes |
+//! | user objects | [`Recorder::keep`](crate::Recorder::keep), [`attach_to_graph`] | yes |
+//! | launch attributes | [`Launch::priority`](crate::Launch::priority), `carve_out`, `access_window` | yes, as the driver reports them |
+//! | `cudaLibrary…` | [`KernelLibrary`] | yes, in two contexts |
+//! | green contexts | [`Gpu::split`](crate::Gpu::split) | yes, seen to confine kernels, and with cuBLAS |
+//! | `cudaProfilerStart`, `cudaProfilerStop` | [cudarc's](#profiling-one-scope) | the calls, with no profiler attached |
+//! | `cudaGetDriverEntryPointByVersion` | [`entry_point`] | yes |
+//! | another library's pointer, stream or event | [see below](#another-librarys-stream-event-and-memory) | yes |
 //!
 //! # Limits, flags and free memory
 //! ```no_run

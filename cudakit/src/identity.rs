@@ -26,6 +26,8 @@ use crate::device::DeviceAttributes;
 ///
 /// Releases differ within one CUDA version, and each compiles PTX in its own way. It is `None` if
 /// there is no driver, or the driver does not tell.
+///
+/// It is read from the name of the loaded driver's file, or else from NVML.
 pub fn driver_release() -> Option<&'static str> {
     static RELEASE: OnceLock<String> = OnceLock::new();
 

@@ -36,8 +36,10 @@
 //! | hold data on the device | [`DeviceTensor`], [`Pools`] |
 //! | record work and replay it | [`Gpu::capture`], [`Graph`] |
 //! | time work on the device | [`Gpu::time`] |
-//! | describe a product or a convolution | [`Gemm`], [`Sgemm`], [`Conv2d`], [`LibraryPolicy`] |
+//! | describe a product or a convolution | [`Gemm`], [`Conv2d`], [`LibraryPolicy`], which need neither the feature `libraries` nor a GPU |
 //! | handle a failure | [`Error`], into which those of loading, launching and the driver convert |
+//!
+//! The manual's page `docs/runtime.md` walks through these jobs, and says what safe code can count on.
 //!
 //! # Features
 //!
@@ -56,13 +58,57 @@
 //! | `bundle` | `Bundle`, which opens a bundle on disk |
 //! | `f16`, `f8` | the types of the crates `half` and `float8` as arguments |
 //! | `serde` | serialising architectures, tiers, versions, hashes and identities |
-//! | `tracing` | events with the target `cudakit` |
+//! | `tracing` | the events that [`Telemetry`] lists |
 //! | `test-support` | `DeviceAttributesBuilder`, for tests with no GPU |
 //!
 //! An item that needs more than `driver` names its feature in its first paragraph.
 //!
 //! The default features also pick cudarc's `cuda-12000` and `fallback-dynamic-loading`. An
 //! application that picks its own uses `default-features = false, features = ["driver"]`.
+//!
+//! # Debugging launches
+//!
+//! With the environment variable `CUDAKIT_DEBUG=1`, each launch waits for its kernel and returns what the
+//! kernel did wrong. The variable is read once. Unset, empty or `0` is off, and any other value is on.
+//! When it is off, a launch tests one flag.
+//!
+//! | The kernel | A launch returns | A graph's replay returns | Afterwards |
+//! |---|---|---|---|
+//! | faulted: a bad address, a trap, a failed `assert` | [`KernelErrorKind::Fault`] | [`Error::GraphFault`] | the context is lost |
+//! | wrote just past a [`DeviceTensor`] | [`KernelErrorKind::Overrun`] | [`Error::GraphOverrun`] | the program can go on |
+//!
+//! ## Guard bytes
+//!
+//! Each tensor from the context's pool is then followed by 4 KiB of guard bytes. Its length, its alignment
+//! and [`Telemetry::live_bytes`] stay the same. Before a launch, cudakit fills the guard of each tensor that
+//! an argument points into, as a tensor, a view, a [`DeviceAddress`] or a field of a struct. After the launch
+//! it reads those guards back, so a launch is never blamed for what the memory held before.
+//!
+//! These errors go unnoticed, and need `compute-sanitizer`:
+//!
+//! - a read out of bounds, a write before a tensor, and a write that skips the whole guard;
+//! - a write past a view that stays inside its tensor;
+//! - a write past other memory: cudarc's slices, a tensor of a `MemoryPool`, a mapping or `from_raw`, and
+//!   managed, pitched and growable tensors;
+//! - a write past a tensor that the kernel reaches only through an address in device memory, or that belongs
+//!   to another context.
+//!
+//! ## What is waited for
+//!
+//! | Work | With the variable set |
+//! |---|---|
+//! | a launch, typed or by name | waits for its stream before and after. A fault of earlier work is [`KernelErrorKind::Driver`] |
+//! | allocating a tensor | waits for its stream |
+//! | a launch that a [`Recorder`] takes | does not wait. [`Graph::launch`] waits for each replay and checks it as a whole, so run the same work outside a graph to find the launch at fault |
+//! | a launch in a capture that the application began, or from a host callback | neither waits nor is checked. A tensor that is allocated there has no guard |
+//! | a launch by C++ host code, cudarc, cuBLAS or cuDNN | neither waits nor is checked. `CUDA_LAUNCH_BLOCKING=1` makes the faulting launch the first call to fail |
+//!
+//! A fault ends all work in its context. If another thread's kernel, or unchecked work on another stream,
+//! faults while a launch waits, that launch is blamed too. Run tests with `--test-threads=1` to be sure of
+//! the kernel's name.
+//!
+//! The waits keep one thread's kernels from overlapping, which can hide a race. They also hang a program
+//! whose kernel or host callback waits for something that the launching thread does later.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![cfg_attr(not(feature = "driver"), allow(rustdoc::broken_intra_doc_links))]

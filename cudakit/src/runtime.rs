@@ -25,12 +25,17 @@ use crate::{
 /// that ask for an area while it loads wait for that one load, and no others do. Finding a loaded
 /// area calls neither the driver nor the allocator, so there is no need to keep what it returns.
 ///
-/// ```ignore
-/// let runtime = Runtime::<kernels::Area>::open(0, Options::new())?;
-/// runtime.preload(kernels::Area::ALL)?;
+/// A module is cached under its area and its artifact's hash, within [`Options::module_budget`].
 ///
-/// let math: kernels::Math = runtime.kernels()?;
-/// math.axpy(runtime.gpu(), 2.0, &x, &mut y, n as i32)?;
+/// ```no_run
+/// # fn f<Area: cudakit::KernelArea, Math: cudakit::AreaLaunchers>() -> Result<(), cudakit::Error> {
+/// use cudakit::{Options, Runtime};
+///
+/// // `Area` and `Math` are generated.
+/// let runtime = Runtime::<Area>::open(0, Options::new())?;
+/// runtime.preload(Area::ALL)?;
+/// let math: Math = runtime.kernels()?;
+/// # Ok(()) }
 /// ```
 pub struct Runtime<K> {
     cache: Cache,
@@ -192,8 +197,13 @@ impl Options {
 
     /// Limits the cache to modules whose artifacts have `bytes` in all, uncompressed.
     ///
-    /// A load that goes past it evicts the modules that were used longest ago and are cheapest to
-    /// load again. Modules [in use](crate::LoadedArea::is_in_use) stay, even past the budget.
+    /// A load that goes past it evicts the modules that were used longest ago and were quickest to
+    /// load, for their size. So a module that took long to compile outlasts cheap ones, but not for
+    /// ever. This is the GreedyDual-Size rule, with measured load times as the costs.
+    ///
+    /// Modules [in use](crate::LoadedArea::is_in_use) stay, even past the budget. A variable that only
+    /// kernels write does not keep its module, and is reset by a reload. The evicting thread waits for
+    /// the context's work before it unloads a module.
     pub fn module_budget(self, bytes: usize) -> Self {
         Self {
             module_budget: Some(bytes),
@@ -214,7 +224,8 @@ mod jit {
 
     impl<K> Runtime<K> {
         /// The module of [this PTX](AreaSource::from_ptx), which is loaded unless the cache has one
-        /// of the same name and text. The policy applies to it as to any area. Feature: `jit`.
+        /// of the same name and text. The policy and the budget apply to it as to any area.
+        /// Feature: `jit`.
         ///
         /// ```no_run
         /// # fn f<K>(runtime: cudakit::Runtime<K>, text: &str) -> Result<(), cudakit::Error> {

@@ -73,6 +73,18 @@ macro_rules! counters {
         /// println!("{} launches, {} bytes at peak", seen.launches(), seen.peak_bytes());
         /// # Ok::<(), cudakit::Error>(())
         /// ```
+        ///
+        /// The counters are always on. An allocation counts as a hit if the device pool has not grown, so other
+        /// threads can blur hits and misses.
+        ///
+        /// The feature `tracing` adds events with the target `cudakit`:
+        ///
+        /// | Level | Events |
+        /// |---|---|
+        /// | warn | out of memory, before the retry; the driver refused the kernel for ranged copies; host code failed to load a module |
+        /// | info | a module loaded |
+        /// | debug | an eviction, a graph built, a staged copy, a block pinned, a key tuned |
+        /// | trace | each allocation, free and replay |
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub struct Telemetry {
             $($name: u64,)*

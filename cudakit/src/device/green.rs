@@ -30,6 +30,9 @@ pub struct Split {
 ///
 /// It shares memory, modules and tensors with the `Gpu` that was split. Only launches on its own
 /// streams are confined: not the replay of a graph, nor work on a stream that cudarc forks.
+///
+/// A stream of its own that nothing holds is destroyed only when a green context is next made, used for a
+/// new stream or dropped.
 #[derive(Debug, Clone)]
 pub struct GreenContext {
     raw: Arc<Owned>,

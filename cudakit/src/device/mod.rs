@@ -35,6 +35,13 @@ pub use {
 /// The fixed facts about one GPU and its driver, read once.
 ///
 /// It prints as `NVIDIA H100 80GB HBM3 (compute capability 9.0, driver for CUDA 13.0)`.
+///
+/// ```no_run
+/// # fn f(device: &cudakit::DeviceAttributes) {
+/// // `device` is `gpu.attributes()`.
+/// println!("{} has {} multiprocessors", device.name(), device.multiprocessors());
+/// # }
+/// ```
 #[doc(alias("cudaDeviceProp", "cudaGetDeviceProperties"))]
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct DeviceAttributes {

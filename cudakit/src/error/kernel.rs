@@ -14,6 +14,19 @@ use crate::types::{Dim3, LoadedArtifact};
 /// It names the symbol, the area and the loaded target. Unless its kind is
 /// [`Driver`](KernelErrorKind::Driver), [`Fault`](KernelErrorKind::Fault) or
 /// [`Overrun`](KernelErrorKind::Overrun), nothing was launched or copied.
+///
+/// Its `Debug` form is its message, which is what `main` and `unwrap` print.
+///
+/// ```no_run
+/// # fn f(module: cudakit::Module) {
+/// use cudakit::KernelErrorKind;
+///
+/// let error = module.kernel("apxy").unwrap_err();
+/// assert!(matches!(error.kind(), KernelErrorKind::Unknown { .. }));
+/// // `apxy` in the area `math` (cubin sm_90): there is no such name; did you mean `axpy`?
+/// eprintln!("{error}");
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct KernelError(Box<Details>);
 

@@ -37,7 +37,8 @@ pub enum LibraryErrorKind {
         /// Each place that was tried.
         places: Vec<String>,
     },
-    /// The file is there, and the system cannot load it or a library that it needs.
+    /// The file is there, and the system cannot load it or a library that it needs, such as a part of
+    /// cuDNN, cuBLASLt or NVRTC's builtins.
     #[non_exhaustive]
     Unloadable {
         /// The library's file.

@@ -18,7 +18,7 @@ pub enum ArtifactLoadError {
     NoArtifact {
         /// The area's name.
         area: String,
-        /// Why each artifact was passed over.
+        /// Why each artifact was passed over. If a newer driver would do, it names the version.
         selection: Selection,
     },
     /// The program was built with `CUDAKIT_ARCHS=none`.
@@ -79,7 +79,8 @@ pub enum ArtifactLoadError {
         /// What the bytes should have been.
         artifact: Box<LoadedArtifact>,
     },
-    /// A module does not have the kernels that these launchers were generated for.
+    /// The launchers' `try_from` was given a module of another area, or with other signatures, contracts or
+    /// constants.
     #[error("the module does not fit the launchers of the area `{area}`: {reason}")]
     #[non_exhaustive]
     OtherInterface {

@@ -13,7 +13,7 @@ pub use load::ArtifactLoadError;
 /// Why a call on a tensor, a graph, a library or a [`Runtime`](crate::Runtime) failed.
 ///
 /// The narrower errors of this crate and cudarc's `DriverError` convert into it,
-/// so one `?` serves for all.
+/// so one `?` serves for all. An error about a size, a range or an argument means that nothing was done.
 ///
 /// ```
 /// use cudakit::{Error, check_len};

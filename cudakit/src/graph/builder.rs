@@ -72,7 +72,8 @@ pub struct Node {
 /// A node holds whatever a [`Recorder`] takes: launches, copies, fills and host callbacks. Nodes
 /// with no path between them may run at once, so building refuses two such that borrow one tensor
 /// unless both only read it. A tensor that is passed by its address is held, but not checked.
-/// There can be 16,384 nodes.
+/// Two views of one tensor count as the same buffer, so their nodes need an edge. There can be 16,384
+/// nodes.
 ///
 /// ```no_run
 /// use cudakit::{DeviceTensor, Gpu, GraphUpdate, control::GraphBuilder};

@@ -25,13 +25,24 @@ use crate::{
 
 /// Work that [`Gpu::capture`] recorded, to be replayed at the cost of one launch.
 ///
+/// ```no_run
+/// # fn f(gpu: cudakit::Gpu, [mut x, mut y]: [cudakit::DeviceTensor<f32>; 2], batches: Vec<Vec<f32>>) -> Result<(), cudakit::Error> {
+/// let graph = gpu.capture(|recorder| y.copy_from(recorder, &x))?;
+/// for batch in &batches {
+///     x.upload(&gpu, batch)?; // New data goes into the same tensor.
+///     graph.launch(&gpu)?;
+/// }
+/// # Ok(()) }
+/// ```
+///
 /// # Why replaying is safe
 /// 1. The work was given through a [`Recorder`](crate::Recorder), which takes no borrowed memory.
-///    Each launch in it was `unsafe`, and vouched for then.
+///    Each launch in it was checked against its kernel's contract, or vouched for with `unsafe`.
 /// 2. The graph holds every tensor's memory and every module that the work uses, so dropping them
 ///    frees nothing. That includes a tensor whose address is in a value that a kernel is passed.
-/// 3. A replay is ordered with the other uses of each tensor, as the recorded work would have.
-/// 4. Memory is freed after the last replay in stream order. For other objects, dropping the graph waits.
+/// 3. A replay is ordered with the other uses of each tensor, as the recorded work would have been.
+/// 4. Memory is freed after the last replay in stream order. If the graph has kernels or other
+///    objects, dropping it waits for its replays.
 ///
 /// A replay borrows nothing. So if one thread replays while another uses one of its tensors on
 /// another stream, nothing says which comes first, and the two may overlap. The memory stays valid.

@@ -133,6 +133,8 @@ debug_fields!(HostCode, |it| loads: it.loads());
 /// How the load of one area into one context went. Feature: `host-code`.
 ///
 /// It prints as `GPU 0: math is the cubin sm_90 sha256:3f9a…`, or as `GPU 0: ` and the error.
+///
+/// [`HostCode::loads`] has an example.
 #[derive(Debug, Clone)]
 pub struct HostLoad {
     area: String,

@@ -8,6 +8,14 @@
 //!
 //! Exporting is safe. Importing is `unsafe`, since cudakit cannot check that the exporter keeps the
 //! object alive, or that the two sides order their uses of it.
+//!
+//! | Runtime API | Here | [Run on a GPU](crate::control#from-the-runtime-api) |
+//! |---|---|---|
+//! | `cudaIpc…` | [`TensorHandle`], [`EventHandle`] | yes, between two processes |
+//! | external memory and semaphores | `ExternalMemory`, `ExternalSemaphore` | Vulkan's plain and dedicated memory, and its binary and timeline semaphores |
+//! | `cudaGraphicsGL…` | [`GlResource`] | a buffer and a texture, through headless EGL |
+//!
+//! External handles are Unix file descriptors, and external memory maps only as a buffer.
 
 #[cfg(unix)]
 mod external;

@@ -10,7 +10,8 @@ use crate::{
 /// The shape of a launch: what CUDA C++ writes between `<<<` and `>>>`.
 ///
 /// It is plain data, checked against the kernel and the device at each launch, before the driver is
-/// called. A launch with no blocks does nothing. A size is any [`Count`].
+/// called. A launch with no blocks does nothing. A size is any [`Count`]. cudarc's
+/// `LaunchConfig` converts with `Launch::from`.
 ///
 /// ```
 /// use cudakit::Launch;
@@ -79,7 +80,8 @@ impl Launch {
     }
 
     /// Groups the blocks into clusters of this size, from compute capability 9.0. The grid still
-    /// counts blocks. A kernel with `__cluster_dims__` needs no such call.
+    /// counts blocks. Above 8 blocks, the kernel is opted in. `__cluster_dims__` and `__block_size__`
+    /// take effect without this call.
     pub fn cluster(self, blocks: impl Into<Dim3>) -> Self {
         let cluster = Some(blocks.into());
         Self { cluster, ..self }
@@ -97,6 +99,9 @@ impl Launch {
     /// Lets the kernel start before the one ahead of it on the stream has finished, from compute
     /// capability 9.0. It must call `cudaGridDependencySynchronize` before it touches anything
     /// that the other one does.
+    ///
+    /// An event between the two kernels keeps them from overlapping, so this gains nothing where
+    /// [cudarc records events](crate::Queue#the-order-of-cudarcs-buffers).
     pub fn programmatic_dependent(self) -> Self {
         Self {
             programmatic: true,

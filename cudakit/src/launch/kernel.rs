@@ -40,7 +40,7 @@ pub struct Kernel {
 
 impl Module {
     /// The kernel called `name`, either in the source (`nn::softmax<float>`) or in the PTX. Spaces do
-    /// not count.
+    /// not count, and an overload needs its mangled name. Keep the result to look it up only once.
     ///
     /// # Errors
     /// The name is unknown or overloaded, or the loaded tier lacks the kernel.

@@ -74,6 +74,7 @@ impl FromStr for Profile {
 /// Which libraries may load, from where, and what they must have. The default allows none.
 ///
 /// It binds cudakit, and not the libraries: cuDNN loads cuBLASLt, and either may load NVRTC.
+/// Under [`Profile::DriverOnly`] none of them is mapped.
 ///
 /// ```
 /// use cudakit::{ExtraSymbols, Library, LibraryPolicy, LibraryVersion, Profile};

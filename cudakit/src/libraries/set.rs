@@ -29,18 +29,47 @@ use crate::{
 /// A [`Runtime`](crate::Runtime) has one. Any thread may use it, on any stream of the GPU's context.
 ///
 /// ```no_run
-/// use cudakit::{DeviceTensor, Gpu, Libraries, Profile, Sgemm};
+/// use cudakit::{DeviceTensor, Gemm, Gpu, Libraries, Profile};
 ///
 /// let gpu = Gpu::open(0)?;
 /// let libraries = Libraries::new(&gpu, Profile::Blas);
 ///
-/// let a = DeviceTensor::from_slice(&gpu, [1, 2], &[1.0, 2.0])?;
-/// let b = DeviceTensor::from_slice(&gpu, [2, 2], &[3.0, 4.0, 5.0, 6.0])?;
-/// let mut c = DeviceTensor::zeros(&gpu, [1, 2])?;
-/// libraries.sgemm(&gpu, &Sgemm::new(1, 2, 2), &a, &b, &mut c)?;
+/// let a = DeviceTensor::from_slice(&gpu, [1, 2], &[1.0_f32, 2.0])?;
+/// let b = DeviceTensor::from_slice(&gpu, [2, 2], &[3.0_f32, 4.0, 5.0, 6.0])?;
+/// let mut c = DeviceTensor::<f32>::zeros(&gpu, [1, 2])?;
+/// libraries.gemm(&gpu, &Gemm::new(1, 2, 2), &a, &b, &mut c)?;
 /// assert_eq!(c.to_vec(&gpu)?, [13.0, 16.0]);
 /// # Ok::<(), cudakit::Error>(())
 /// ```
+///
+/// Products and convolution plans take a [`Recorder`](crate::Recorder) as their queue. The graph then holds
+/// their buffers, workspaces and handles, so this value and the plans may be dropped.
+///
+/// # Where the libraries are found
+/// Nothing is linked, and libcudart is never loaded. A loaded library stays until the process ends. Without
+/// [`LibraryPolicy::search_only`], the places are, in order:
+///
+/// 1. the system's library path, which starts with what the process has already loaded;
+/// 2. `VIRTUAL_ENV`, `CONDA_PREFIX`, `CUDA_HOME` and `CUDA_PATH`;
+/// 3. the environment of the first Python on `PATH`, and `~/.local`;
+/// 4. `/usr/local/cuda`, `/opt/cuda` and `/usr/local`.
+///
+/// A place may hold the files itself, or be a toolkit, a conda or Python environment, or a `site-packages`
+/// folder. On Arm, a toolkit's `targets/sbsa-linux` and `targets/aarch64-linux` both count. On Windows, the
+/// system's library path is the usual search for a DLL, which includes `PATH`, and the Unix folders are left
+/// out. There every `cudnn_*64_9.dll` beside cuDNN is loaded with it, since cuDNN later asks for them by name.
+///
+/// | Library | Versions | pip, for CUDA 13 | pip, for CUDA 12 | conda |
+/// |---|---|---|---|---|
+/// | cuBLAS and cuBLASLt | 12.0 and later | `nvidia-cublas` | `nvidia-cublas-cu12` | `libcublas` |
+/// | cuDNN | 9 | `nvidia-cudnn-cu13` | `nvidia-cudnn-cu12` | `cudnn` |
+/// | NVRTC | 12.0 and later | `nvidia-cuda-nvrtc` | `nvidia-cuda-nvrtc-cu12` | `cuda-nvrtc` |
+///
+/// Maxwell, Pascal and Volta GPUs get the builds for CUDA 12, even under a driver for 13, whose libraries
+/// have dropped them. That choice has run only on the stand-in driver.
+///
+/// The first copy that passes every check is used. If none does, the [`LibraryError`] is about the first
+/// that was found.
 pub struct Libraries {
     gpu: Gpu,
     policy: LibraryPolicy,
@@ -194,8 +223,7 @@ impl LibraryVersions {
         self.0.iter().find(|it| it.0 == library).map(|it| it.1)
     }
 
-    /// The file of `library`, if it is loaded. On Windows, one from the system's library path has
-    /// only its name.
+    /// The file of `library`, if it is loaded.
     pub fn path(&self, library: Library) -> Option<&Path> {
         self.0.iter().find(|it| it.0 == library).map(|it| &*it.2)
     }

@@ -13,6 +13,16 @@ use crate::types::{AnyBits, ArgType, Type, Value};
 /// order the launch with its other users. The exception is a launch that a
 /// [`Recorder`](crate::Recorder) takes: its graph holds and orders each tensor that the arguments
 /// have an address in.
+///
+/// ```no_run
+/// # fn f(gpu: cudakit::Gpu, clear: cudakit::Kernel, pointer: u64) -> Result<(), cudakit::Error> {
+/// use cudakit::{DeviceAddress, Launch};
+///
+/// // __global__ void clear(float* y, int n), on another library's 256 floats
+/// let y = DeviceAddress::<f32>::new(pointer);
+/// unsafe { clear.launch(&gpu, Launch::linear(256), (y, 256)) }?;
+/// # Ok(()) }
+/// ```
 #[doc(alias = "CUdeviceptr")]
 #[repr(transparent)]
 pub struct DeviceAddress<T> {

@@ -44,6 +44,17 @@ pub fn load_artifact(gpu: &Gpu, what: impl Loadable) -> Result<Module, ArtifactL
 ///
 /// Clones share it. When the last one is dropped, with the last of its kernels and variables, it
 /// waits for the context's work and is unloaded.
+///
+/// A generated struct of launchers dereferences to its module.
+///
+/// ```no_run
+/// # fn f(gpu: cudakit::Gpu, area: impl cudakit::KernelArea) -> Result<(), cudakit::Error> {
+/// let module = cudakit::load_artifact(&gpu, area)?;
+/// for name in module.kernel_names() {
+///     println!("{name} uses {} registers", module.kernel(name)?.registers());
+/// }
+/// # Ok(()) }
+/// ```
 #[doc(alias = "CUmodule")]
 #[derive(Clone)]
 pub struct Module(Arc<Loaded>);

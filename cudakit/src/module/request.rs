@@ -35,6 +35,13 @@ pub struct ModuleRequest {
 impl ModuleRequest {
     /// The artifact of `area` that fits `device` best under `policy`.
     ///
+    /// The choice is a pure function of the artifacts, the compute capability, the driver's version and
+    /// `policy`; [`Selection`](crate::Selection) gives its order. Artifacts that need a newer driver are passed
+    /// over. There is no list of known GPUs, so a future device gets PTX.
+    ///
+    /// CUDA 13 renamed Thor from 10.1 to 11.0, so an 11.0 device also takes PTX for `sm_101a` and `sm_101f`.
+    /// That has not run on such a device.
+    ///
     /// # Errors
     /// [`ArtifactLoadError::NoArtifact`], which says why each was passed over, or
     /// [`ArtifactLoadError::NoDeviceCode`].

@@ -52,11 +52,11 @@ impl JobHandle {
         Self(number)
     }
 
-    /// For a job that takes itself off the list. Forget the ticket once the driver has its number.
+    /// For a job that takes itself off the list. Forget the handle once the driver has its number.
     pub(crate) fn once(job: impl FnOnce() + Send + 'static) -> Self {
         let job = Mutex::new(Some(job));
         Self::new(move |number| {
-            let (_ticket, job) = (Self(number), lock(&job).take());
+            let (_handle, job) = (Self(number), lock(&job).take());
             if let Some(job) = job {
                 job();
             }
@@ -130,10 +130,8 @@ impl Gpu {
     /// Runs `call` on the host after the stream's earlier work, and before its later work.
     /// Feature: `control`.
     ///
-    /// It runs on a new thread, and a panic stops there. It may drop any of cudakit's objects, which
-    /// is then freed just after it returns. It may call cudakit too, but a call that would wait for
-    /// the callback itself fails with [`DriverError::InCallback`]. cudarc has no such guard, so the
-    /// callback should neither call it nor drop its objects.
+    /// It runs on a new thread while the stream waits, and a panic stops there. The safest callback sends
+    /// a message to another thread, and returns.
     ///
     /// ```no_run
     /// use std::time::Instant;
@@ -143,6 +141,34 @@ impl Gpu {
     /// println!("the stream got there at {:?}", reached.join()?.unwrap());
     /// # Ok::<(), cudakit::Error>(())
     /// ```
+    ///
+    /// # What a callback may do
+    /// Many driver calls wait for a stream with a lock held, so a callback that calls the driver can deadlock.
+    /// cudakit guards its own calls, and refuses with [`DriverError::InCallback`]:
+    ///
+    /// | In a callback | Result |
+    /// |---|---|
+    /// | dropping any of cudakit's objects | it is freed just after the callback returns, which can be after [`Callback::join`] has |
+    /// | loading a module, `Pools::trim`, `GreenContext::gpu`, or a cuBLAS or cuDNN call that needs a new handle | refused, since these wait for the whole context |
+    /// | waiting for a stream, an event or a copy | refused after 3 s, since the work may be queued behind the callback |
+    /// | launching or recording a kernel whose local memory exceeds the context's stack size (`CU_LIMIT_STACK_SIZE`) | refused, since growing the stack waits for the whole context; launch the kernel once beforehand, or raise the limit |
+    /// | beginning a capture while another thread waits for the context, as when it drops a module | refused after 250 ms |
+    /// | any other call | refused only if another thread stays in a driver call for 250 ms, as in a module load, a large pageable upload or a launch into a full queue |
+    ///
+    /// The drops that an earlier callback postponed count as another thread: if one unpins memory or unloads a
+    /// module, it waits for the next callback, whose calls are then refused. A thread that only synchronises
+    /// or downloads does not stop a callback's calls. While any callback is enqueued or is part of a graph,
+    /// each of cudakit's driver calls takes a lock.
+    ///
+    /// A callback can still hang if it:
+    /// - calls cudarc or the driver directly, or drops one of cudarc's objects;
+    /// - calls cudakit while another thread is blocked inside cudarc, cuBLAS or cuDNN;
+    /// - makes a cuBLAS or cuDNN call for which the library has to load kernels;
+    /// - replays a graph with a kernel for which the stack has yet to grow;
+    /// - uses a tensor, or the device pool's retention, at the same moment as a second thread, while a third
+    ///   starts a call that waits for the context;
+    /// - enqueues so much work behind itself that the driver's queue is full;
+    /// - waits for a thread that is waiting for the stream.
     ///
     /// # Errors
     /// The driver refuses.

@@ -14,6 +14,31 @@ use crate::{
 /// Where work goes: a [`Gpu`], any cudarc stream of its context, or a [`Recorder`](crate::Recorder).
 ///
 /// Only cudakit implements this trait.
+///
+/// ```no_run
+/// use cudakit::{DeviceTensor, Gpu};
+///
+/// let gpu = Gpu::open(0)?;
+/// let mut x = DeviceTensor::<f32>::zeros(&gpu, [1024])?;
+/// let side = gpu.context().new_stream()?;
+/// x.upload(&side, &[1.0; 1024])?;
+/// x.zero(&gpu)?; // follows the upload
+/// # Ok::<(), cudakit::Error>(())
+/// ```
+///
+/// # The order of cudarc's buffers
+/// A [`DeviceTensor`](crate::DeviceTensor#streams) orders its own uses. With one of cudarc's buffers too,
+/// a launch waits for earlier uses, and later uses wait for the launch:
+///
+/// | When | The order is kept by |
+/// |---|---|
+/// | cudarc has created no stream, so there is only the default one | the stream |
+/// | cudarc has created a stream | cudarc's own events, which make each launch slower |
+/// | cudarc would order nothing: on a borrowed or per-thread stream, or with two `CudaContext` values for one device | cudakit, which makes the launch's stream and the buffer's wait for each other |
+/// | after `disable_event_tracking` | the caller |
+///
+/// cudarc remembers only the last read of a buffer. If several streams read one at the same time, join
+/// them before writing to it or dropping it.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot be launched on `{Self}`",
     note = "pass a reference to a `cudakit::Gpu`, or to a cudarc stream"

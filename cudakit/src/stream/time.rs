@@ -15,7 +15,8 @@ impl Gpu {
     ///
     /// It is the time between two events on the stream. Earlier work is not counted, and any time that the
     /// device spends waiting for the host is. So leave out the first launch of a kernel, which loads it,
-    /// and time many launches of one that takes only a few microseconds.
+    /// and time the replay of a [graph](Self::capture) for kernels that are shorter than a launch, which takes
+    /// the host about 3 us.
     ///
     /// ```no_run
     /// # let gpu = cudakit::Gpu::open(0)?;

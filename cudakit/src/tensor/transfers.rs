@@ -162,7 +162,10 @@ macro_rules! writable {
             /// overlap, the later one wins. It returns once the slices have been read.
             /// Feature: `transfers`.
             ///
-            /// Ranges that touch or overlap are fused, and many small ones are placed by one kernel.
+            /// Ranges that touch or overlap are fused. They are packed into pinned blocks of 512 KiB, by
+            /// four threads for a write of 3 MiB or more. One kernel then places all ranges of a
+            /// block or, for fewer than four, the copy engine does. That kernel is PTX inside cudakit,
+            /// which the driver compiles on first use; if it will not, each range gets a copy of its own.
             ///
             /// ```no_run
             /// # let gpu = cudakit::Gpu::open(0)?;

@@ -181,6 +181,13 @@ writable!(DeviceTensor<T>, TensorViewMut<'_, T>);
 ///
 /// A view is a few numbers: making one calls neither the driver nor the allocator. Streams are
 /// ordered by whole tensors, so two views of one tensor count as the same buffer.
+///
+/// ```no_run
+/// # let gpu = cudakit::Gpu::open(0)?;
+/// let batch = cudakit::DeviceTensor::<f32>::zeros(&gpu, [8, 3])?;
+/// let third_row: Vec<f32> = batch.rows(2..3)?.to_vec(&gpu)?;
+/// # Ok::<(), cudakit::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct TensorView<'a, T> {
     region: Region<'a>,

@@ -7,6 +7,18 @@
 //!
 //! Each object keeps that memory alive without borrowing it, as a graph does, so you can upload new
 //! content at any time. Shapes are row-major: a kernel's `x` runs along the last axis.
+//!
+//! A texture or surface that is a field of a struct, or has a typedef of your own, is a `u64`: pass
+//! `texture.object().0`, and keep the texture alive yourself.
+//!
+//! | Runtime API | Here | [Run on a GPU](crate::control#from-the-runtime-api) |
+//! |---|---|---|
+//! | arrays, texture and surface objects | [`Array`], [`Texture`], [`Surface`] | yes |
+//! | `cuTensorMapEncodeTiled` | [`TensorMap`], [`TensorMapMut`] | a TMA load with each swizzle, and a plain store |
+//!
+//! # Limits
+//! - Arrays have no mipmaps, layers, cube maps or compressed formats, and the border colour is zero.
+//! - Tensor maps are tiled, over contiguous tensors, with no element strides, interleaving or L2 promotion.
 
 mod argument;
 mod array;

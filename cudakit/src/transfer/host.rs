@@ -125,7 +125,7 @@ pub(crate) unsafe fn copy_host(
     }
     match host {
         // SAFETY: the driver copies pageable memory to a buffer of its own before it returns, as
-        // docs/safety.md sets out. The caller vouches for `device`.
+        // the documentation of `DeviceTensor` sets out. The caller vouches for `device`.
         Host::Source(_) => unsafe { segment.enqueue(current, stream) }?,
         Host::Destination(_) if stream.cu_stream().is_null() => {
             // SAFETY: the call waits, and the caller vouches for `device`.

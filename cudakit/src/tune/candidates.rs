@@ -20,6 +20,16 @@ use crate::{
 
 /// The ways to do one piece of work, from [`Tuner::candidates`]: a template's instances, launch shapes,
 /// algorithms, or anything else that prints. Any thread may use it. Feature: `tune`.
+///
+/// ```no_run
+/// # fn f(gpu: cudakit::Gpu, tuner: cudakit::Tuner, module: cudakit::Module) -> Result<(), cudakit::Error> {
+/// let blocks = tuner.candidates("scale", &gpu, [module.artifact().hash()], [64_u32, 256, 1024])?;
+/// match blocks.known([1 << 20]) {
+///     Some(block) => println!("blocks of {block} threads are the fastest"),
+///     None => println!("`run` will tune this size"),
+/// }
+/// # Ok(()) }
+/// ```
 pub struct TuningCandidates<C> {
     tuner: Tuner,
     gpu: Gpu,
@@ -57,7 +67,8 @@ impl<C> TuningCandidates<C> {
     /// Calls `work` with the fastest candidate for `key`, and returns that candidate.
     ///
     /// `work` enqueues one run on `queue`. `key` is whatever numbers the choice depends on, such as a rounded
-    /// size. Once the choice is [known](Self::known), that one call is all that happens.
+    /// size. Once the choice is [known](Self::known), that one call is all that happens, so use this method
+    /// wherever you would have launched.
     ///
     /// Until then, `work` is first called up to about 500 times for each candidate, while the host waits. A
     /// candidate whose first run returns an error is passed over. If the work changes a buffer in place, have

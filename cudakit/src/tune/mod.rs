@@ -45,6 +45,19 @@ use crate::{
 /// })?;
 /// # Ok(()) }
 /// ```
+///
+/// # How it measures
+/// Candidates take turns, in a rotating order, for 2 rounds of warming up and 15 that count. The lowest
+/// median wins, and a candidate that takes 1.5 times as long as the best is dropped after 3 rounds. In its
+/// turn a candidate is repeated for about 0.5 ms, and at most 32 times.
+///
+/// A kernel of the tuner's holds the stream back until the whole turn is enqueued, so that the host's time
+/// for a launch does not hide the difference between short kernels. That kernel is PTX, and is left out if the
+/// driver's compiler is turned off. It is loaded for the first new key, and dropping the
+/// [`TuningCandidates`] then waits for the context, as dropping any module does.
+///
+/// - The caches are warm, so a choice may not be the best for data that must come from memory.
+/// - Other work on the GPU disturbs the timing, and a choice that it has spoilt stays until you delete it.
 #[doc(alias = "autotune")]
 #[derive(Clone, Default)]
 pub struct Tuner {
@@ -63,7 +76,28 @@ impl Tuner {
 
     /// A tuner with the choices of the file at `path`, to which it adds each new one.
     ///
-    /// The file and its folder are made at the first new choice. Any number of processes may share it.
+    /// The file and its folder are made at the first new choice. It is TOML in UTF-8, of at most 16 MiB,
+    /// which is about 40,000 choices:
+    ///
+    /// ```text
+    /// format = 1
+    ///
+    /// [[choice]]
+    /// name = "axpy"
+    /// key = [1048576]
+    /// best = "256"
+    /// candidates = ["1024", "256", "64"]
+    /// identity = "cudakit-1;driver=580.178.04;cuda=13.0;device=NVIDIA H200;capability=9.0;multiprocessors=132;artifacts=9c9b…"
+    /// ```
+    ///
+    /// - A choice holds for its name, key, candidates and identity, so one file can serve many machines. A
+    ///   key's number from 2^63 up is stored as the negative one with the same bits.
+    /// - You may edit the file. Of two choices for the same thing, the later one counts.
+    /// - A new choice is appended under a lock on the file, so the file system must have locks. Processes
+    ///   that share the file lose nothing, and comments stay. If two tune the same key at once, both take
+    ///   the choice of the first to finish.
+    /// - Nothing is ever removed, not even the choices of an older build. Delete the file to start again.
+    /// - For a file that is meant to be read-only, read it and [`embed`](Self::embed) its text.
     ///
     /// # Errors
     /// [`Error::TuningFile`] if the file is damaged or of a later format, and [`Error::Io`] if it cannot be read.

@@ -9,6 +9,19 @@ use crate::{
 
 /// What [`TuningCandidates::run`](crate::TuningCandidates::run) gives its closure, to keep the runs that it only times from
 /// doing harm. Once a choice is known, its methods do nothing. Feature: `tune`.
+///
+/// ```no_run
+/// # use cudakit::{DeviceTensor, Launch};
+/// # fn f(gpu: cudakit::Gpu, blocks: cudakit::TuningCandidates<u32>, scale: cudakit::Kernel,
+/// #     mut x: DeviceTensor<f32>, expected: Vec<f32>) -> Result<(), cudakit::Error> {
+/// let n = x.len();
+/// blocks.run(&gpu, [n], |trial, &block| {
+///     trial.preserve(&mut x)?;
+///     unsafe { scale.launch(&gpu, Launch::covering(n, block), (&mut x, 2.0_f32, n)) }?;
+///     trial.check(|| Ok(x.to_vec(&gpu)? == expected))
+/// })?;
+/// # Ok(()) }
+/// ```
 pub struct Trial<'a, Q = Gpu> {
     queue: &'a Q,
     /// Absent unless the key is being tuned.

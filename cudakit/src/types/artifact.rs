@@ -11,6 +11,18 @@ use cudakit_core::{
 /// The identity of the artifact that a [`Module`](crate::Module) was loaded from.
 ///
 /// It prints as `cubin sm_90 sha256:` and the hash, which a precision shortens.
+///
+/// The target can be older than the device: an area built for sm_89 and sm_90a runs its sm_89 code on a
+/// 12.0 device. So host code that must agree with an `#if __CUDA_ARCH__` asks the module, not the device:
+///
+/// ```no_run
+/// # fn f(module: cudakit::Module) {
+/// use cudakit::ComputeCapability;
+///
+/// let is_hopper_code = module.artifact().target().capability() >= ComputeCapability::new(9, 0);
+/// let tile = if is_hopper_code { 128 } else { 64 };
+/// # }
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct LoadedArtifact {
     kind: ArtifactKind,

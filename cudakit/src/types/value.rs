@@ -16,6 +16,14 @@ impl<T: DeviceRepr + ValidAsZeroBits + Copy + Send + Sync + 'static> Element for
 /// Numbers, arrays of them, the types of [`types`](crate::types), and generated structs without a `bool`
 /// have it.
 ///
+/// ```no_run
+/// use cudakit::{AnyBits, DeviceTensor, Error, TensorView};
+///
+/// fn weights<T: AnyBits>(file: &DeviceTensor<u8>) -> Result<TensorView<'_, T>, Error> {
+///     file.view().cast()
+/// }
+/// ```
+///
 /// # Safety
 /// Any bytes of the type's size must be a valid value of it.
 #[diagnostic::on_unimplemented(

@@ -28,6 +28,19 @@ use crate::{
 /// gpu.pools().trim()?;
 /// # Ok::<(), cudakit::Error>(())
 /// ```
+///
+/// | | Device memory | Pinned host memory |
+/// |---|---|---|
+/// | Serves | tensors | staged and ranged copies, `PinnedBuffer` |
+/// | Is | a stream-ordered pool of the driver | a cache of blocks, in four sizes for each power of two |
+/// | Keeps idle, at most | [`device_retention`](Self::device_retention) | [`pinned_retention`](Self::pinned_retention) |
+///
+/// The limits are on idle bytes, however many are in use. All memory goes back when the context's last
+/// `Gpu` and tensor are dropped. An allocation that runs out of memory trims its pool and tries once more,
+/// before it fails with [`Error::OutOfMemory`](crate::Error::OutOfMemory).
+///
+/// A device without pools gets plain allocations, and dropping a tensor there waits for its last use. So
+/// does a process that has too few addresses left to make a pool, as under `ulimit -v`.
 #[derive(Debug)]
 pub struct Pools {
     pub(crate) device: DevicePool,

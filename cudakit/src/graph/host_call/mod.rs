@@ -131,6 +131,12 @@ impl<'a> HostCall<'a> {
     /// Makes the call as one graph, and waits for it. The graph is recorded unless `cache` has one
     /// for this kernel, launch, and the types, lengths and ranges of these arguments.
     ///
+    /// New data replays the graph as it is. A new scalar patches the graph first, and so does every struct or
+    /// array that is passed by value, since those cannot be compared.
+    ///
+    /// Replay pays for small calls. For large ones [`run`](Self::run) is better, since it stages on several
+    /// threads and pins less.
+    ///
     /// # Errors
     /// As for [`run`](Self::run).
     ///

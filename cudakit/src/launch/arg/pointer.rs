@@ -18,7 +18,7 @@ use crate::{
 ///
 /// | To pass | Write |
 /// |---|---|
-/// | a tensor, a cudarc slice, or a view of either | `&x`, or the view itself |
+/// | a tensor, cudarc's `CudaSlice` or `UnifiedSlice`, or a view | `&x`, or the view itself |
 /// | null | [`Null`], or `None` of an `Option` |
 /// | one buffer for several parameters | a reference to an [`Aliased`] |
 /// | memory that cudarc does not own | a [`DeviceAddress`] |

@@ -19,6 +19,22 @@ use crate::{error::Error, types::LibraryVersion};
 /// assert_eq!(linear.lengths()?, [32 * 784, 10 * 784, 32 * 10]);
 /// # Ok::<(), cudakit::Error>(())
 /// ```
+///
+/// # Limits
+/// - No size may be above `i32::MAX`. A buffer shorter than [`lengths`](Self::lengths) is an error, and so
+///   is a leading dimension shorter than a row, or a stride at which results could overlap.
+/// - On Ada and Hopper, fp8 needs `transpose_b(true)`, and every row to start at a multiple of 16 bytes. It
+///   takes one scale for each of `A` and `B`. There are no fp8 results, and no scales for rows or blocks.
+///
+/// # Algorithms and workspaces
+/// The first product of a shape takes the algorithm that cuBLASLt's heuristics rank highest, and later ones
+/// on that stream reuse it. A tuner can pick another: see [`GemmAlgorithm`]. Algorithms that would round
+/// partial sums to the type of `C` are left out.
+///
+/// Each stream gets a workspace once one of its algorithms needs it: 32 MiB from compute capability 9.0, and
+/// 4 MiB before. Past 16 streams, they share. A graph has a workspace of its own, and so no node that
+/// allocates. If you capture the `Gpu`'s stream yourself, run the product once before, since no workspace is
+/// made during such a capture.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[must_use]
 pub struct Gemm {
@@ -80,7 +96,8 @@ impl Gemm {
         self
     }
 
-    /// Whether matrices of `f32` may be rounded to TF32. By default they are not.
+    /// Whether matrices of `f32` may be rounded to TF32, with 10 bits of mantissa, for the tensor cores. By
+    /// default they are not. NVIDIA's own variables, such as `NVIDIA_TF32_OVERRIDE`, still apply.
     pub const fn math(mut self, math: Math) -> Self {
         self.batch.each = self.batch.each.math(math);
         self
@@ -150,6 +167,20 @@ pub enum Activation {
 ///
 /// It suits any product: where the list is shorter, it means the last one. It prints as
 /// `cuBLASLt 13.1.0 #2`, so that a tuned choice is not kept for another version's list.
+///
+/// ```no_run
+/// # #[cfg(feature = "libraries")]
+/// # fn f(gpu: cudakit::Gpu, libraries: cudakit::Libraries, [x, weights, mut y]: [cudakit::DeviceTensor<f32>; 3],
+/// #     [m, n, k]: [usize; 3]) -> Result<(), cudakit::Error> {
+/// use cudakit::{Gemm, Tuner};
+///
+/// let product = Gemm::new(m, n, k).transpose_b(true);
+/// let algorithms = Tuner::new().candidates("linear f32", &gpu, [], libraries.gemm_algorithms()?)?;
+/// algorithms.run(&gpu, [m.next_power_of_two(), n, k], |_, &algorithm| {
+///     libraries.gemm(&gpu, &product.algorithm(algorithm), &x, &weights, &mut y)
+/// })?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct GemmAlgorithm {
     pub(crate) version: LibraryVersion,

@@ -10,6 +10,9 @@ use crate::{error::Error, size::to_c_int};
 /// `op(A)` is `m` by `k`, `op(B)` is `k` by `n`, and `C` is `m` by `n`. Any of the three may be
 /// zero; with `k` zero the product is `beta * C`.
 ///
+/// `Libraries::sgemm` runs it through cuBLAS itself. [`Gemm`](crate::Gemm) does the same through cuBLASLt,
+/// and also takes other element types, a bias and an activation.
+///
 /// ```
 /// use cudakit::Sgemm;
 ///

@@ -23,6 +23,11 @@ use crate::{
 ///
 /// Clones share the workspace, so their runs follow one another on the device, whatever their
 /// streams. For runs that overlap, make a plan for each stream.
+///
+/// Nothing is timed to choose the algorithm, so equal machines make equal choices. An algorithm that fuses
+/// the bias, the residual and the ReLU is preferred. No tensor may have more than `i32::MAX` elements, and
+/// any may have none. Plans use cuDNN's convolution functions, which cuDNN 9 keeps but deprecates, and not
+/// its graph API. [The module's page](crate::dnn) has an example.
 #[derive(Clone)]
 pub struct Plan(Arc<Planned>);
 

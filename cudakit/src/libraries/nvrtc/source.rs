@@ -61,7 +61,8 @@ impl CudaSource {
         self
     }
 
-    /// Adds a folder to the include path.
+    /// Adds a folder to the include path. On Windows, the system's ANSI code page must be able to spell its
+    /// name.
     pub fn include(mut self, folder: impl Into<PathBuf>) -> Self {
         self.includes.push(folder.into());
         self

@@ -18,7 +18,7 @@ impl Order {
     /// Waits until every use so far has finished.
     pub(crate) fn wait_on_host(&self) -> Result<(), DriverError> {
         let current = Current::enter(&self.context)?;
-        // The ledger must not stay locked: a callback that we wait for may use the object.
+        // The list of uses must not stay locked: a callback that we wait for may use the object.
         let uses = callback::lock_or_refuse(&self.uses, "cuStreamSynchronize")?.clone();
         let streams = uses.users.iter().flat_map(|user| &user.stream);
         streams.for_each(callback::keep_alive);

@@ -28,6 +28,12 @@ use crate::error::ArtifactLoadError;
 /// let module = load_artifact(&gpu, math)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Typed launchers
+/// `kernels::Math::try_from(module)` puts a program's own launchers on such a module. It checks that each
+/// kernel that the two builds share has the same signature, and the same contract if the launchers' own has
+/// one. Variables and exported constants must agree too, except for the value of a constant that differs
+/// between the launchers' own tiers.
 #[derive(Debug, Clone)]
 pub struct Bundle {
     /// Sorted by name.

@@ -13,6 +13,16 @@ use crate::{error::ArtifactLoadError, util::unwind_safe};
 /// An area to load from: one that is embedded, or one of a bundle on disk.
 ///
 /// A generated `Area` converts into it, so it is rarely named. Clones are cheap.
+///
+/// ```
+/// # fn f(area: impl cudakit::KernelArea) {
+/// use cudakit::{AreaSource, ComputeCapability, CudaVersion, Policy};
+///
+/// let source: AreaSource = area.into();
+/// let (ada, driver) = (ComputeCapability::new(8, 9), CudaVersion::new(12, 6));
+/// println!("{}", source.select(ada, driver, &Policy::new()));
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct AreaSource(pub(super) Handle);
 
