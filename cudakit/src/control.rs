@@ -10,7 +10,8 @@
 //!
 //! # From the Runtime API
 //! In the tables of these four modules, the last column is what has run, with its results checked, on one
-//! H100 under a driver for CUDA 13.0 on Linux. Another test compiles assertions on their structs and
+//! H100 under a driver for CUDA 13.0 on Linux. The tests are in `tests/gpu/tests/gpu/capabilities`; those
+//! of OpenGL and Vulkan need their loaders. Another test compiles assertions on the modules' structs and
 //! constants against the `cuda.h` of CUDA 12 and 13.
 //!
 //! | Runtime API | Here | Run on a GPU |

@@ -10,7 +10,10 @@ use cudarc::driver::CudaStream;
 
 use super::Gpu;
 use crate::{
-    driver::{Current, Owned, callback, cudarc_error, green::*, reclaim, wait_before_free},
+    driver::{
+        Current, Owned, callback, capture::CU_STREAM_NON_BLOCKING, cudarc_error, green::*, reclaim,
+        wait_before_free,
+    },
     error::Error,
     types::Capability,
     util::lock,

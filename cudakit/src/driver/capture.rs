@@ -20,10 +20,12 @@ entry_points! {
     fn cuStreamIsCapturing(stream: *mut c_void, status: *mut c_uint);
 }
 
-/// Such a stream's capture leaves the default stream usable.
-const NON_BLOCKING: c_uint = 1;
-/// Other work, on this thread too, goes on during the capture.
-pub(crate) const RELAXED: c_uint = 2;
+constants! {
+    // Such a stream's capture leaves the default stream usable.
+    CU_STREAM_NON_BLOCKING = 1,
+    // Other work, on this thread too, goes on during the capture.
+    CU_STREAM_CAPTURE_MODE_RELAXED = 2,
+}
 
 thread_local! {
     /// How many [`Capture`]s this thread has open.
@@ -62,7 +64,7 @@ impl Capture {
         let (open, mut handle) = (OpenCapture::new(context)?, ptr::null_mut());
         // cudarc's own `new_stream` would turn on event tracking for all the context's slices.
         // SAFETY: it writes one handle.
-        unsafe { cuStreamCreate(&mut handle, NON_BLOCKING) }?;
+        unsafe { cuStreamCreate(&mut handle, CU_STREAM_NON_BLOCKING) }?;
         OPEN.set(OPEN.get() + 1);
         let mut capture = Self {
             // SAFETY: the stream is of this context, and lives until the capture is dropped.

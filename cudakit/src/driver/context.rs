@@ -11,7 +11,9 @@ use std::{
 use cudakit_core::probe::{DriverError, require};
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::{Event, callback, capture::RELAXED, code, cudarc_error, device::Device};
+use super::{
+    Event, callback, capture::CU_STREAM_CAPTURE_MODE_RELAXED, code, cudarc_error, device::Device,
+};
 
 entry_points! {
     fn cuCtxGetCurrent(context: *mut *mut c_void);
@@ -94,7 +96,7 @@ pub(crate) struct Relaxed {
 impl Relaxed {
     pub(crate) fn new() -> Self {
         Self {
-            former: Self::exchange(RELAXED),
+            former: Self::exchange(CU_STREAM_CAPTURE_MODE_RELAXED),
             thread: PhantomData,
         }
     }

@@ -37,5 +37,4 @@ structs! {
 constants! {
     CU_DEV_RESOURCE_TYPE_SM = 1,
     CU_GREEN_CTX_DEFAULT_STREAM = 1,
-    CU_STREAM_NON_BLOCKING = 1,
 }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     device::Gpu,
-    driver::{RawGraph, callback, node::*},
+    driver::{RawGraph, callback, capture::CU_STREAM_CAPTURE_MODE_RELAXED, node::*},
     error::Error,
     memory::Retained,
     size::at_most,

@@ -9,7 +9,7 @@ use crate::{
     device::Gpu,
     driver::{
         RawGraph,
-        capture::{Capture, RELAXED},
+        capture::{CU_STREAM_CAPTURE_MODE_RELAXED, Capture},
     },
     error::Error,
     launch::arg::Buffer,
@@ -137,7 +137,7 @@ impl Recorder {
         gpu: &Gpu,
         record: impl FnOnce(&Self) -> Result<(), Error>,
     ) -> Result<(RawGraph, Retained), Error> {
-        Self::record_in(gpu, RELAXED, record)
+        Self::record_in(gpu, CU_STREAM_CAPTURE_MODE_RELAXED, record)
     }
 
     /// `mode` is a `CUstreamCaptureMode`.
