@@ -10,7 +10,10 @@ use cudarc::driver::CudaStream;
 
 use super::Gpu;
 use crate::{
-    driver::{Current, Owned, callback, cudarc_error, green::*, reclaim, wait_before_free},
+    driver::{
+        Current, Owned, callback, capture::CU_STREAM_NON_BLOCKING, cudarc_error, green::*, reclaim,
+        wait_before_free,
+    },
     error::Error,
     types::Capability,
     util::lock,
@@ -30,6 +33,9 @@ pub struct Split {
 ///
 /// It shares memory, modules and tensors with the `Gpu` that was split. Only launches on its own
 /// streams are confined: not the replay of a graph, nor work on a stream that cudarc forks.
+///
+/// A stream of its own that nothing holds is destroyed only when a green context is next made, used for a
+/// new stream or dropped.
 #[derive(Debug, Clone)]
 pub struct GreenContext {
     raw: Arc<Owned>,
