@@ -22,7 +22,7 @@ pub const CRATES: [&str; 4] = [
 /// One block of code.
 #[derive(Debug)]
 pub struct Snippet {
-    /// Its file and line, such as `docs/guide.md:12`.
+    /// Its file and line, such as `docs/cache.md:12`.
     pub place: String,
     /// How it is checked.
     pub kind: Kind,
@@ -92,7 +92,9 @@ impl Snippet {
             "toml" => Kind::Settings,
             "sh" => Kind::Shell,
             "text" => Kind::Text,
-            _ => panic!("{place}: nothing checks the language {language:?}; see docs/testing.md"),
+            _ => panic!(
+                "{place}: nothing checks the language {language:?}; see docs/contributing.md"
+            ),
         };
         if language == "diff" {
             let kept = text.lines().filter(|line| !line.starts_with('-'));
