@@ -51,8 +51,14 @@ impl Libraries {
         mut b: impl Buffer<f32, Q>,
         mut c: impl BufferMut<f32, Q>,
     ) -> Result<(), Error> {
-        let product = batch.resolve()?;
-        product.check([a.elements(), b.elements(), c.elements()])?;
+        let mut product = batch.resolve()?;
+        let spare = product.check([a.elements(), b.elements(), c.elements()])?;
+        // cuBLAS cannot be asked for narrower loads, but only its TF32 kernels read past the end of a row.
+        let overhangs =
+            |index: usize| product.matrices[index].overhangs(size_of::<f32>(), spare[index]);
+        if product.math == Math::Tf32 && (0..3).any(overhangs) {
+            product.math = Math::Fp32;
+        }
         let (_, blas) = self.cublas()?;
         if product.is_empty() {
             return Ok(());
@@ -226,12 +232,12 @@ impl Product {
         self.m == 0 || self.n == 0 || self.count == 0
     }
 
-    /// Checks that buffers of these lengths hold `A`, `B` and `C`.
+    /// Checks that buffers of these lengths hold `A`, `B` and `C`. Returns the elements that each has to spare.
     #[inline]
-    pub(super) fn check(&self, actual: [usize; 3]) -> Result<(), Error> {
+    pub(super) fn check(&self, actual: [usize; 3]) -> Result<[usize; 3], Error> {
         let expected = self.lengths()?;
         match (0..3).find(|&index| actual[index] < expected[index]) {
-            None => Ok(()),
+            None => Ok([0, 1, 2].map(|index| actual[index] - expected[index])),
             Some(index) => Err(Error::Length {
                 what: Self::NAMES[index],
                 expected: expected[index],

@@ -142,6 +142,9 @@ impl Gemm {
 
     /// The fewest elements that the buffers of `A`, `B` and `C` may have.
     ///
+    /// They leave out the padding of the last row. The fastest kernels read up to 15 bytes of it, so they are
+    /// chosen only for a buffer that holds it, or whose rows end at a multiple of 16 bytes.
+    ///
     /// # Errors
     /// As for [`SgemmBatched::lengths`].
     pub fn lengths(&self) -> Result<[usize; 3], Error> {

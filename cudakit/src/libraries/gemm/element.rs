@@ -73,6 +73,15 @@ impl Format {
         }
     }
 
+    #[inline]
+    pub(super) fn size(self) -> usize {
+        match self {
+            Self::F32 => 4,
+            Self::F16 | Self::Bf16 => 2,
+            Self::E4M3 | Self::E5M2 => 1,
+        }
+    }
+
     fn min_capability(self) -> ComputeCapability {
         match self {
             Self::F32 => ComputeCapability::new(5, 0),

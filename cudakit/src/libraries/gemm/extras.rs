@@ -13,6 +13,15 @@ use crate::{
 /// Feature: `libraries`.
 ///
 /// `Q` is the product's [`Queue`](crate::Queue), and the other parameters are the buffers that have been given.
+///
+/// ```no_run
+/// # use cudakit::{DeviceTensor, Gemm, GemmExtras, types::Bf16};
+/// # fn f(gpu: cudakit::Gpu, libraries: cudakit::Libraries, [x, weights, bias, mut y]: [DeviceTensor<Bf16>; 4],
+/// # ) -> Result<(), cudakit::Error> {
+/// let linear = Gemm::new(32, 1024, 4096).transpose_b(true);
+/// libraries.gemm_with(&gpu, &linear, &x, &weights, &mut y, GemmExtras::new().bias(&bias))?;
+/// # Ok(()) }
+/// ```
 #[must_use]
 pub struct GemmExtras<Q, Bias = Null, ScaleA = Null, ScaleB = Null> {
     pub(super) buffers: (Bias, ScaleA, ScaleB),

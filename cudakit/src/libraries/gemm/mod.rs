@@ -122,7 +122,11 @@ impl Libraries {
         operands: Operands<'_>,
     ) -> Result<(), Error> {
         let mut product = gemm.batch.resolve()?;
-        product.check(operands.lengths)?;
+        let mut spare = product.check(operands.lengths)?;
+        if operands.extras.bias.is_some() {
+            // The bias is read like a row of `C`, and has no padding.
+            spare[2] = 0;
+        }
         operands.extras.check(product.n as usize)?;
         let formats = Formats {
             matrices: operands.formats,
@@ -148,7 +152,7 @@ impl Libraries {
             (buffers[0], buffers[1]) = (a, b);
         }
         let enqueue = |addresses| {
-            let problem = Problem::new(gemm, &product, formats, &addresses);
+            let problem = Problem::new(gemm, &product, formats, &addresses, spare);
             let mut lane = lt.lanes.lock(target)?;
             // SAFETY: each buffer has been checked against the product, and all are ordered with the stream.
             unsafe {

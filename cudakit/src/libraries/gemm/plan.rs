@@ -38,13 +38,24 @@ pub(super) struct Problem {
 }
 
 impl Problem {
+    /// `spare` counts the elements that follow each matrix in its buffer.
     #[inline]
     pub(super) fn new(
         gemm: &Gemm,
         product: &Product,
         formats: Formats,
         addresses: &Addresses,
+        spare: [usize; 3],
     ) -> Self {
+        let mut alignments = addresses.map(alignment);
+        for (index, matrix) in product.matrices.iter().enumerate() {
+            let size = formats.matrices[index].size();
+            if matrix.overhangs(size, spare[index]) {
+                // With no better alignment than a row's end has, only kernels with narrower loads are offered.
+                let of_end = alignment(matrix.columns as u64 * size as u64);
+                alignments[index] = alignments[index].min(of_end);
+            }
+        }
         let activation = match gemm.activation {
             Activation::None => 0,
             Activation::Relu => lt::EPILOGUE_RELU,
@@ -61,7 +72,7 @@ impl Problem {
             },
             epilogue: (activation | bias).max(lt::EPILOGUE_DEFAULT),
             rank: gemm.rank,
-            alignments: addresses.map(alignment),
+            alignments,
         }
     }
 
@@ -128,13 +139,13 @@ impl Problem {
                 _ => format!(" and matrices {}", it.stride),
             };
             format!(
-                "{name} is stored as {rows} by {columns} of {format}, from a multiple of {alignment} bytes, \
+                "{name} is stored as {rows} by {columns} of {format}, aligned to {alignment} bytes, \
                  with rows {leading}{batch} elements apart"
             )
         }));
         let hint = match self.formats.matrices[0].is_fp8() {
             true => {
-                "fp8 needs `transpose_b(true)`, no `transpose_a`, and every row of every matrix to start at a multiple of 16 bytes"
+                "fp8 needs `transpose_b(true)`, no `transpose_a`, and every row of every matrix to start at a multiple of 16 bytes, in a buffer that holds the last row's padding too"
             }
             false => "most algorithms need every row to start at a multiple of 16 bytes",
         };

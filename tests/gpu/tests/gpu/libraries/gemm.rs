@@ -4,7 +4,7 @@ use std::thread;
 
 use cudakit::{
     Activation, DeviceTensor, Error, Gemm, GemmElement, GemmExtras, Gpu, Libraries,
-    LibraryErrorKind, Queue,
+    LibraryErrorKind, Math, Queue,
     types::{Bf16, F8E4M3},
 };
 use cudakit_gpu_tests::{Dice, another_stream};
@@ -88,7 +88,10 @@ impl Case {
             }
         };
         let stored = [flip((m, k), flips[0]), flip((k, n), flips[1]), (m, n)];
-        let mut ld = stored.map(|(_, columns)| columns + dice.below(3) * unit);
+        // From here on, rows of any length may be padded, which lets cuBLASLt load whole vectors.
+        let unit = unit.max(1 << dice.below(4));
+        let mut ld =
+            stored.map(|(_, columns)| columns.next_multiple_of(unit) + dice.below(3) * unit);
         let mut strides = [0, 1, 2].map(|it| stored[it].0 * ld[it] + dice.below(3) * unit);
         if let shared @ 0..2 = dice.below(4) {
             strides[shared] = 0;
@@ -101,6 +104,7 @@ impl Case {
             .transpose_a(flips[0])
             .transpose_b(flips[1]);
         let gemm = gemm.alpha(alpha).beta(beta).activation(activation);
+        let gemm = gemm.math([Math::Fp32, Math::Tf32][dice.below(2)]);
         let gemm = gemm.lda(ld[0]).ldb(ld[1]).ldc(ld[2]).batch(count);
         let gemm = gemm
             .stride_a(strides[0])
@@ -108,6 +112,8 @@ impl Case {
             .stride_c(strides[2]);
 
         let [a, b, c] = gemm.lengths()?;
+        // Half of the buffers have elements to spare.
+        let [a, b, c] = [a, b, c].map(|len| len + dice.below(2) * dice.below(12));
         let lengths = [a, b, c, n * dice.below(2)];
         let mut quarters = |len| Vec::from_iter((0..len).map(|_| dice.below(9) as f32 / 4.0 - 1.0));
         let [a, b, mut c, bias] = lengths.map(&mut quarters);
@@ -148,7 +154,7 @@ impl Case {
         })
     }
 
-    /// A buffer that ends where the operand does, so that the sanitizer sees any access past it.
+    /// A buffer that ends where the operand's elements do, so that the sanitizer sees any access past it.
     fn upload<T: Float>(
         &self,
         gpu: &Gpu,
@@ -218,7 +224,7 @@ fn matches_the_cpu<A: Float, B: Float, C: Float, Bias: Float>(seed: u64) -> Resu
     let (both, mut dice) = (libraries()?, Dice::new(seed));
     let (gpu, algorithms) = (&both.0, both.1.gemm_algorithms()?);
     let mut failures = Vec::new();
-    for (index, &algorithm) in algorithms.iter().cycle().take(400).enumerate() {
+    for (index, &algorithm) in algorithms.iter().cycle().take(1000).enumerate() {
         let mut case = Case::random(&mut dice, size_of::<A>() == 1)?;
         case.gemm = case.gemm.algorithm(algorithm);
         let mut c = case.upload::<C>(gpu, 2)?;

@@ -37,8 +37,9 @@ impl Case {
                 }
             },
         );
-        let ld = stored.map(|(_, columns)| columns + random.below(3));
-        let mut strides = [0, 1, 2].map(|it| stored[it].0 * ld[it] + random.below(3));
+        let unit = 1 << random.below(3);
+        let ld = stored.map(|(_, columns)| columns.next_multiple_of(unit) + random.below(3) * unit);
+        let mut strides = [0, 1, 2].map(|it| stored[it].0 * ld[it] + random.below(3) * unit);
         if let shared @ 0..2 = random.below(4) {
             strides[shared] = 0;
         }
@@ -105,6 +106,22 @@ fn products_of_random_shapes_match_the_cpu_and_leave_the_gaps_alone() -> Result 
         let [a, b, mut c] = case.upload(&gpu)?;
         libraries.sgemm_batched(&gpu, &case.batch, &a, &b, &mut c)?;
         case.check(&c.to_vec(&gpu)?);
+    }
+    Ok(())
+}
+
+/// With TF32's kernels, compute-sanitizer reports reads past the end of `A` here.
+#[test]
+#[ignore = "needs a GPU"]
+fn tf32_stays_inside_buffers_that_lack_the_padding_of_their_last_rows() -> Result {
+    let ((gpu, libraries), mut random) = (libraries()?, Random(4));
+    for _ in 0..600 {
+        let sizes = [170, 170, 170, 2].map(|most| 1 + random.below(most));
+        let case = Case::new(&mut random, sizes, Math::Tf32)?;
+        let [a, b, mut c] = case.upload(&gpu)?;
+        libraries.sgemm_batched(&gpu, &case.batch, &a, &b, &mut c)?;
+        let error = distance(&c.to_vec(&gpu)?, &case.expected);
+        assert!(error < 5e-2, "off by {error}: {:?}", case.batch);
     }
     Ok(())
 }

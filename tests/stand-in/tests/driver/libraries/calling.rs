@@ -56,6 +56,21 @@ fn a_repeated_product_is_one_call_and_a_change_of_math_one_more() {
 }
 
 #[test]
+fn tf32_is_not_asked_for_where_it_would_read_past_a_buffer() {
+    Machine::new().run(|_| {
+        let (gpu, libraries) = with(Library::Cublas);
+        let spy = Spy(&libraries, Library::Cublas);
+        // `B` is four rows of 3, which take 15 elements, or 16 with the padding.
+        let product = PRODUCT.ldb(4).math(Math::Tf32);
+        for (len, mode) in [(16, 3), (15, 0)] {
+            let [a, b, mut c] = tensors(&gpu, [8, len, 6]);
+            libraries.sgemm(&gpu, &product, &a, &b, &mut c).unwrap();
+            assert!(spy.calls().contains(&("cublasSetMathMode".into(), mode)));
+        }
+    });
+}
+
+#[test]
 fn a_short_buffer_or_another_contexts_never_reaches_cublas() {
     Machine::new().devices([90, 90]).run(|_| {
         let ((gpu, libraries), other) = (with(Library::Cublas), Gpu::open(1).unwrap());

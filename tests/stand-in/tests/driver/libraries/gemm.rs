@@ -67,6 +67,22 @@ fn an_algorithm_is_chosen_once_for_each_shape_and_alignment() {
 }
 
 #[test]
+fn a_buffer_that_lacks_the_padding_of_its_last_row_gets_another_algorithm() {
+    Machine::new().run(|_| {
+        let (gpu, libraries) = with(Library::CublasLt);
+        let spy = Spy(&libraries, Library::CublasLt);
+        let (x, mut y) = (zeros::<F16>(&gpu, 99), zeros::<F16>(&gpu, 8));
+        // `A` is two rows of 7, which take 15 elements, or 16 with the padding.
+        let product = Gemm::new(2, 4, 7).lda(8);
+        for (len, is_new) in [(99, true), (16, false), (15, true)] {
+            let a = x.slice(..len).unwrap();
+            libraries.gemm(&gpu, &product, a, &x, &mut y).unwrap();
+            assert_eq!(spy.names().contains(&HEURISTIC.into()), is_new, "{len}");
+        }
+    });
+}
+
+#[test]
 fn each_stream_and_each_graph_has_a_workspace_of_its_own() {
     Machine::new().run(|_| {
         let (gpu, libraries) = with(Library::CublasLt);
