@@ -10,6 +10,7 @@ use std::{
 use cudakit_core::{
     bundle::{Folder, MANIFEST_FILE},
     hash::ArtifactHash,
+    message::error_messages,
 };
 
 use crate::{
@@ -17,9 +18,12 @@ use crate::{
     support::temporary,
 };
 
-#[derive(Debug, thiserror::Error)]
-#[error("{} is not a bundle, and is left as it is; name a new or empty folder", .0.display())]
+#[derive(Debug)]
 struct NotABundle(PathBuf);
+
+error_messages!(NotABundle {
+    Self(path) => ("{} is not a bundle, and is left as it is; name a new or empty folder", path.display()),
+});
 
 /// A folder that may be written: a new one, an empty one, or one that holds a bundle.
 pub(crate) struct Destination<'a> {

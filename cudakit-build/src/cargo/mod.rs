@@ -12,6 +12,8 @@ use std::{
 
 use out_dir::OutDir;
 
+use cudakit_core::message::error_messages;
+
 use crate::{
     bundle::{BuildOutput, PrebuiltError},
     cache::Cache,
@@ -44,11 +46,13 @@ impl Output {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "{0} is not set: call cudakit_build from build.rs, or use `cargo cudakit build` outside one"
-)]
+#[derive(Debug)]
 struct NotABuildScript(&'static str);
+
+error_messages!(NotABuildScript {
+    Self(variable) =>
+        "{variable} is not set: call cudakit_build from build.rs, or use `cargo cudakit build` outside one",
+});
 
 /// Builds the package with `settings` laid over those of its file.
 pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Result<Output> {

@@ -5,6 +5,8 @@ use std::{
     time::Duration,
 };
 
+use cudakit_core::message::error_messages;
+
 use super::{Selection, Shell};
 use crate::{
     cache::{Cache, FileHashes},
@@ -20,13 +22,19 @@ use crate::{
 /// The folder name that a build script's bundle has, so that the two share a cache entry.
 pub(super) const FOLDER: &str = "cudakit";
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 enum ContextError {
-    #[error("could not find `Cargo.toml` in `{}` or any parent directory", .0.display())]
     NoPackage(PathBuf),
-    #[error("the manifest path `{}` is not a `Cargo.toml` that exists", .0.display())]
     NoManifest(PathBuf),
 }
+
+error_messages!(ContextError {
+    Self::NoPackage(folder) => (
+        "could not find `Cargo.toml` in `{}` or any parent directory",
+        folder.display()
+    ),
+    Self::NoManifest(path) => ("the manifest path `{}` is not a `Cargo.toml` that exists", path.display()),
+});
 
 error_kind!(ContextError => Config);
 

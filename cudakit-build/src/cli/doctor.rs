@@ -4,6 +4,8 @@ use std::{fmt, fs, process::Command};
 
 use serde::Serialize;
 
+use cudakit_core::message::error_messages;
+
 use super::{
     Context, Shell,
     shell::{self, BAD, GOOD, WARNING},
@@ -38,9 +40,12 @@ enum Status {
     Problem,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("found {}", shell::count(*.0, "problem"))]
+#[derive(Debug)]
 struct Unwell(usize);
+
+error_messages!(Unwell {
+    Self(problems) => ("found {}", shell::count(*problems, "problem")),
+});
 
 pub(super) fn run(context: &Context, shell: &Shell) -> Result<()> {
     let mut findings = Findings::default();

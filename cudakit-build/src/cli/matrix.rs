@@ -2,7 +2,7 @@
 
 use std::{fs, num::NonZero};
 
-use cudakit_core::bundle::Folder;
+use cudakit_core::{bundle::Folder, message::error_messages};
 
 use super::{Context, Shell};
 use crate::{
@@ -19,12 +19,14 @@ pub(super) struct Arguments {
     shards: Option<NonZero<usize>>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "cudakit.toml has no `archs`, and shards add up to one build only over a written list; \
-     add one, such as: archs = [\"sm_80\", \"sm_89\", \"sm_90\"]"
-)]
+#[derive(Debug)]
 struct NoArchs;
+
+error_messages!(NoArchs {
+    Self =>
+        "cudakit.toml has no `archs`, and shards add up to one build only over a written list; \
+         add one, such as: archs = [\"sm_80\", \"sm_89\", \"sm_90\"]",
+});
 
 impl Arguments {
     /// Prints one line, as `$GITHUB_OUTPUT` needs.

@@ -19,7 +19,7 @@ use std::{
 pub(crate) use annotations::Annotations;
 pub(crate) use archs::{ArchGroup, ArchList, Outputs, is_no_archs};
 pub(crate) use components::Component;
-use cudakit_core::target::Arch;
+use cudakit_core::{message::error_messages, target::Arch};
 pub(crate) use file::{FILE_NAME, read};
 pub(crate) use flag_words::flag_values;
 pub(crate) use headers::{HeaderSource, Headers, parse_sha256};
@@ -31,92 +31,106 @@ pub(crate) use variants::Profile;
 use crate::{error::error_kind, support::env::Env};
 
 /// A setting that cannot be used, and where it was given.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{place}: {problem}")]
+#[derive(Debug, Clone)]
 pub(crate) struct ConfigError {
     place: String,
     problem: Problem,
 }
 
+error_messages!(ConfigError {
+    Self { place, problem } => "{place}: {problem}",
+});
+
 error_kind!(ConfigError => Config);
 
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone)]
 pub(crate) enum Problem {
-    #[error("{0}")]
     Syntax(String),
-    #[error("there is {0}, which TOML does not read; type a plain `{1}` instead")]
     LookAlike(&'static str, &'static str),
-    #[error("the file is neither UTF-8 nor UTF-16; save it as UTF-8")]
     Encoding,
-    #[error("unknown key `{}`; the nearest known key is `{nearest}`", key.escape_debug())]
     UnknownKey { key: String, nearest: &'static str },
-    #[error("`{key}` belongs above the first `[table]` of the file")]
     MisplacedKey { key: String },
-    #[error("`{key}` takes {expected}")]
     WrongType { key: String, expected: &'static str },
-    #[error("{0}")]
-    Value(#[from] cudakit_core::parse::ParseError),
-    #[error("the list of architectures is empty; name one such as sm_80, or leave the setting out")]
+    Value(cudakit_core::parse::ParseError),
     NoArchs,
-    #[error(
-        "`min-arch` takes no suffix; to build for {0} alone, give the area `archs = [\"{0}\"]`"
-    )]
     SuffixedMinimum(Arch),
-    #[error("`native` depends on the machine; set CUDAKIT_ARCHS=native instead")]
     NativeInProject,
-    #[error("`{0}` works only on its own, and in a variable: CUDAKIT_ARCHS={0}")]
     MisplacedGroup(String),
-    #[error("{0:?} is not a name: use letters, digits and `_`")]
     Name(String),
-    #[error("{0:?} is not a macro name")]
     DefineName(String),
-    #[error("the value of the define {0} has a line break or another control character")]
     DefineValue(String),
-    #[error("cannot pass the flag {flag:?} to nvcc: {reason}")]
     Flag { flag: String, reason: &'static str },
-    #[error("{0:?} is not a toolkit version such as 13, 13.0 or 13.0.88")]
     ToolkitVersion(String),
-    #[error("an area takes only one of `source`, `crate` and `command`")]
     SecondSource,
-    #[error(
-        "the area `{0}` has a table already, since `-` and `_` are alike in a name; join the two"
-    )]
     SecondTable(String),
-    #[error("{0:?} is not a size such as 500MB or 10GiB")]
     Size(String),
-    #[error("{0:?} is neither 1 nor 0")]
     Switch(String),
-    #[error("{0:?} is not a URL that starts with https://, http:// or file://")]
     Url(String),
-    #[error("{0:?} is not a SHA-256 of 64 hexadecimal digits, as `sha256sum FILE` prints it")]
     Sha256(String),
-    #[error(
-        "NVIDIA has no package of CUTLASS {version:?} that this cudakit knows. Take one of {known}, or \
-         name an archive: cutlass = {{ url = \"…\", sha256 = \"…\", include = [\"…/include\"] }}"
-    )]
     CutlassVersion { version: String, known: String },
-    #[error(
-        "`{0}` needs an archive and its hash: {0} = {{ url = \"…\", sha256 = \"…\", include = [\"…\"] }}. \
-         Only `cutlass` can be given by its version"
-    )]
     NoArchive(String),
-    #[error(
-        "{0:?} is not a folder within the archive; start at the archive's top, and use no `..`"
-    )]
     HeaderFolder(String),
-    #[error("{name:?} is not a component of the toolkit; there are {known}")]
     Component { name: String, known: String },
-    #[error(
-        "there is no `[profile.{}]`: Cargo tells a build script only whether its profile derives from \
-         `dev` or from `release`", .0.escape_debug()
-    )]
     Profile(String),
-    #[error("`{0}` cannot be used within the table of a profile or a feature")]
     NestedVariant(String),
-    #[error("the contract of `{}` is wrong: {}", .0.escape_debug(), .1)]
     Contract(String, cudakit_core::contract::SyntaxError),
-    #[error("{0:?} is not the name of a constant or a macro, such as `WARPS` or `tile::ROWS`")]
     Export(String),
+}
+
+error_messages!(Problem {
+    Self::Syntax(text) => "{text}",
+    Self::LookAlike(found, plain) =>
+        "there is {found}, which TOML does not read; type a plain `{plain}` instead",
+    Self::Encoding => "the file is neither UTF-8 nor UTF-16; save it as UTF-8",
+    Self::UnknownKey { key, nearest } => (
+        "unknown key `{}`; the nearest known key is `{nearest}`",
+        key.escape_debug()
+    ),
+    Self::MisplacedKey { key } => "`{key}` belongs above the first `[table]` of the file",
+    Self::WrongType { key, expected } => "`{key}` takes {expected}",
+    Self::Value(error) => "{error}",
+    Self::NoArchs => "the list of architectures is empty; name one such as sm_80, or leave the setting out",
+    Self::SuffixedMinimum(arch) =>
+        "`min-arch` takes no suffix; to build for {arch} alone, give the area `archs = [\"{arch}\"]`",
+    Self::NativeInProject => "`native` depends on the machine; set CUDAKIT_ARCHS=native instead",
+    Self::MisplacedGroup(group) =>
+        "`{group}` works only on its own, and in a variable: CUDAKIT_ARCHS={group}",
+    Self::Name(name) => "{name:?} is not a name: use letters, digits and `_`",
+    Self::DefineName(name) => "{name:?} is not a macro name",
+    Self::DefineValue(name) => "the value of the define {name} has a line break or another control character",
+    Self::Flag { flag, reason } => "cannot pass the flag {flag:?} to nvcc: {reason}",
+    Self::ToolkitVersion(text) => "{text:?} is not a toolkit version such as 13, 13.0 or 13.0.88",
+    Self::SecondSource => "an area takes only one of `source`, `crate` and `command`",
+    Self::SecondTable(name) =>
+        "the area `{name}` has a table already, since `-` and `_` are alike in a name; join the two",
+    Self::Size(text) => "{text:?} is not a size such as 500MB or 10GiB",
+    Self::Switch(text) => "{text:?} is neither 1 nor 0",
+    Self::Url(text) => "{text:?} is not a URL that starts with https://, http:// or file://",
+    Self::Sha256(text) => "{text:?} is not a SHA-256 of 64 hexadecimal digits, as `sha256sum FILE` prints it",
+    Self::CutlassVersion { version, known } =>
+        "NVIDIA has no package of CUTLASS {version:?} that this cudakit knows. Take one of {known}, or \
+         name an archive: cutlass = {{ url = \"…\", sha256 = \"…\", include = [\"…/include\"] }}",
+    Self::NoArchive(name) =>
+        "`{name}` needs an archive and its hash: {name} = {{ url = \"…\", sha256 = \"…\", include = [\"…\"] }}. \
+         Only `cutlass` can be given by its version",
+    Self::HeaderFolder(folder) =>
+        "{folder:?} is not a folder within the archive; start at the archive's top, and use no `..`",
+    Self::Component { name, known } => "{name:?} is not a component of the toolkit; there are {known}",
+    Self::Profile(name) => (
+        "there is no `[profile.{}]`: Cargo tells a build script only whether its profile derives from \
+         `dev` or from `release`",
+        name.escape_debug()
+    ),
+    Self::NestedVariant(key) => "`{key}` cannot be used within the table of a profile or a feature",
+    Self::Contract(kernel, error) => ("the contract of `{}` is wrong: {}", kernel.escape_debug(), error),
+    Self::Export(name) =>
+        "{name:?} is not the name of a constant or a macro, such as `WARPS` or `tile::ROWS`",
+});
+
+impl From<cudakit_core::parse::ParseError> for Problem {
+    fn from(error: cudakit_core::parse::ParseError) -> Self {
+        Self::Value(error)
+    }
 }
 
 impl Problem {

@@ -2,6 +2,8 @@
 
 use std::{io, process::Command, thread, time::Duration};
 
+use cudakit_core::message::error_messages;
+
 use super::Fetcher;
 use crate::{
     config::Url,
@@ -15,15 +17,18 @@ const SLOWEST: &str = "1024";
 /// The pause before each further attempt, after a failure that may pass.
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
 
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone)]
 pub(crate) enum DownloadError {
     /// The file did not arrive.
-    #[error("{0}")]
     Failed(String),
     /// What arrived cannot be the file.
-    #[error("the server sent more than {0}")]
     TooLarge(Size),
 }
+
+error_messages!(DownloadError {
+    Self::Failed(reason) => "{reason}",
+    Self::TooLarge(limit) => "the server sent more than {limit}",
+});
 
 impl Fetcher<'_> {
     /// The bytes at `url`, which the caller must check against a hash.

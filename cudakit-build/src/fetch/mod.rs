@@ -18,6 +18,8 @@ use std::{
 pub(crate) use curl::DownloadError;
 pub(crate) use headers::headers_folder;
 
+use cudakit_core::message::error_messages;
+
 use crate::{cache::Cache, error::error_kind, support::env::Env};
 
 /// What a download works with.
@@ -32,45 +34,57 @@ pub(crate) struct Fetcher<'a> {
 }
 
 /// Why something, such as "CUDA 13.0", is not in the cache.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub(crate) enum FetchError {
-    #[error(
-        "{what} is not in the cache, and {reason} forbids fetching it; \
-         build once online, or run `cargo cudakit fetch`"
-    )]
-    Offline { what: String, reason: String },
-    #[error("fetching {0} needs Python with pip, or uv, and neither is on PATH; install one")]
+    Offline {
+        what: String,
+        reason: String,
+    },
     NoInstaller(String),
-    #[error("fetching {what} failed. Check the network and your pip or uv settings.\n{log}")]
-    Installer { what: String, log: String },
-    #[error("cannot fetch {what} from {url}: {error}")]
+    Installer {
+        what: String,
+        log: String,
+    },
     Download {
         what: String,
         url: String,
         error: DownloadError,
     },
-    #[error(
-        "{url} has the SHA-256 {found}, and {what} should have {expected}. If you trust the file, \
-         correct `sha256` in cudakit.toml"
-    )]
     WrongHash {
         what: String,
         url: String,
         found: String,
         expected: String,
     },
-    #[error("cannot unpack {what}: {reason}")]
-    Archive { what: String, reason: String },
-    #[error(
-        "cannot fetch {what} into {}: {error}; set CUDAKIT_CACHE_DIR to a folder that can be written",
-        folder.display()
-    )]
+    Archive {
+        what: String,
+        reason: String,
+    },
     Io {
         what: String,
         folder: PathBuf,
         error: io::Error,
     },
 }
+
+error_messages!(FetchError {
+    Self::Offline { what, reason } =>
+        "{what} is not in the cache, and {reason} forbids fetching it; \
+         build once online, or run `cargo cudakit fetch`",
+    Self::NoInstaller(what) =>
+        "fetching {what} needs Python with pip, or uv, and neither is on PATH; install one",
+    Self::Installer { what, log } =>
+        "fetching {what} failed. Check the network and your pip or uv settings.\n{log}",
+    Self::Download { what, url, error } => "cannot fetch {what} from {url}: {error}",
+    Self::WrongHash { what, url, found, expected } =>
+        "{url} has the SHA-256 {found}, and {what} should have {expected}. If you trust the file, \
+         correct `sha256` in cudakit.toml",
+    Self::Archive { what, reason } => "cannot unpack {what}: {reason}",
+    Self::Io { what, folder, error } => (
+        "cannot fetch {what} into {}: {error}; set CUDAKIT_CACHE_DIR to a folder that can be written",
+        folder.display()
+    ),
+});
 
 error_kind!(FetchError => Fetch);
 

@@ -8,19 +8,11 @@
 
 use std::collections::HashMap;
 
-use cudakit_core::ptx;
+use cudakit_core::{message::error_messages, ptx};
 
 use crate::support::demangle;
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "{file}: `{function}` cuts a generic pointer to 32 bits, and uses that as an address in shared \
-     memory:\n  line {} of the PTX: {}\n  line {} of the PTX: {}\n\
-     That assembles, and then reads the wrong memory. Convert the pointer first, with \
-     `cvta.to.shared` or `__cvta_generic_to_shared`.\n\
-     If the code is right, set `check-shared-addresses = false` for the area in cudakit.toml.",
-    cut.0, cut.1, used.0, used.1
-)]
+#[derive(Debug)]
 pub(crate) struct NarrowedAddress {
     file: String,
     function: String,
@@ -28,6 +20,17 @@ pub(crate) struct NarrowedAddress {
     cut: (usize, String),
     used: (usize, String),
 }
+
+error_messages!(NarrowedAddress {
+    Self { file, function, cut, used } => (
+        "{file}: `{function}` cuts a generic pointer to 32 bits, and uses that as an address in shared \
+         memory:\n  line {} of the PTX: {}\n  line {} of the PTX: {}\n\
+         That assembles, and then reads the wrong memory. Convert the pointer first, with \
+         `cvta.to.shared` or `__cvta_generic_to_shared`.\n\
+         If the code is right, set `check-shared-addresses = false` for the area in cudakit.toml.",
+        cut.0, cut.1, used.0, used.1
+    ),
+});
 
 /// What a register holds.
 #[derive(Debug, Clone, Copy, Default)]

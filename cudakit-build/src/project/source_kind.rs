@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use cudakit_core::{bundle::Language, target::Arch};
+use cudakit_core::{bundle::Language, message::error_messages, target::Arch};
 
 use super::{PathMap, ProjectError, base, locate, read_ptx, sources::Glob};
 use crate::{
@@ -62,32 +62,33 @@ pub(crate) struct PtxCommand {
     pub output: Option<String>,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 enum SourceError {
-    #[error("has `{key}`, which applies only beside {needs}")]
     Inapplicable {
         key: &'static str,
         needs: &'static str,
     },
-    #[error(
-        "needs one `source`, or several `.ptx` files; `#include` other C++ files from the first"
-    )]
     Sources,
-    #[error("has two files for {0}, {1} and {2}; make one an area of its own")]
     SameTarget(Arch, String, String),
-    #[error("needs a program in `command`, and in `inputs` the files that it reads")]
     Incomplete,
-    #[error("has the input `{0}`, which matches no file")]
     NoInput(String),
-    #[error(
+    Unstable,
+}
+
+error_messages!(SourceError {
+    Self::Inapplicable { key, needs } => "has `{key}`, which applies only beside {needs}",
+    Self::Sources => "needs one `source`, or several `.ptx` files; `#include` other C++ files from the first",
+    Self::SameTarget(arch, first, second) =>
+        "has two files for {arch}, {first} and {second}; make one an area of its own",
+    Self::Incomplete => "needs a program in `command`, and in `inputs` the files that it reads",
+    Self::NoInput(glob) => "has the input `{glob}`, which matches no file",
+    Self::Unstable =>
         "is a Rust crate, and compiling Rust for the GPU needs unstable features of rustc. \
          Choose one of these in cudakit.toml:\n    \
          [rust]\n    \
          toolchain = \"nightly\"  # a nightly that rustup has; a dated one is best\n    \
-         bootstrap = true       # or the build's own rustc, with RUSTC_BOOTSTRAP for the kernels alone"
-    )]
-    Unstable,
-}
+         bootstrap = true       # or the build's own rustc, with RUSTC_BOOTSTRAP for the kernels alone",
+});
 
 impl SourceKind {
     /// Also returns the file that stands for the area.

@@ -9,22 +9,27 @@ use std::{
 use tempfile::Builder;
 pub(crate) use tempfile::TempDir;
 
+use cudakit_core::message::error_messages;
+
 use crate::error::error_kind;
 
 /// Starts the name of every temporary file and folder.
 pub(crate) const PREFIX: &str = ".cudakit-";
 
 /// The system's folder for temporary files cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "cannot create a temporary folder in {}: {error}; set {VARIABLE} to a folder that exists and can \
-     be written",
-    parent.display()
-)]
+#[derive(Debug)]
 pub(crate) struct NoTempDir {
     parent: PathBuf,
     error: io::Error,
 }
+
+error_messages!(NoTempDir {
+    Self { parent, error } => (
+        "cannot create a temporary folder in {}: {error}; set {VARIABLE} to a folder that exists and can \
+         be written",
+        parent.display()
+    ),
+});
 
 error_kind!(NoTempDir => Io);
 

@@ -21,7 +21,10 @@ use std::{
     process::Command,
 };
 
-use cudakit_core::target::{Arch, ComputeCapability, CudaVersion};
+use cudakit_core::{
+    message::error_messages,
+    target::{Arch, ComputeCapability, CudaVersion},
+};
 pub(crate) use dry_run::DryRun;
 use fetch::RELEASES;
 pub(crate) use fit::Clash;
@@ -47,72 +50,97 @@ const HOW_TO_GET_ONE: &str = "To get one, do either of these:
         fetch = true
   - Install a toolkit (NVIDIA's installer, or conda's cuda-nvcc), and set CUDAKIT_TOOLKIT to its root.";
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub(crate) enum ToolkitError {
-    #[error("no usable CUDA toolkit was found. Tried:\n{tried}{HOW_TO_GET_ONE}")]
-    NotFound { tried: Tried },
-    #[error(
-        "building the kernels needs a CUDA toolkit, and CUDAKIT_TOOLKIT=none rules one out; \
-         unset it, or use a prebuilt bundle"
-    )]
+    NotFound {
+        tried: Tried,
+    },
     TurnedOff,
-    #[error(
-        "{origin} names {}, which cannot be used: {reason}\n\
-         Name the folder that holds bin/nvcc, or leave it unset to search.", path.display()
-    )]
     Named {
         origin: &'static str,
         path: PathBuf,
         reason: Unusable,
     },
-    #[error(
-        "nvcc needs a C++ compiler to preprocess with, and `{}` was not found; install one (g++ \
-         on Linux, Visual Studio's C++ tools on Windows), or name one in NVCC_CCBIN", .0.display()
-    )]
     NoHostCompiler(PathBuf),
-    #[error(
-        "{} led to the toolkit in {found} when the build began, and to {ran} for a compile. \
-         If it was switched meanwhile, build again; or else set CUDAKIT_TOOLKIT to a toolkit's root",
-        wrapper.display()
-    )]
     Switched {
         wrapper: PathBuf,
         found: String,
         ran: String,
     },
-    #[error(
-        "`host-code` works on Linux and for Linux, and this build is for {0}. MSVC has no way to keep \
-         the C++ symbols of two packages apart; launch the kernels from Rust there"
-    )]
     HostCodeTarget(String),
-    #[error(
-        "host code for {triple} needs a C++ compiler for that target, and `{}` was not found; install \
-         it, or name one program in {variable}", name.display()
-    )]
     NoCrossCompiler {
         triple: String,
         name: PathBuf,
         variable: String,
     },
-    #[error("{0}")]
-    NoTempDir(#[from] NoTempDir),
-    #[error("{0}")]
-    Fetch(#[from] FetchError),
-    #[error(
-        "CUDA {0} was not found and cannot be fetched: NVIDIA's wheels give nvcc for {releases}. \
-         Pin one of those, or install {0} (conda's cuda-nvcc has CUDA 12) and set CUDAKIT_TOOLKIT",
-        releases = words::list(RELEASES.map(|it| it.name))
-    )]
+    NoTempDir(NoTempDir),
+    Fetch(FetchError),
     NoWheels(Pin),
-    #[error("the toolkit fetched into {} cannot be used: {reason}", folder.display())]
-    FetchedUnusable { folder: PathBuf, reason: Unusable },
-    #[error("CUDA {version} cannot build for {arch}; {advice}. It has: {known}")]
+    FetchedUnusable {
+        folder: PathBuf,
+        reason: Unusable,
+    },
     LacksArch {
         version: String,
         arch: Arch,
         advice: &'static str,
         known: String,
     },
+}
+
+error_messages!(ToolkitError {
+    Self::NotFound { tried } => "no usable CUDA toolkit was found. Tried:\n{tried}{HOW_TO_GET_ONE}",
+    Self::TurnedOff =>
+        "building the kernels needs a CUDA toolkit, and CUDAKIT_TOOLKIT=none rules one out; \
+         unset it, or use a prebuilt bundle",
+    Self::Named { origin, path, reason } => (
+        "{origin} names {}, which cannot be used: {reason}\n\
+         Name the folder that holds bin/nvcc, or leave it unset to search.",
+        path.display()
+    ),
+    Self::NoHostCompiler(name) => (
+        "nvcc needs a C++ compiler to preprocess with, and `{}` was not found; install one (g++ \
+         on Linux, Visual Studio's C++ tools on Windows), or name one in NVCC_CCBIN",
+        name.display()
+    ),
+    Self::Switched { wrapper, found, ran } => (
+        "{} led to the toolkit in {found} when the build began, and to {ran} for a compile. \
+         If it was switched meanwhile, build again; or else set CUDAKIT_TOOLKIT to a toolkit's root",
+        wrapper.display()
+    ),
+    Self::HostCodeTarget(triple) =>
+        "`host-code` works on Linux and for Linux, and this build is for {triple}. MSVC has no way to keep \
+         the C++ symbols of two packages apart; launch the kernels from Rust there",
+    Self::NoCrossCompiler { triple, name, variable } => (
+        "host code for {triple} needs a C++ compiler for that target, and `{}` was not found; install \
+         it, or name one program in {variable}",
+        name.display()
+    ),
+    Self::NoTempDir(error) => "{error}",
+    Self::Fetch(error) => "{error}",
+    Self::NoWheels(pin) => (
+        "CUDA {pin} was not found and cannot be fetched: NVIDIA's wheels give nvcc for {releases}. \
+         Pin one of those, or install {pin} (conda's cuda-nvcc has CUDA 12) and set CUDAKIT_TOOLKIT",
+        releases = words::list(RELEASES.map(|it| it.name))
+    ),
+    Self::FetchedUnusable { folder, reason } => (
+        "the toolkit fetched into {} cannot be used: {reason}",
+        folder.display()
+    ),
+    Self::LacksArch { version, arch, advice, known } =>
+        "CUDA {version} cannot build for {arch}; {advice}. It has: {known}",
+});
+
+impl From<NoTempDir> for ToolkitError {
+    fn from(error: NoTempDir) -> Self {
+        Self::NoTempDir(error)
+    }
+}
+
+impl From<FetchError> for ToolkitError {
+    fn from(error: FetchError) -> Self {
+        Self::Fetch(error)
+    }
 }
 
 error_kind!(ToolkitError => Toolkit);

@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-use cudakit_core::target::Arch;
+use cudakit_core::{message::error_messages, target::Arch};
 
 use super::{DryRun, Finder, Host, HostChoice, wrapper};
 use crate::support::process;
@@ -21,30 +21,40 @@ use crate::{
 };
 
 /// Why a toolkit is passed over.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub(crate) enum Unusable {
-    #[error("there is no nvcc")]
     NoNvcc,
-    #[error("nvcc does not start: {0}")]
-    Start(#[from] io::Error),
-    #[error("`nvcc {0}` does not answer as nvcc does: {1}")]
+    Start(io::Error),
     Answer(&'static str, String),
-    #[error(
-        "nvcc cannot run the host compiler, or refuses NVCC_PREPEND_FLAGS or NVCC_APPEND_FLAGS: {0}"
-    )]
     HostCompiler(String),
-    #[error("it is half installed: {part} is missing (pip has it in {package})")]
     Missing {
         part: &'static str,
         package: &'static str,
     },
-    #[error(
-        "its parts are of different releases: cicc writes PTX that ptxas does not read ({0}); \
-         with pip, install nvidia-nvvm and nvidia-cuda-nvcc of one release"
-    )]
     Skewed(String),
-    #[error("it is version {found}, and the project pins {pin}")]
-    NotPinned { found: String, pin: Pin },
+    NotPinned {
+        found: String,
+        pin: Pin,
+    },
+}
+
+error_messages!(Unusable {
+    Self::NoNvcc => "there is no nvcc",
+    Self::Start(error) => "nvcc does not start: {error}",
+    Self::Answer(flag, said) => "`nvcc {flag}` does not answer as nvcc does: {said}",
+    Self::HostCompiler(said) =>
+        "nvcc cannot run the host compiler, or refuses NVCC_PREPEND_FLAGS or NVCC_APPEND_FLAGS: {said}",
+    Self::Missing { part, package } => "it is half installed: {part} is missing (pip has it in {package})",
+    Self::Skewed(said) =>
+        "its parts are of different releases: cicc writes PTX that ptxas does not read ({said}); \
+         with pip, install nvidia-nvvm and nvidia-cuda-nvcc of one release",
+    Self::NotPinned { found, pin } => "it is version {found}, and the project pins {pin}",
+});
+
+impl From<io::Error> for Unusable {
+    fn from(error: io::Error) -> Self {
+        Self::Start(error)
+    }
 }
 
 /// What does not change until one of `tools` does.

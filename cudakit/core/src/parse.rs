@@ -1,12 +1,17 @@
 //! What the crate's small text forms share.
 
+use crate::message::error_messages;
+
 /// A text that does not spell the value asked for.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("`{}` is not {expected}", text.escape_debug())]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ParseError {
     text: String,
     expected: &'static str,
 }
+
+error_messages!(ParseError {
+    Self { text, expected } => ("`{}` is not {expected}", text.escape_debug()),
+});
 
 /// The error for a `text` that is not what is `expected`, such as "an architecture".
 pub fn error(text: &str, expected: &'static str) -> ParseError {

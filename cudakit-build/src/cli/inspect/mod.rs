@@ -10,6 +10,7 @@ use std::{
 
 use cudakit_core::{
     bundle::{Area, Folder},
+    message::error_messages,
     target::{Arch, ArtifactKind, CudaVersion},
 };
 
@@ -42,19 +43,23 @@ pub(super) struct Arguments {
     out: Option<PathBuf>,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 enum InspectError {
-    #[error("the bundle has no area `{0}`; it has: {1}")]
     NoArea(String, String),
-    #[error("choose the area to extract from with --area; the bundle has: {0}")]
     WhichArea(String),
-    #[error("the area `{area}` has no artifact `{target}`; it has: {known}")]
     NoArtifact {
         area: String,
         target: String,
         known: String,
     },
 }
+
+error_messages!(InspectError {
+    Self::NoArea(area, known) => "the bundle has no area `{area}`; it has: {known}",
+    Self::WhichArea(known) => "choose the area to extract from with --area; the bundle has: {known}",
+    Self::NoArtifact { area, target, known } =>
+        "the area `{area}` has no artifact `{target}`; it has: {known}",
+});
 
 impl Arguments {
     pub fn run(self, shell: &Shell) -> Result<()> {

@@ -12,6 +12,7 @@ use std::fmt;
 
 use cudakit_core::{
     bundle::{Manifest, StoredFile},
+    message::error_messages,
     target::{Arch, ArtifactKind},
 };
 use sass::Disassembler;
@@ -50,22 +51,29 @@ pub(super) struct Arguments {
     arch: Option<Arch>,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 enum ShowError {
-    #[error("there are no kernels to show in plain C++; name an area whose source is device code")]
     NoDeviceCode,
-    #[error(
-        "the area `{area}` is not built for {arch}; leave out --arch, or see the area's `archs` and \
-         `min-arch` in cudakit.toml"
-    )]
-    NotBuilt { area: String, arch: Arch },
-    #[error("the {artifact} of the area `{area}` has no kernel `{name}`; choose another --arch")]
+    NotBuilt {
+        area: String,
+        arch: Arch,
+    },
     NotInArtifact {
         area: String,
         artifact: String,
         name: String,
     },
 }
+
+error_messages!(ShowError {
+    Self::NoDeviceCode =>
+        "there are no kernels to show in plain C++; name an area whose source is device code",
+    Self::NotBuilt { area, arch } =>
+        "the area `{area}` is not built for {arch}; leave out --arch, or see the area's `archs` and \
+         `min-arch` in cudakit.toml",
+    Self::NotInArtifact { area, artifact, name } =>
+        "the {artifact} of the area `{area}` has no kernel `{name}`; choose another --arch",
+});
 
 error_kind!(ShowError => Config);
 

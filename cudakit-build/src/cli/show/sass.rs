@@ -6,33 +6,41 @@ use std::{
     process::Command,
 };
 
+use cudakit_core::message::error_messages;
+
 use crate::{
     error::{IoContext, Result, error_kind},
     support::{env::Env, limits::MAX_CUDA_TEXT, process, temporary},
     toolkit::Toolkit,
 };
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 enum SassError {
-    #[error(
-        "--sass needs NVIDIA's `{tool}`, which is neither in {} nor on PATH. To get it, do either of these:
-  - For a toolkit that cudakit fetched, put this in cudakit.toml:
-        toolkit.components = [\"cuobjdump\"]
-  - Install cuobjdump and nvdisasm (conda has cuda-cuobjdump and cuda-nvdisasm), and put them on PATH.",
-        bin.display()
-    )]
-    Missing { tool: &'static str, bin: PathBuf },
-    #[error(
-        "{} could not print the kernel: {said}\nIt and nvdisasm must be at least as new as the toolkit, \
-         which is CUDA {version}",
-        cuobjdump.display()
-    )]
+    Missing {
+        tool: &'static str,
+        bin: PathBuf,
+    },
     Failed {
         cuobjdump: PathBuf,
         said: String,
         version: String,
     },
 }
+
+error_messages!(SassError {
+    Self::Missing { tool, bin } => (
+        "--sass needs NVIDIA's `{tool}`, which is neither in {} nor on PATH. To get it, do either of these:
+  - For a toolkit that cudakit fetched, put this in cudakit.toml:
+        toolkit.components = [\"cuobjdump\"]
+  - Install cuobjdump and nvdisasm (conda has cuda-cuobjdump and cuda-nvdisasm), and put them on PATH.",
+        bin.display()
+    ),
+    Self::Failed { cuobjdump, said, version } => (
+        "{} could not print the kernel: {said}\nIt and nvdisasm must be at least as new as the toolkit, \
+         which is CUDA {version}",
+        cuobjdump.display()
+    ),
+});
 
 error_kind!(SassError => Toolkit);
 

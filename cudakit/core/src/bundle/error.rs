@@ -5,13 +5,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use crate::message::error_messages;
+
 /// A bundle that could not be read.
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {kind}", path.display())]
+#[derive(Debug)]
 pub struct BundleError {
     pub(crate) path: PathBuf,
     pub(crate) kind: BundleErrorKind,
 }
+
+error_messages!(BundleError {
+    Self { path, kind } => ("{}: {kind}", path.display()),
+});
 
 impl BundleError {
     /// The file at fault.
@@ -26,17 +31,12 @@ impl BundleError {
 }
 
 /// Why a bundle could not be read.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 #[non_exhaustive]
 pub enum BundleErrorKind {
     /// A file of the bundle is missing or unreadable.
-    #[error("cannot read this file of the bundle: {0}")]
     Io(io::Error),
     /// A later version of cudakit wrote the bundle.
-    #[error(
-        "the bundle has format {found}, which is newer than this cudakit reads (up to {supported}); \
-         update cudakit, or build the bundle again with this version"
-    )]
     #[non_exhaustive]
     NewerFormat {
         /// The bundle's format.
@@ -45,20 +45,27 @@ pub enum BundleErrorKind {
         supported: u32,
     },
     /// The manifest is malformed, or past a limit.
-    #[error("not a valid bundle manifest; restore or rebuild the bundle: {reason}")]
     #[non_exhaustive]
     Invalid {
         /// What is wrong.
         reason: String,
     },
     /// A file does not hold what the manifest says.
-    #[error("the bundle is damaged: {reason}; restore or rebuild it")]
     #[non_exhaustive]
     Damaged {
         /// What is wrong.
         reason: &'static str,
     },
 }
+
+error_messages!(BundleErrorKind {
+    Self::Io(error) => "cannot read this file of the bundle: {error}",
+    Self::NewerFormat { found, supported } =>
+        "the bundle has format {found}, which is newer than this cudakit reads (up to {supported}); \
+         update cudakit, or build the bundle again with this version",
+    Self::Invalid { reason } => "not a valid bundle manifest; restore or rebuild the bundle: {reason}",
+    Self::Damaged { reason } => "the bundle is damaged: {reason}; restore or rebuild it",
+});
 
 impl BundleErrorKind {
     /// `reason` may quote the manifest, so it is cut short and rid of control characters.

@@ -13,6 +13,7 @@ use crate::{
     hash::ArtifactHash,
     interface::Interface,
     limits::{MAX_AREAS, MAX_BUNDLE, MAX_MANIFEST, MAX_NAME_BYTES, MAX_TIERS},
+    message::error_messages,
     target::{Arch, ArtifactKind, CudaVersion, PtxIsa, PtxTier},
 };
 
@@ -23,9 +24,12 @@ pub const FORMAT: u32 = 2;
 pub const NO_ARCHS: &str = "archs";
 
 /// A manifest that the reader would refuse.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot write the bundle: {0}; split the kernels over several sources or builds")]
+#[derive(Debug)]
 pub struct Unstorable(String);
+
+error_messages!(Unstorable {
+    Self(reason) => "cannot write the bundle: {reason}; split the kernels over several sources or builds",
+});
 
 /// The description of a bundle.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! Reads the clauses of a contract.
 
 use super::{Clause, Contract, Expr, Level, Meaning, Name, expr::Operator};
+use crate::message::error_messages;
 
 /// The most words, numbers and marks in a contract.
 const MAX_TOKENS: usize = 4096;
@@ -13,9 +14,12 @@ const CLAUSES: &str =
     "a clause: threads, grid, block, cluster, shared, len, nullable, align or require";
 
 /// Why a text is not a contract.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SyntaxError(String);
+
+error_messages!(SyntaxError {
+    Self(reason) => "{reason}",
+});
 
 impl SyntaxError {
     /// For a text that goes on with `rest`, where `expected` should be.

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     contract::{self, Clause, Contract, Expr, Level, Meaning},
+    message::error_messages,
     target::PtxTier,
 };
 
@@ -13,13 +14,16 @@ use crate::{
 const MAX_THREADS: u64 = 1024;
 
 /// Why a kernel cannot have a contract.
-#[derive(Debug, thiserror::Error)]
-#[error("{reason}")]
+#[derive(Debug)]
 pub struct Unfit {
     /// The index of the clause to blame, if one is.
     pub clause: Option<usize>,
     reason: String,
 }
+
+error_messages!(Unfit {
+    Self { reason, .. } => "{reason}",
+});
 
 impl From<String> for Unfit {
     fn from(reason: String) -> Self {

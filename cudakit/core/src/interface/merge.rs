@@ -3,21 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{Definition, Interface, Kernel, Shape, Type};
-use crate::target::PtxTier;
+use crate::{message::error_messages, target::PtxTier};
 
 /// Two tiers disagree about what a kernel takes.
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "{what} differs between tiers:\n  {}\n  {}\n\
-     one launcher serves every tier: give it one form for all architectures, or give each form a \
-     name of its own",
-    forms[0],
-    forms[1]
-)]
+#[derive(Debug)]
 pub struct Mismatch {
     what: String,
     forms: [String; 2],
 }
+
+error_messages!(Mismatch {
+    Self { what, forms } => (
+        "{what} differs between tiers:\n  {}\n  {}\n\
+         one launcher serves every tier: give it one form for all architectures, or give each form a \
+         name of its own",
+        forms[0], forms[1]
+    ),
+});
 
 impl Mismatch {
     fn new(what: String, mut forms: [(&BTreeSet<PtxTier>, String); 2]) -> Self {

@@ -5,7 +5,7 @@ use std::{
     fmt, ptr,
 };
 
-use crate::target::CudaVersion;
+use crate::{message::error_messages, target::CudaVersion};
 
 /// The driver is absent, will not start, or refused a call.
 ///
@@ -13,24 +13,18 @@ use crate::target::CudaVersion;
 /// the CPU, from a broken installation, which its user should hear about.
 ///
 /// Its `Debug` form is its message, which is what `main` and `unwrap` print.
-#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DriverError {
     /// The driver's library is not on this machine.
-    #[error(
-        "no NVIDIA driver was found ({library} is not on the library path); install the driver, \
-         or give this container access to the GPU"
-    )]
     #[non_exhaustive]
     NotInstalled {
         /// The file that was looked for.
         library: &'static str,
     },
     /// The driver works, and sees no device.
-    #[error("the NVIDIA driver sees no GPU; check `nvidia-smi` and CUDA_VISIBLE_DEVICES")]
     NoDevice,
     /// There are devices, but none with this number.
-    #[error("there is no GPU {ordinal}: the driver sees {count}, numbered from 0")]
     #[non_exhaustive]
     NoSuchDevice {
         /// The device asked for.
@@ -39,41 +33,20 @@ pub enum DriverError {
         count: usize,
     },
     /// The driver's library is there, and the system cannot load it.
-    #[error("the NVIDIA driver's library cannot be loaded ({reason}); reinstall the driver")]
     #[non_exhaustive]
     Unloadable {
         /// The system loader's words.
         reason: String,
     },
     /// A toolkit's link-time stub was loaded in the driver's place.
-    #[error(
-        "the CUDA toolkit's stub library was loaded in place of the NVIDIA driver; take its \
-         `stubs` folder off the library path (LD_LIBRARY_PATH)"
-    )]
     StubLibrary,
     /// The driver's library and its kernel module are of different versions.
-    #[error(
-        "the NVIDIA driver's library does not match its kernel module; reboot if the driver was \
-         updated, and in a container take `cuda/compat` off the library path"
-    )]
     VersionMismatch,
     /// A forward-compatibility library was loaded for a GPU that does not support one.
-    #[error(
-        "a CUDA forward-compatibility library was loaded, and this GPU does not support one; take \
-         `cuda/compat` off the library path, or update the host's driver"
-    )]
     CompatUnsupported,
     /// A service that the driver needs is not running.
-    #[error(
-        "the NVIDIA driver is not ready; on a machine with NVSwitch, start a fabric manager of \
-         the driver's version"
-    )]
     NotReady,
     /// The driver lacks a function.
-    #[error("the NVIDIA driver has no `{symbol}`; {}", match since {
-        Some(version) => format!("update it to one for CUDA {version} or later"),
-        None => "it is damaged or very old, so install a current one".to_owned(),
-    })]
     #[non_exhaustive]
     MissingSymbol {
         /// The function's name.
@@ -82,17 +55,12 @@ pub enum DriverError {
         since: Option<CudaVersion>,
     },
     /// A host callback made a call that would have waited for the callback itself.
-    #[error(
-        "{call} was refused in a host callback, since it would wait for work or for a thread that \
-         is waiting for the callback; send the job to another thread, and return"
-    )]
     #[non_exhaustive]
     InCallback {
         /// The function that was not called.
         call: &'static str,
     },
     /// A call failed, or reported that earlier work on the device had failed.
-    #[error("{}", explain(call, *code))]
     #[non_exhaustive]
     Call {
         /// The driver's function.
@@ -101,6 +69,40 @@ pub enum DriverError {
         code: u32,
     },
 }
+
+error_messages!(DriverError {
+    Self::NotInstalled { library } =>
+        "no NVIDIA driver was found ({library} is not on the library path); install the driver, \
+         or give this container access to the GPU",
+    Self::NoDevice => "the NVIDIA driver sees no GPU; check `nvidia-smi` and CUDA_VISIBLE_DEVICES",
+    Self::NoSuchDevice { ordinal, count } =>
+        "there is no GPU {ordinal}: the driver sees {count}, numbered from 0",
+    Self::Unloadable { reason } =>
+        "the NVIDIA driver's library cannot be loaded ({reason}); reinstall the driver",
+    Self::StubLibrary =>
+        "the CUDA toolkit's stub library was loaded in place of the NVIDIA driver; take its \
+         `stubs` folder off the library path (LD_LIBRARY_PATH)",
+    Self::VersionMismatch =>
+        "the NVIDIA driver's library does not match its kernel module; reboot if the driver was \
+         updated, and in a container take `cuda/compat` off the library path",
+    Self::CompatUnsupported =>
+        "a CUDA forward-compatibility library was loaded, and this GPU does not support one; take \
+         `cuda/compat` off the library path, or update the host's driver",
+    Self::NotReady =>
+        "the NVIDIA driver is not ready; on a machine with NVSwitch, start a fabric manager of \
+         the driver's version",
+    Self::MissingSymbol { symbol, since } => (
+        "the NVIDIA driver has no `{symbol}`; {}",
+        match since {
+            Some(version) => format!("update it to one for CUDA {version} or later"),
+            None => "it is damaged or very old, so install a current one".to_owned(),
+        }
+    ),
+    Self::InCallback { call } =>
+        "{call} was refused in a host callback, since it would wait for work or for a thread that \
+         is waiting for the callback; send the job to another thread, and return",
+    Self::Call { call, code } => ("{}", explain(call, *code)),
+});
 
 impl DriverError {
     /// Whether the machine simply has no GPU to use: no driver, or a driver with no device.

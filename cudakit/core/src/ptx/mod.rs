@@ -12,6 +12,7 @@ use lexer::Lexer;
 use crate::{
     interface::{Bounds, Layout, Space},
     limits::MAX_KERNELS,
+    message::error_messages,
     target::{Arch, PtxIsa},
 };
 
@@ -68,26 +69,32 @@ pub enum Class {
 }
 
 /// Why a text is not PTX.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {kind}")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Error {
     line: usize,
     kind: ErrorKind,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+error_messages!(Error {
+    Self { line, kind } => "line {line}: {kind}",
+});
+
+#[derive(Debug, Clone, PartialEq, Eq)]
 enum ErrorKind {
-    #[error("expected {0}")]
     Expected(&'static str),
-    #[error("this `{{` is never closed; the file may be cut short")]
     Unclosed,
-    #[error("the kernel `{0}` is defined twice")]
     Repeated(String),
-    #[error("only `.address_size 64` is supported")]
     AddressSize,
-    #[error("it is over the limit of {MAX_KERNELS} kernels; split it into several files")]
     TooManyKernels,
 }
+
+error_messages!(ErrorKind {
+    Self::Expected(what) => "expected {what}",
+    Self::Unclosed => "this `{{` is never closed; the file may be cut short",
+    Self::Repeated(name) => "the kernel `{name}` is defined twice",
+    Self::AddressSize => "only `.address_size 64` is supported",
+    Self::TooManyKernels => "it is over the limit of {MAX_KERNELS} kernels; split it into several files",
+});
 
 impl Module {
     /// Reads PTX from any producer.
