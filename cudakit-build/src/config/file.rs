@@ -245,6 +245,9 @@ fn common(value: &Value, common: &mut Common, own: &'static [&'static str]) -> R
         "headers" => {
             for entry in value.table()? {
                 let name = entry.check(check_name(entry.key))?;
+                if common.headers.iter().any(|it| it.0 == name) {
+                    return entry.check(Err(Problem::SecondLibrary(name)));
+                }
                 common.headers.push((name, headers(&entry)?));
             }
         }
@@ -480,6 +483,13 @@ budget = { registers = 128, spills = 0 }
     fn two_spellings_of_one_area_do_not_hide_each_other() {
         let text = "[area.a-b]\nsource = 'x.cu'\n[area.a_b]\nsource = 'y.cu'";
         assert!(error(text).contains("line 3: the area `a_b` has a table already"));
+    }
+
+    #[test]
+    fn two_spellings_of_one_library_of_headers_are_refused() {
+        let archive = format!("{{ url = 'file:///a.tar', sha256 = '{}' }}", "0".repeat(64));
+        let text = format!("[headers]\na-b = {archive}\na_b = {archive}");
+        assert!(error(&text).contains("line 3: `headers.a_b` is given twice"));
     }
 
     #[test]

@@ -63,6 +63,7 @@ pub(crate) enum Problem {
     ToolkitVersion(String),
     SecondSource,
     SecondTable(String),
+    SecondLibrary(String),
     Size(String),
     Switch(String),
     Url(String),
@@ -103,6 +104,8 @@ error_messages!(Problem {
     Self::SecondSource => "an area takes only one of `source`, `crate` and `command`",
     Self::SecondTable(name) =>
         "the area `{name}` has a table already, since `-` and `_` are alike in a name; join the two",
+    Self::SecondLibrary(name) =>
+        "`headers.{name}` is given twice, since `-` and `_` are alike in a name; rename one",
     Self::Size(text) => "{text:?} is not a size such as 500MB or 10GiB",
     Self::Switch(text) => "{text:?} is neither 1 nor 0",
     Self::Url(text) => "{text:?} is not a URL that starts with https://, http:// or file://",

@@ -281,6 +281,7 @@ fn check_keys(area: &AreaConfig, source: &Source) -> std::result::Result<(), Sou
         ("defines", common.options.defines.is_empty() || is_cuda, CPP),
         ("host-code", common.host_code != Some(true) || is_cuda, CPP),
         ("include", common.include.is_empty() || is_cuda, CPP),
+        ("headers", common.headers.is_empty() || is_cuda, CPP),
         (
             "contracts",
             area.annotations.contracts.is_empty() || is_cuda,

@@ -234,6 +234,10 @@ fn mistakes_in_these_settings_give_their_line_and_the_way_out() {
             "needs an archive and its hash",
         ),
         ("headers.a = { sha256 = 'abc' }", "is not a SHA-256"),
+        (
+            "area.b = { source = 'b.ptx', headers.cutlass = '3.5.0' }",
+            "has `headers`, which applies only beside a C++ `source`",
+        ),
         ("toolkit.components = 'cudnn'", "there are cublas, "),
         ("prebuilt-url = 'example.org'", "is not a URL"),
         ("prebuilt-url = 'https://example.org'", "needs `prebuilt`"),
