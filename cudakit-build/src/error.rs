@@ -8,6 +8,18 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// `Display` and `Debug` both print the whole message, with the way out, so it reads well from
 /// `unwrap` and from a `main` that returns it.
+///
+/// ```no_run
+/// use cudakit_build::{Build, ErrorKind};
+///
+/// // Compile the GPU code where there is a toolkit, and leave it out elsewhere.
+/// println!("cargo::rustc-check-cfg=cfg(has_kernels)");
+/// match Build::new().run() {
+///     Ok(_) => println!("cargo::rustc-cfg=has_kernels"),
+///     Err(error) if error.kind() == ErrorKind::Toolkit => println!("cargo::warning=no CUDA toolkit"),
+///     Err(error) => panic!("{error}"),
+/// }
+/// ```
 pub struct Error {
     kind: ErrorKind,
     cause: Box<dyn std::error::Error + Send + Sync>,
@@ -15,7 +27,7 @@ pub struct Error {
     is_diagnostic: bool,
 }
 
-/// The kind of an [`Error`].
+/// The kind of an [`Error`], which has an example of matching on it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -33,7 +45,8 @@ pub enum ErrorKind {
     Io,
     /// A source kept changing while it was being built.
     SourceChanged,
-    /// Headers or the files of a prebuilt bundle could not be downloaded.
+    /// Headers or the files of a prebuilt bundle could not be downloaded. A toolkit that could not be
+    /// fetched is [`Toolkit`](Self::Toolkit).
     Fetch,
 }
 

@@ -24,8 +24,8 @@ impl ArtifactId {
         }
     }
 
-    /// The cubin of each of `archs` and the PTX of its tier, as far as its entry asks for them.
-    /// One that `tiers` lacks would be a tier of its own.
+    /// The artifacts that `archs` asks for: each architecture's cubin, and the PTX of its tier. An
+    /// architecture that `tiers` lacks counts as a tier of its own.
     pub fn wanted(archs: &ArchList, tiers: &BTreeMap<Arch, PtxTier>) -> BTreeSet<Self> {
         let mut ids = BTreeSet::new();
         for (arch, outputs) in archs.iter() {

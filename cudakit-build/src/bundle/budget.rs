@@ -8,7 +8,7 @@ use crate::{
     project::Project,
 };
 
-/// How many kernels, architectures and resources that are over an error lists.
+/// The most excesses that the error lists.
 const SHOWN: usize = 20;
 
 impl Resource {

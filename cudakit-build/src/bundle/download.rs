@@ -30,7 +30,7 @@ const CONNECTIONS: usize = 8;
 pub(crate) enum Failure {
     /// The server did not give it. The kernels may still be compiled.
     Unavailable(String),
-    /// Something is amiss with the server or the manifest, and no build may pass over that.
+    /// The file does not match the manifest. That is an error even where the kernels could be compiled.
     Wrong(Error),
 }
 
@@ -43,7 +43,7 @@ impl From<Failure> for Error {
     }
 }
 
-/// The command that filled the cache may be of another version than the build that reads it.
+/// The key survives an upgrade, since `cargo cudakit fetch` may be of another version than the build.
 fn key(file: StoredFile) -> Key<Bytes> {
     let claim = format!("{:x} {} {}", file.sha256, file.size, file.name);
     Key::for_any_revision("download", claim)
@@ -56,7 +56,7 @@ pub(crate) fn recall(file: StoredFile, cache: &Cache) -> Option<Vec<u8>> {
 
 /// Downloads `files` from the folder `url`, checks each, and caches it. Returns them by name.
 ///
-/// After a failure no more start, so a server that is down costs one wait.
+/// No download starts after one has failed, so a server that is down costs only one timeout.
 pub(crate) fn download(
     files: &[StoredFile],
     url: &Url,
@@ -88,6 +88,7 @@ pub(crate) fn download(
     thread::scope(|scope| (0..CONNECTIONS.min(files.len())).for_each(|_| _ = scope.spawn(work)));
 
     let mut outcomes = Vec::from_iter(std::mem::take(&mut *outcomes.lock()));
+    // A wrong file is reported before a missing one, which would only lead to a compile.
     outcomes.sort_by_key(|(_, it)| !matches!(it, Err(Failure::Wrong(_))));
     let named = |(name, outcome): (&str, Result<_, _>)| Ok((name.into(), outcome?));
     outcomes.into_iter().map(named).collect()

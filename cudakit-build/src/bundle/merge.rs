@@ -1,4 +1,4 @@
-//! Joins the shards of one build.
+//! Joins bundles that were built from one project for different architectures or target triples.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -64,7 +64,8 @@ pub(crate) fn merge(shards: &[Folder]) -> Result<Bundle> {
         }
     }
     for area in areas.values_mut().filter(|area| !area.artifacts.is_empty()) {
-        // A shard with nothing of an area has the interface of a tier that no shard need build.
+        // A shard with no artifact of an area still has the kernels of the area's lowest tier. Drop
+        // those unless some shard has built that tier.
         area.interface
             .retain_tiers(&area.artifacts.iter().map(Artifact::tier).collect());
     }

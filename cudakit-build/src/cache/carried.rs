@@ -1,4 +1,7 @@
-//! Entries that travel between machines in one file: the results of a shard of some areas.
+//! Moves cache entries between machines in one file, which is what a shard of `build --areas` is.
+//!
+//! A *carrying* cache keeps a copy in memory of each entry that a build reads or writes. The shard's
+//! build exports those copies, and the merge imports them and looks there before it looks on disk.
 
 use std::{fs, path::Path};
 
@@ -17,14 +20,12 @@ impl Cache {
         }
     }
 
-    /// Adds an entry that only travels, and is not written to this machine's cache.
+    /// Adds an entry for the export alone. It is not written to this machine's cache.
     pub fn put_carried<T: Record>(&self, key: &Key<T>, entry: &T) {
-        let mut payload = Vec::new();
-        entry.write(&mut payload);
-        self.carry(key.digest, &payload);
+        self.carry(key.digest, &entry.encode());
     }
 
-    /// The entries that were kept, as the content of a file.
+    /// The entries in memory, as the content of a file that starts with their checksum.
     pub fn export(&self) -> Vec<u8> {
         let mut payload = Vec::new();
         if let Some(carried) = &self.carried {

@@ -93,10 +93,15 @@ impl Cache {
     pub fn get<T: Record>(&self, key: &Key<T>) -> Option<T> {
         let carried = self.carried.as_ref();
         let carried = carried.and_then(|it| it.lock().get(&key.digest).cloned());
-        let rest = &carried.or_else(|| {
+        let payload = carried.or_else(|| {
             self.read(key.digest)
                 .inspect(|it| self.carry(key.digest, it))
         })?;
+        self.decode(&payload)
+    }
+
+    /// Reads a value from its stored bytes.
+    pub fn decode<T: Record>(&self, rest: &[u8]) -> Option<T> {
         T::read(&mut Reader { rest, cache: self })
     }
 
@@ -106,8 +111,7 @@ impl Cache {
     }
 
     pub fn put<T: Record>(&self, key: &Key<T>, entry: &T) {
-        let mut payload = Vec::new();
-        entry.write(&mut payload);
+        let payload = entry.encode();
         self.carry(key.digest, &payload);
         self.write(key.digest, &payload);
     }

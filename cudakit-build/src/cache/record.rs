@@ -23,6 +23,13 @@ use crate::support::sync::Shared;
 pub(crate) trait Record: Sized {
     fn write(&self, out: &mut Vec<u8>);
     fn read(input: &mut Reader) -> Option<Self>;
+
+    /// Its stored bytes, which [`Cache::decode`] reads.
+    fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.write(&mut bytes);
+        bytes
+    }
 }
 
 /// What is left of an entry that is being read.

@@ -11,7 +11,7 @@ use std::{
 
 use tempfile::NamedTempFile;
 
-use super::{Cache, Reader, Record, record};
+use super::{Cache, Record, record};
 use crate::support::{
     progress::{Running, Status},
     temporary,
@@ -34,16 +34,17 @@ record!(RunningBuild: package, root, seconds, status);
 record!(Status: phase, done, total, seconds_left, running);
 record!(Running: area, stage, target, seconds);
 
-/// Shows one build among those that are running, until it is dropped.
-pub(crate) struct Beacon(NamedTempFile);
+/// The files that list one build as running. They are removed when this is dropped.
+pub(crate) struct StatusFile(NamedTempFile);
 
 impl Cache {
     fn running_folder(&self) -> PathBuf {
         self.folder.join("running")
     }
 
-    pub fn beacon(&self) -> io::Result<Beacon> {
-        // This clears away what killed builds left, also where nobody ever watches.
+    pub fn status_file(&self) -> io::Result<StatusFile> {
+        // Listing the builds removes the files of killed ones, which would pile up if nobody ran
+        // `watch`.
         self.running();
         let folder = self.running_folder();
         fs::create_dir_all(&folder)?;
@@ -51,10 +52,10 @@ impl Cache {
             .prefix("build-")
             .tempfile_in(folder)?;
         lock.as_file().lock()?;
-        Ok(Beacon(lock))
+        Ok(StatusFile(lock))
     }
 
-    /// The oldest first.
+    /// The builds that are using this cache, the oldest first.
     pub fn running(&self) -> Vec<RunningBuild> {
         let read = |path: PathBuf| {
             let lock = path.with_extension("");
@@ -66,8 +67,7 @@ impl Cache {
                     return None;
                 }
             }
-            let rest = &fs::read(path).ok()?;
-            RunningBuild::read(&mut Reader { rest, cache: self })
+            self.decode::<RunningBuild>(&fs::read(path).ok()?)
         };
         let entries = fs::read_dir(self.running_folder()).into_iter().flatten();
         let paths = entries.flatten().map(|it| it.path());
@@ -78,21 +78,19 @@ impl Cache {
     }
 }
 
-impl Beacon {
-    fn status_file(&self) -> PathBuf {
+impl StatusFile {
+    fn path(&self) -> PathBuf {
         self.0.path().with_extension(EXTENSION)
     }
 
-    /// A failure only leaves the last status in place.
-    pub fn show(&self, build: &RunningBuild) {
-        let mut bytes = Vec::new();
-        build.write(&mut bytes);
-        let _ = temporary::write_whole(&self.status_file(), &|file| file.write_all(&bytes));
+    /// Replaces the status. If that fails, the previous one stays.
+    pub fn update(&self, build: &RunningBuild) {
+        let _ = temporary::write_whole(&self.path(), &|file| file.write_all(&build.encode()));
     }
 }
 
-impl Drop for Beacon {
+impl Drop for StatusFile {
     fn drop(&mut self) {
-        let _ = fs::remove_file(self.status_file());
+        let _ = fs::remove_file(self.path());
     }
 }

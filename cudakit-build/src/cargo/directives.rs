@@ -90,7 +90,7 @@ fn link_absent(folder: &Path, absent: &BTreeSet<OsString>) -> io::Result<()> {
 
     use crate::cache::Digest;
 
-    // What is there without being a file would be taken for new in every build.
+    // A folder at such a path exists already, so Cargo would take it for new in every build.
     let wanted = absent.iter().filter(|path| !Path::new(path).is_dir());
     let name = |path: &OsString| OsString::from(Digest::of(path.as_encoded_bytes()).to_string());
     let mut lacking = BTreeMap::from_iter(wanted.map(|path| (name(path), path)));

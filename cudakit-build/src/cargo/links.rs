@@ -1,8 +1,8 @@
-//! Has Cargo notice when a link on the way to an input is pointed elsewhere.
+//! Makes Cargo rerun the build when a symbolic link on the way to an input is pointed elsewhere.
 //!
-//! Cargo follows links and compares dates, so it misses one that now leads to older files. It looks
-//! at a link's own date only while it scans a folder. So a link to a folder is watched itself, and
-//! a link to a file through the folder that holds it. Paths that do not exist need none of this.
+//! Cargo follows links and compares dates, so it misses one that now leads to older files. It looks at a
+//! link's own date only while it scans a folder. So a link to a folder is watched itself, and a link to
+//! a file through the folder that holds it. Paths that do not exist need none of this.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -16,8 +16,8 @@ use crate::support::env::Inputs;
 /// The most entries of a folder outside the package that Cargo is made to scan for one link.
 const MAX_SCANNED: usize = 50_000;
 
-/// Adds the folders that show the links to `inputs`. Returns a warning for each watched folder that
-/// holds `out_dir`, since Cargo then finds a change after every build.
+/// Adds to `inputs` the folders in which Cargo will see the links that lead to them. Returns a warning
+/// for each watched folder that holds `out_dir`, since Cargo then finds a change after every build.
 pub(super) fn watch(inputs: &mut Inputs, root: &Path, out_dir: &Path) -> Vec<String> {
     let real = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.into());
     let (real_root, real_out) = (real(root), real(out_dir));

@@ -28,6 +28,13 @@ use crate::{
 const LOCAL_LIMIT: u64 = 1 << 30;
 
 /// What a finished [`Build`](crate::Build) left in `OUT_DIR`.
+///
+/// ```no_run
+/// let output = cudakit_build::Build::new().run()?;
+/// // `cargo build -vv` shows what a build script prints.
+/// println!("{}", std::fs::read_to_string(output.timings_file())?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct Output {
     bundle: PathBuf,
@@ -35,7 +42,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// The bundle's folder.
+    /// The bundle's folder, which `cargo cudakit inspect` and `cudakit::Bundle::open` read.
     pub fn bundle_dir(&self) -> &Path {
         &self.bundle
     }
@@ -104,7 +111,8 @@ pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Resu
     let log = |status: &Status| _ = writeln!(io::stdout(), "cudakit: {status}");
     let obtained = runner.watched(LOG_INTERVAL, &log, || obtain(&runner, is_docs_rs));
     let written = obtained.and_then(|output| {
-        // What this very run may have made would look to Cargo like a change since.
+        // This run may have written to these folders, which Cargo would take for a change and run it
+        // again.
         env.forget(&out_dir);
         env.forget(&cache.toolkits());
         env.forget(&cache.headers());
@@ -118,7 +126,7 @@ pub(crate) fn run(name: Option<&str>, read_file: bool, settings: Config) -> Resu
         })
     });
     let timings = out.sibling("timings.txt");
-    // The report is a courtesy, and must not hide the build's own result.
+    // A failure to write the report must not hide the build's own result.
     let _ = fs::write(&timings, report.to_string());
     written.map(|()| Output {
         bundle: out.bundle(),

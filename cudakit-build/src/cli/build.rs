@@ -24,7 +24,7 @@ pub(super) struct Arguments {
     /// The bundle's folder: a new or empty one, or a bundle to replace
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// The target triple to compile host code for, if not this machine's
+    /// The target triple to compile host code for [default: this machine's]
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
     /// Compile only these areas, into a shard for `merge`. `matrix --shards` prints such lists
@@ -56,8 +56,7 @@ impl Arguments {
                 "with CUDAKIT_ARCHS=none a bundle would be empty; unset it, or name architectures";
             return Err(Error::new(ErrorKind::Config, message));
         }
-        let mut project = context.project()?;
-        project.triple = self.target.clone().unwrap_or(project.triple);
+        let mut project = context.project_for(self.target.as_deref())?;
         if let Some(names) = &self.areas {
             shard::keep_areas(&mut project, names)?;
             shard::claim(&self.out)?;
@@ -122,6 +121,7 @@ pub(super) fn warn_of(shell: &Shell, project: &Project, output: &BuildOutput) {
     }
 }
 
+/// Warns of each area with inputs that another machine cannot compare.
 pub(super) fn warn_of_outsiders(shell: &Shell, manifest: &Manifest) {
     for area in &manifest.areas {
         let on_cpath = area
@@ -141,6 +141,7 @@ pub(super) fn warn_of_outsiders(shell: &Shell, manifest: &Manifest) {
     }
 }
 
+/// Reports the `files` that were written to `out`.
 pub(super) fn finish(
     shell: &Shell,
     out: &Path,

@@ -17,7 +17,7 @@ pub(super) struct Arguments {
 enum Command {
     /// Show where the cache is, and how much it holds (the default)
     Show,
-    /// Remove the results that were used longest ago; toolkits stay
+    /// Remove the results that were used longest ago; toolkits and headers stay
     Prune {
         /// How much to leave, such as 500MB or 0 [default: the cache's limit]
         #[arg(long, value_name = "SIZE", value_parser = config::parse_size)]

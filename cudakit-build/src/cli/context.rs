@@ -41,6 +41,7 @@ error_kind!(ContextError => Config);
 pub(super) struct Context {
     /// The package's folder, or else the working folder.
     root: PathBuf,
+    /// Whether `--manifest-path` named the package.
     is_named: bool,
     is_offline: bool,
     selection: Selection,
@@ -86,7 +87,7 @@ impl Context {
         Self::new(Some(manifest), self.is_offline, selection)
     }
 
-    /// This context, with a cache that carries entries between machines.
+    /// This context, with a cache whose entries can be exported and imported: see [`Cache::carrying`].
     pub fn carrying(&self) -> Self {
         Self {
             root: self.root.clone(),
@@ -133,8 +134,15 @@ impl Context {
             })?;
         project.archs.is_shard = true;
         project.is_shipped = true;
-        // That is for an editor's builds, and may well be set in its terminal too.
+        // `CUDAKIT_ARCHS=none` is meant for an editor's builds, but may be set in its terminal too.
         project.archs.is_none = false;
+        Ok(project)
+    }
+
+    /// The [`project`](Self::project), with its host code compiled for the triple of a `--target`.
+    pub fn project_for(&self, target: Option<&str>) -> Result<Project> {
+        let mut project = self.project()?;
+        project.triple = target.map_or(project.triple, Into::into);
         Ok(project)
     }
 
@@ -142,6 +150,7 @@ impl Context {
         project.fetcher(&self.env, &self.cache)
     }
 
+    /// Hands `work` a runner for `project`, with a temporary folder for the compilers.
     pub fn run<T>(
         &self,
         project: &Project,

@@ -41,9 +41,9 @@ enum Status {
 }
 
 #[derive(Debug)]
-struct Unwell(usize);
+struct ProblemsFound(usize);
 
-error_messages!(Unwell {
+error_messages!(ProblemsFound {
     Self(problems) => ("found {}", shell::count(*problems, "problem")),
 });
 
@@ -76,7 +76,7 @@ pub(super) fn run(context: &Context, shell: &Shell) -> Result<()> {
         .count()
     {
         0 => Ok(()),
-        problems => Err(Error::new(ErrorKind::Toolkit, Unwell(problems))),
+        problems => Err(Error::new(ErrorKind::Toolkit, ProblemsFound(problems))),
     }
 }
 

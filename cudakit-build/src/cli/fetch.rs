@@ -18,7 +18,7 @@ pub(super) struct Arguments {
     /// Fetch the toolkit and the headers even if the prebuilt bundle matches
     #[arg(long)]
     for_compiling: bool,
-    /// The target triple to fetch host code for, if not this machine's
+    /// The target triple to fetch host code for [default: this machine's]
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
 }
@@ -92,7 +92,8 @@ impl Arguments {
         }
     }
 
-    /// Only a prebuilt bundle needs the package's paths, some of which may exist only in a build script.
+    /// Fetches what one package needs. Its sources are resolved only if it has a prebuilt bundle to
+    /// compare them with, since a path such as `$OUT_DIR/x` exists only in a build script.
     fn fetch(&self, context: &Context, package: String, shell: &Shell) -> Result<Fetched> {
         let config = context.config()?;
         let has_prebuilt =
@@ -104,9 +105,8 @@ impl Arguments {
             headers: Vec::new(),
         };
         if has_prebuilt {
-            let mut project = context.project()?;
+            let mut project = context.project_for(self.target.as_deref())?;
             project.archs.is_shard = false;
-            project.triple = self.target.clone().unwrap_or(project.triple);
             fetched.artifacts = artifacts(context, &project, shell)?;
         }
         if fetched.artifacts.is_some() && !self.for_compiling {
@@ -137,7 +137,8 @@ impl Arguments {
     }
 }
 
-/// Downloads what a build would of the prebuilt bundle. Counts its files, if it matches.
+/// Downloads the files of the prebuilt bundle that a build would need. Returns how many files it needs
+/// in all, or `None` if the bundle does not match.
 fn artifacts(context: &Context, project: &Project, shell: &Shell) -> Result<Option<usize>> {
     let Some(path) = &project.prebuilt else {
         return Ok(None);
@@ -156,7 +157,7 @@ fn artifacts(context: &Context, project: &Project, shell: &Shell) -> Result<Opti
             return Ok(None);
         }
     };
-    // A build gets by with a cache that keeps nothing, but here that is the whole point.
+    // A build passes over a cache that cannot be written, but a fetch has then achieved nothing.
     let cache = &context.cache;
     let mut remote = bundle.manifest.files();
     if remote.any(|it| !path.join(it.name).exists() && download::recall(it, cache).is_none()) {

@@ -53,8 +53,9 @@ impl Arguments {
 
 type Measure<'a> = &'a dyn Fn(&Area) -> Option<u64>;
 
-/// The cost of each area, by the best measure that knows at least half of them: its last compile on
-/// this machine, its size in the prebuilt bundle, or the size of its source. The others get the mean.
+/// The cost of each area, by the first of these measures that is known for at least half of the areas:
+/// the time of its last compile on this machine, its size in the prebuilt bundle, or the size of its
+/// source. An area without that measure gets the mean.
 fn costs(context: &Context, project: &Project) -> Vec<u64> {
     let time = |area: &Area| {
         let stages = [Stage::Ptx, Stage::Cubin, Stage::Host].into_iter();

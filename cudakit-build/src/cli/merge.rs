@@ -1,6 +1,6 @@
 //! `cargo cudakit merge`.
 
-use std::{path::PathBuf, time::Instant};
+use std::{collections::BTreeMap, path::PathBuf, time::Instant};
 
 use cudakit_core::bundle::Folder;
 
@@ -19,9 +19,16 @@ pub(super) struct Arguments {
     /// The bundle's folder: a new or empty one, or a bundle to replace
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// For shards of `build --areas`, the target triple that they were built for
+    /// For shards of `build --areas`, the target triple that they were built for [default: this machine's]
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
+}
+
+/// A bundle that is ready to be written.
+struct Merged {
+    manifest: String,
+    files: BTreeMap<String, Vec<u8>>,
+    areas: usize,
 }
 
 impl Arguments {
@@ -29,33 +36,27 @@ impl Arguments {
         let started = Instant::now();
         let destination = Destination::claim(&self.out)?;
         let is_of_areas = |folder: &&PathBuf| folder.join(shard::FILE).exists();
-        if let Some(first) = self.shards.iter().find(is_of_areas) {
-            if let Some(other) = self.shards.iter().find(|it| !is_of_areas(it)) {
+        let of_areas = self.shards.iter().find(is_of_areas);
+        let of_archs = self.shards.iter().find(|it| !is_of_areas(it));
+        let merged = match (of_areas, of_archs) {
+            (None, _) => self.merge_archs(shell)?,
+            (_, None) => self.merge_areas(context, shell)?,
+            (Some(first), Some(other)) => {
                 let (first, other) = (first.display(), other.display());
                 let message = format!(
                     "{first} is a shard of `build --areas`, and {other} is not; merge one kind at a time"
                 );
                 return Err(Error::new(ErrorKind::Bundle, message));
             }
-            let context = &context.carrying();
-            let mut project = context.project()?;
-            project.triple = self.target.unwrap_or(project.triple);
-            for folder in &self.shards {
-                context.cache.import(&folder.join(shard::FILE))?;
-            }
-            shell.status("Merging", shell::count(self.shards.len(), "shard"));
-            let output =
-                context.watched(&project, &Report::new(), shell, |it| it.merge_shards())?;
-            build::warn_of(shell, &project, &output);
-            destination.write(&output.manifest, &output.files)?;
-            let areas = project.areas.len();
-            return build::finish(shell, &self.out, areas, &output.files, started);
-        }
-        let shards = self
-            .shards
-            .iter()
-            .map(|path| Folder::open(path))
-            .collect::<Result<Vec<_>, _>>()?;
+        };
+        destination.write(&merged.manifest, &merged.files)?;
+        build::finish(shell, &self.out, merged.areas, &merged.files, started)
+    }
+
+    /// Joins bundles that each have some of the architectures. This needs no sources and no toolkit.
+    fn merge_archs(&self, shell: &Shell) -> Result<Merged> {
+        let shards = self.shards.iter().map(|path| Folder::open(path));
+        let shards = shards.collect::<Result<Vec<_>, _>>()?;
         shell.status("Merging", shell::count(shards.len(), "shard"));
         let bundle = merge::merge(&shards)?;
         if !merge::share_one_plan(&shards) {
@@ -64,13 +65,27 @@ impl Arguments {
                  so the bundle works but may hold more PTX than one build would",
             );
         }
-        destination.write(&manifest_text(&bundle.manifest)?, &bundle.files)?;
-        build::finish(
-            shell,
-            &self.out,
-            bundle.manifest.areas.len(),
-            &bundle.files,
-            started,
-        )
+        Ok(Merged {
+            manifest: manifest_text(&bundle.manifest)?,
+            areas: bundle.manifest.areas.len(),
+            files: bundle.files,
+        })
+    }
+
+    /// Builds the package from the cache entries that the shards of `build --areas` hold.
+    fn merge_areas(&self, context: &Context, shell: &Shell) -> Result<Merged> {
+        let context = &context.carrying();
+        let project = context.project_for(self.target.as_deref())?;
+        for folder in &self.shards {
+            context.cache.import(&folder.join(shard::FILE))?;
+        }
+        shell.status("Merging", shell::count(self.shards.len(), "shard"));
+        let output = context.watched(&project, &Report::new(), shell, |it| it.merge_shards())?;
+        build::warn_of(shell, &project, &output);
+        Ok(Merged {
+            manifest: output.manifest,
+            files: output.files,
+            areas: project.areas.len(),
+        })
     }
 }

@@ -70,7 +70,7 @@ impl Shell {
         }
     }
 
-    /// Where standard error is gone, there is nobody left to tell.
+    /// Prints a line to standard error. A failure is ignored, since it could not be reported either.
     pub fn say(&self, message: impl Display) {
         let _ = writeln!(anstream::stderr(), "{message}");
     }
@@ -84,7 +84,7 @@ impl Shell {
         }
     }
 
-    /// Prints the result of a command whose status lines say it all to a person.
+    /// Prints `report` if `--json` was given. It is for commands that otherwise print only status lines.
     pub fn json(&self, report: &impl Serialize) -> Result<()> {
         if !self.is_json {
             return Ok(());

@@ -18,7 +18,7 @@ pub(super) struct Arguments {
     /// The bundle's folder
     #[arg(value_name = "DIR")]
     bundle: PathBuf,
-    /// The target triple that the bundle must have host code for, if any will not do
+    /// The target triple that the bundle must have host code for [default: any]
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
     /// Check the hashes alone, even in a package
@@ -117,13 +117,8 @@ impl Arguments {
             return Ok(());
         }
         super::build::warn_of_outsiders(shell, folder.manifest());
-        let mut project = context.project()?;
-        let any = folder
-            .manifest()
-            .archives
-            .first()
-            .map(|it| it.target.clone());
-        project.triple = self.target.clone().or(any).unwrap_or(project.triple);
+        let any_target = folder.manifest().archives.first().map(|it| &*it.target);
+        let project = context.project_for(self.target.as_deref().or(any_target))?;
         let mut differences = match prebuilt::wanted_part(folder.manifest(), &project, &context.env)
         {
             Ok(manifest) => {

@@ -21,7 +21,7 @@ pub(crate) struct GivenContract {
     /// The name of a kernel or a template, without spaces. A `*` stands for any text.
     pub pattern: String,
     pub contract: Contract,
-    /// Where it was given.
+    /// Where it was given, such as `cudakit.toml, line 7`.
     pub place: String,
 }
 
@@ -97,6 +97,7 @@ impl GivenContract {
     }
 }
 
+/// Whether `name` matches `pattern`, in which each `*` stands for any text.
 fn matches(pattern: &str, name: &str) -> bool {
     let Some((start, pattern)) = pattern.split_once('*') else {
         return pattern == name;

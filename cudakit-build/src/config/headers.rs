@@ -11,7 +11,7 @@ const CUTLASS: &str = include_str!("cutlass.txt");
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Headers {
     pub source: HeaderSource,
-    /// Of the wheel or the archive.
+    /// The hash of the wheel or the archive.
     pub sha256: ArtifactHash,
     /// The folders to search, from the top of the archive.
     pub include: Vec<String>,

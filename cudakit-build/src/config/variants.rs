@@ -2,7 +2,7 @@
 
 use super::Config;
 
-/// The profile that a build's own derives from, which is all that Cargo tells a build script.
+/// The built-in profile that the current one inherits from. Cargo tells a build script no more.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub(crate) enum Profile {

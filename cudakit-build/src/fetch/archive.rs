@@ -59,7 +59,8 @@ fn run(tar: &mut Command) -> io::Result<String> {
     )))
 }
 
-/// tar would pass over such a name or cut it short, and then the headers would not be those meant.
+/// Refuses absolute names and those with `..`. tar would skip or shorten them, and the unpacked headers
+/// would then differ from the archive's.
 fn check_names(staging: &Path) -> io::Result<()> {
     let leaves = |name: &&str| name.starts_with('/') || name.split('/').any(|it| it == "..");
     match run(&mut tar(staging, "-t"))?.lines().find(leaves) {

@@ -11,17 +11,17 @@ use crate::{
 };
 
 /// The seconds that a server may take to connect, or stay below [`SLOWEST`]. It is Cargo's default.
-const PATIENCE: u32 = 30;
+const TIMEOUT: u32 = 30;
 /// In bytes a second.
 const SLOWEST: &str = "1024";
-/// The pause before each further attempt, after a failure that may pass.
+/// The pause before each retry, after a failure that may be temporary.
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
 
 #[derive(Debug, Clone)]
 pub(crate) enum DownloadError {
     /// The file did not arrive.
     Failed(String),
-    /// What arrived cannot be the file.
+    /// The server sent more bytes than the file can have.
     TooLarge(Size),
 }
 
@@ -38,16 +38,16 @@ impl Fetcher<'_> {
                 "{reason} forbids it; `cargo cudakit fetch` prepares for an offline build"
             )));
         }
-        let patience = Env::untracked("CARGO_HTTP_TIMEOUT")
+        let timeout = Env::untracked("CARGO_HTTP_TIMEOUT")
             .and_then(|it| it.to_str()?.trim().parse().ok())
-            .unwrap_or(PATIENCE)
+            .unwrap_or(TIMEOUT)
             .to_string();
         let mut curl = Command::new("curl");
         curl.args(["--silent", "--show-error", "--fail", "--globoff"])
             .args(["--location", "--max-redirs", "10"])
             .args(["--proto-redir", "=http,https"])
-            .args(["--connect-timeout", &patience])
-            .args(["--speed-time", &patience, "--speed-limit", SLOWEST])
+            .args(["--connect-timeout", &timeout])
+            .args(["--speed-time", &timeout, "--speed-limit", SLOWEST])
             // Whatever `.curlrc` says, the file alone goes to standard output, and only once.
             .args(["--write-out", "", "--no-include", "--retry", "0"])
             .args(["--output", "-", "--url", url.as_str()]);
@@ -66,7 +66,7 @@ impl Fetcher<'_> {
             let said = said.map_or(format!("curl failed with {}", output.status), |it| {
                 it.replace(char::is_control, " ")
             });
-            match pauses.next().filter(|_| may_pass(&said)) {
+            match pauses.next().filter(|_| is_temporary(&said)) {
                 Some(pause) => thread::sleep(pause),
                 None => return Err(DownloadError::Failed(said)),
             }
@@ -74,8 +74,9 @@ impl Fetcher<'_> {
     }
 }
 
-/// Whether curl's message tells of a connection that broke, or of a server that is busy.
-fn may_pass(message: &str) -> bool {
+/// Whether curl's message tells of a connection that broke (its codes 18, 52, 56 and 92), or of a server
+/// that is busy (HTTP 429 and 5xx).
+fn is_temporary(message: &str) -> bool {
     let signs = ["(18)", "(52)", "(56)", "(92)", "error: 429", "error: 5"];
     signs.iter().any(|it| message.contains(it))
 }

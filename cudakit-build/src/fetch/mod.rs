@@ -88,7 +88,8 @@ error_messages!(FetchError {
 
 error_kind!(FetchError => Fetch);
 
-/// The right to fill one folder of the cache. Other builds wait until it is dropped.
+/// A lock on one folder of the cache, and a staging folder in which to put its content together. Other
+/// builds that want the folder wait until this is dropped.
 pub(crate) struct Claim {
     what: String,
     folder: PathBuf,
@@ -161,7 +162,7 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        // The next claim tries again.
+        // If this fails, the next claim removes the folder.
         let _ = remove(&self.staging);
     }
 }

@@ -12,7 +12,7 @@ use crate::{
 
 /// The level past which an unoptimised build script pays much time for few bytes.
 const ZSTD_LEVEL: i32 = 9;
-/// For what is never shipped.
+/// The level for what is never shipped, such as incremental results.
 pub(super) const QUICK_LEVEL: i32 = -1;
 
 /// A cubin or PTX as a zstd frame. Entries that hold one store only its hash, and share the frame.
@@ -42,7 +42,8 @@ impl Compressed {
         Self::store_at(ZSTD_LEVEL, bytes, cache)
     }
 
-    /// For a `cache` that no reproducible build reads, since the frame is another.
+    /// Like [`store`](Self::store), at [`QUICK_LEVEL`]. The same bytes then give another frame, so
+    /// `cache` must be one that no reproducible build reads.
     pub fn store_quickly(bytes: &[u8], cache: &Cache) -> Result<Self> {
         Self::store_at(QUICK_LEVEL, bytes, cache)
     }

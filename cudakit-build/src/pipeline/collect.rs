@@ -231,7 +231,7 @@ fn unsettled(file: &str) -> Error {
     Error::new(ErrorKind::SourceChanged, message)
 }
 
-/// What shapes the area on this machine, besides the toolkit's version.
+/// The variables and the compiler that shape the area on this machine, besides the toolkit's version.
 fn compilers(plan: &Plan) -> Vec<(&'static str, String)> {
     let variables = plan.context.toolkit.variables.iter().cloned();
     variables

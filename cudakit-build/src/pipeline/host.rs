@@ -35,7 +35,8 @@ use crate::{
 const ARCH_LIST: &str = "__CUDA_ARCH_LIST__";
 
 impl Plan<'_> {
-    /// The architectures with whose settings the host code is scanned: the lowest of each that differ.
+    /// The architectures for which the host code is preprocessed: the lowest one of each group that has
+    /// the same defines and flags.
     pub(super) fn host_archs(&self, planned: impl Iterator<Item = Arch>) -> Vec<Arch> {
         let mut distinct = Vec::<(Arch, Options)>::new();
         for (arch, options) in planned.map(|it| (it, self.area.options(it))) {
@@ -51,7 +52,7 @@ impl Plan<'_> {
         }
     }
 
-    /// The one scan of the host code, if the area has any, with the architecture that it is of.
+    /// The scan that the host code is compiled from, with its architecture, if the area has host code.
     pub(super) fn host_scan(&self) -> Option<(Arch, &Scan)> {
         self.host_scans
             .first_key_value()
@@ -100,7 +101,8 @@ pub(super) fn object(plan: &Plan, stub: Option<&str>) -> Result<HostObject> {
     Ok(object)
 }
 
-/// What shapes a run of the host compiler on the area's source, to which `added` is added.
+/// All that decides the result of the host compiler on the area's source. `added` covers the code that
+/// is appended to the source: the kernels' stub, or questions about types.
 fn inputs(plan: &Plan, unit: &Unit, scan: &Scan, added: (&'static str, Digest)) -> NamedInputs {
     NamedInputs::from([
         ("the toolkit", unit.toolkit().identity),
@@ -113,8 +115,8 @@ fn inputs(plan: &Plan, unit: &Unit, scan: &Scan, added: (&'static str, Digest)) 
     ])
 }
 
-/// The stub of a lowest tier that this build leaves out. Shards and narrowed builds all take the same
-/// stub, so that they all get the same object.
+/// Runs the front end for the stub of the lowest tier, in a build that does not compile that tier. So
+/// shards and builds for fewer architectures all take the same stub, and get the same object.
 fn stub_alone(plan: &Plan, arch: Arch, scan: &Scan) -> Result<String> {
     let (unit, cache) = (plan.unit(Pass::Device, arch), plan.context.cache);
     let key = Key::new(
@@ -175,8 +177,8 @@ fn mentions_arch_list(plan: &Plan) -> bool {
         || paths.any(|it| is_of_project(it) && mentions(it))
 }
 
-/// Marks each area that is linked, by any chain of calls, with one that assumes a tier. One file may
-/// choose the shape of a launch that another makes.
+/// Sets `assumes_tier` for each area that calls, or is called by, one that has it, also through other
+/// areas. Code in one file may choose the shape of a launch that another file makes.
 pub(super) fn spread_assumptions(
     areas: &mut [bundle::Area],
     objects: &BTreeMap<usize, HostObject>,
@@ -221,8 +223,8 @@ pub(super) fn find_same_types(
     Ok(())
 }
 
-/// For each type that the functions of `area` name and its kernels do not, those of `areas` that have the
-/// same type. The host compiler runs only if one has a type of that name.
+/// For each type that the host functions of `area` use and its kernels do not, the `areas` whose kernels
+/// use the same type. The host compiler is asked only if some area has a type of that name.
 fn same_types(
     plan: &Plan,
     area: &bundle::Area,

@@ -139,7 +139,7 @@ impl Plan<'_> {
         work
     }
 
-    /// Has the next edit start from the area's tiers, which the cache has whole.
+    /// Makes the area's tiers, which the cache has whole, the ones that the next edit is compared with.
     pub fn start_edits_from_here(&self) {
         if self.context.local.is_some() {
             self.work()
@@ -154,7 +154,7 @@ impl Plan<'_> {
         baseline::start_from(unit, translate::identity(unit, scan));
     }
 
-    /// The lowest architecture of `tier`, whose scan stands for it.
+    /// The lowest architecture of `tier`, with the scan that the tier is compiled from.
     pub fn lead(&self, tier: PtxTier) -> (Arch, &Scan) {
         let found = self.tiers.iter().find(|it| *it.1 == tier);
         let arch = *found.expect("every tier is that of an architecture").0;

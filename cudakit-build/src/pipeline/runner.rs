@@ -43,14 +43,14 @@ impl BuildRunner<'_> {
         };
         let (project, fetcher) = (self.project, self.project.fetcher(self.env, self.cache));
         let examine = || Prebuilt::examine(path, project, fetcher, self.report);
-        let lacks_means = |it: &Error| matches!(it.kind(), ErrorKind::Toolkit | ErrorKind::Fetch);
+        let lacks_tools = |it: &Error| matches!(it.kind(), ErrorKind::Toolkit | ErrorKind::Fetch);
         match self.report.phase("check the prebuilt bundle", examine)? {
             Prebuilt::Matches(bundle) => self.report.phase("make the Rust", || {
                 self.cache.enforce_limit();
                 bundle.into_output(project, self.folder, Vec::new())
             }),
             Prebuilt::Stale(differences) => {
-                self.build().map_err(|error| match lacks_means(&error) {
+                self.build().map_err(|error| match lacks_tools(&error) {
                     true => Error::from(PrebuiltError {
                         folder: path.clone(),
                         differences,
@@ -67,7 +67,7 @@ impl BuildRunner<'_> {
                         .push(format!("the kernels were compiled: {reason}"));
                     Ok(output)
                 }
-                Err(error) if lacks_means(&error) => {
+                Err(error) if lacks_tools(&error) => {
                     let message =
                         format!("{reason}\n\nThe kernels cannot be compiled here either: {error}");
                     Err(Error::new(ErrorKind::Fetch, message))

@@ -143,7 +143,7 @@ fn run_translate(
         .collect())
 }
 
-/// The job that waits for the stub of `tier`, if one does.
+/// The job that compiles the host code, if it needs the stub of `tier`.
 fn host_job(area: usize, plan: &Plan, tier: PtxTier) -> Option<Job> {
     let (arch, _) = plan.host_scan().filter(|it| it.0 == plan.lead(tier).0)?;
     Some(Job::CompileHost {

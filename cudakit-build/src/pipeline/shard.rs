@@ -1,7 +1,7 @@
-//! Shards of some areas.
+//! Builds and merges the shards of `cargo cudakit build --areas`.
 //!
-//! Host code is linked from all areas at once, so such a shard cannot be a bundle. It holds the
-//! cache's entries for its compiles instead. The merge is then an ordinary build that finds them all.
+//! Host code is linked from all areas at once, so such a shard cannot be a bundle. It holds the cache
+//! entries of its compiles instead. The merge is then an ordinary build that finds them all.
 
 use super::{BuildRunner, collect, plan::Plan, schedule};
 use crate::{
@@ -12,7 +12,8 @@ use crate::{
 };
 
 impl BuildRunner<'_> {
-    /// Compiles the project's areas, and returns the shard. The cache must be one that carries.
+    /// Compiles the project's areas, and returns the shard's bytes. The cache must come from
+    /// [`Cache::carrying`](crate::cache::Cache::carrying).
     pub fn build_shard(&self) -> Result<Vec<u8>> {
         self.with_plans(&|supervisor, plans| {
             schedule::compile(supervisor, plans)?;
@@ -34,14 +35,16 @@ impl BuildRunner<'_> {
     }
 }
 
-/// The entry by which a shard says that it has an artifact, of these very sources and compilers.
+/// The key of an entry that says that a shard has `artifact`, built from these sources by these
+/// compilers.
 fn key(plan: &Plan, artifact: ArtifactId) -> Key<bool> {
     let toolkit = plan.context.toolkit.identity;
     let inputs = (toolkit, collect::area_inputs(plan), artifact.to_string());
     Key::new("in a shard", inputs)
 }
 
-/// Fails unless the shards have all that `plans` ask for. The merge would else compile it, for hours.
+/// Fails unless the shards have all that `plans` ask for. Otherwise the merge would compile what is
+/// missing, which can take hours.
 fn check(plans: &[Plan]) -> Result<()> {
     let lack = |plan: &Plan| {
         let mut lacking = plan.artifacts();
@@ -54,7 +57,7 @@ fn check(plans: &[Plan]) -> Result<()> {
         return Ok(());
     }
     let message = format!(
-        "no shard has these, as they would be built here:\n{lines}\
+        "no shard has these artifacts for the sources and compilers here:\n{lines}\
          Name every shard. Build and merge them all from one commit, with the same features and \
          profile, toolkit, host compiler and version of cudakit."
     );

@@ -129,7 +129,7 @@ impl<'a> Supervisor<'a> {
                     target,
                 } = task;
                 report.note(format!(
-                    "Ran out of memory, and again alone: {stage} {area} {target}"
+                    "Ran out of memory, and was retried alone: {stage} {area} {target}"
                 ));
                 report.progress.postpone(task);
                 is_retry = true;
@@ -155,7 +155,8 @@ impl<'a> Supervisor<'a> {
         work(known.or_insert_with(|| Cost::recall(cache, &project.package, &task.area, task.stage)))
     }
 
-    /// A run that failed ended early, so it tells only that the stage can take that much.
+    /// Records what a task took. The cost of a failed run, which ended early, counts for this build's
+    /// guesses and is not stored for later builds.
     fn record(&self, task: &Task, cost: Cost, is_complete: bool) {
         let Context { cache, project, .. } = self.context;
         let Task {
@@ -178,19 +179,20 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    /// What the task took before. Else the most that its stage has taken, or a guess if that is more.
+    /// The memory that the task took in an earlier build. For a new task, the most that its stage has
+    /// taken in this build, or a guess if that is more.
     fn expected_memory(&self, task: &Task, weight: usize) -> u64 {
         let before = self.cost(task).map(|it| it.memory).filter(|&it| it > 0);
         let peak = before.unwrap_or_else(|| {
             let highest = self.highest.lock().get(&task.stage).copied();
             first_guess(task.stage, weight).max(highest.unwrap_or_default())
         });
-        // The peak is of one process, and nvcc and a shell wait for it.
+        // The peak is that of the largest process, so leave room for nvcc and its shell.
         peak + peak / 8
     }
 }
 
-/// The memory of a compile that has never run, from the bytes of its own code.
+/// Guesses the memory of a compile that has never run, from the `weight` of its code in bytes.
 fn first_guess(stage: Stage, weight: usize) -> u64 {
     match stage {
         Stage::Preprocess => 128 * MIB,

@@ -181,9 +181,9 @@ fn check(unit: &Unit, translation: Translation, first: Arch) -> Result<(Tier, Cu
 
 /// Finds the lowest version from `oldest` to `newest` that `attempt` succeeds with.
 ///
-/// ptxas names the version that each feature needs, so two attempts usually do. A refusal that
-/// names none is tried again as the compiler wrote it, in case lowering was the cause. Any
-/// other failure may pass, and must not decide the version.
+/// ptxas names the version that each feature needs, so two attempts usually do. If its refusal names
+/// none, the version `written` by the compiler is tried, in case lowering was the cause. Any other
+/// failure may be temporary, and must not decide the version.
 fn lowest_isa<T>(
     [oldest, written, newest]: [PtxIsa; 3],
     attempt: impl Fn(PtxIsa) -> Result<T>,

@@ -13,7 +13,7 @@ use crate::{cache::RunningBuild, support::progress::Status};
 pub(crate) const LOG_INTERVAL: Duration = Duration::from_secs(30);
 const TICK: Duration = Duration::from_millis(250);
 /// How often the status is written for `cargo cudakit watch`. A build that is shorter writes none.
-const BEACON_INTERVAL: Duration = Duration::from_secs(1);
+const STATUS_INTERVAL: Duration = Duration::from_secs(1);
 
 impl BuildRunner<'_> {
     /// Does `work`, and meanwhile gives its status to `show` once in each `interval`.
@@ -26,15 +26,15 @@ impl BuildRunner<'_> {
         let started = Instant::now();
         let (working, ended) = mpsc::channel::<()>();
         let watch = move || {
-            let (mut beacon, mut shown, mut written) = (None, started, started);
+            let (mut file, mut shown, mut written) = (None, started, started);
             while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                 if is_due(&mut shown, interval) {
                     show(&self.report.progress.status());
                 }
-                if is_due(&mut written, BEACON_INTERVAL)
-                    && let Ok(beacon) = beacon.get_or_insert_with(|| self.cache.beacon())
+                if is_due(&mut written, STATUS_INTERVAL)
+                    && let Ok(file) = file.get_or_insert_with(|| self.cache.status_file())
                 {
-                    beacon.show(&RunningBuild {
+                    file.update(&RunningBuild {
                         package: self.project.package.clone(),
                         root: self.project.root.clone(),
                         seconds: started.elapsed().as_secs() as usize,

@@ -28,7 +28,7 @@ pub(crate) struct Area {
     pub kind: SourceKind,
     pub host: HostPart,
     pub path_map: PathMap,
-    /// Those of `headers` come last.
+    /// The folders of the include search. Those of `headers` come last.
     pub include: Vec<String>,
     pub headers: Vec<(String, Headers)>,
     pub lower_isa: bool,

@@ -9,7 +9,7 @@ use crate::{
     support::{env::Env, limits::MAX_AREAS, words},
 };
 
-/// The second applies where the whole build has `host-code`.
+/// The second applies only if `host-code` is on for the whole build.
 const DEFAULT_SOURCES: [&str; 2] = ["kernels/**/*.cu", "kernels/**/*.cpp"];
 
 /// Every area with its source, whatever features it needs.

@@ -54,7 +54,7 @@ pub(crate) struct Project {
     /// Sorted by name.
     pub areas: Vec<Area>,
     pub compress: bool,
-    /// The setting, which only a build script heeds.
+    /// The setting `incremental`, which only a build script heeds.
     pub incremental: Option<bool>,
     pub prebuilt: Option<PathBuf>,
     pub prebuilt_url: PrebuiltUrl,
@@ -64,14 +64,14 @@ pub(crate) struct Project {
     pub is_shipped: bool,
     pub toolkit: ToolkitConfig,
     pub rust: RustConfig,
-    /// About the settings.
+    /// Warnings about the settings.
     pub warnings: Vec<String>,
 }
 
 /// Where the files come from that the prebuilt bundle's folder lacks.
 #[derive(Debug)]
 pub(crate) enum PrebuiltUrl {
-    /// Nowhere, so such a bundle is damaged.
+    /// There is no `prebuilt-url`, so a missing file means that the bundle is damaged.
     Unset,
     /// `CUDAKIT_PREBUILT_URL=none`: the kernels are compiled instead.
     TurnedOff,

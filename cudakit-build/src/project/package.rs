@@ -1,4 +1,5 @@
-//! What the build reads of `Cargo.toml`. Cargo's variables would not serve the command.
+//! What the build reads of `Cargo.toml`. It reads the file, since `cargo cudakit` does not get Cargo's
+//! variables.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,7 +9,7 @@ use std::{
 
 use toml::de::{DeTable, DeValue};
 
-/// A package whose manifest cannot be read has none of these.
+/// All fields are empty if the manifest cannot be read.
 #[derive(Debug, Default)]
 pub(crate) struct Package {
     pub name: String,

@@ -24,8 +24,8 @@ pub(crate) struct Archs {
     pub kept: ArchList,
     /// What areas list for themselves at capabilities that `written` lacks.
     pub of_areas_only: ArchList,
-    /// Whether `requested` names a shard. That of an architecture in `of_areas_only` must add
-    /// nothing to the other areas that the whole build would not.
+    /// Whether `requested` names one shard of a whole build. A shard for an architecture in
+    /// `of_areas_only` then gives the other areas no artifact that the whole build would not.
     pub is_shard: bool,
 }
 
@@ -39,7 +39,7 @@ pub(crate) struct Targets {
 }
 
 impl Archs {
-    /// Refuses to keep what a build with no variable set would not have.
+    /// Refuses a `keep-archs` with an entry that a build with no variable set would not have.
     pub fn check_kept(&self) -> Result<(), ProjectError> {
         let all = self.written.clone().unwrap_or_else(ArchList::common);
         let adds = |&entry: &_| ArchList::from_iter(all.iter().chain([entry])) != all;

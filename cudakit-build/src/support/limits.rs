@@ -1,4 +1,4 @@
-//! The limits on what a build reads, beside those on bundles. `docs/limits.md` lists them.
+//! The limits on what a build reads, beside those on bundles. `docs/configuration.md` lists them.
 
 pub(crate) use cudakit_core::limits::{MAX_AREAS, MAX_ARTIFACT, MAX_NAME_BYTES, Size};
 

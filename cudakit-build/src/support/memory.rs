@@ -97,8 +97,9 @@ struct State {
     running: usize,
     /// The sum of what the running jobs are expected to take.
     reserved: u64,
-    /// The most that was seen free since no job ran. A job that has just started holds little of
-    /// what it will take, so the free memory of the moment is not enough to go by.
+    /// The most memory that was free at any time since the gate was last idle. A job that has just
+    /// started holds little of what it will take, so the free memory of the moment is not enough to go
+    /// by.
     capacity: u64,
     /// The jobs that run alone, or wait to.
     alone: usize,

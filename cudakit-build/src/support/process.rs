@@ -67,7 +67,8 @@ pub(crate) fn text(printed: &[u8]) -> String {
     // No byte becomes more than one unit.
     let len = i32::try_from(printed.len()).unwrap_or(i32::MAX);
     let mut units = vec![0; len as usize];
-    // SAFETY: both buffers have at least `len` elements.
+    // SAFETY: the call reads `len` bytes of `printed` and writes at most `len` units, and both have that
+    // many.
     let count =
         unsafe { MultiByteToWideChar(CP_ACP, 0, printed.as_ptr(), len, units.as_mut_ptr(), len) };
     String::from_utf16_lossy(&units[..count as usize]).replace("\r\n", "\n")

@@ -80,7 +80,7 @@ impl Progress {
         phase.waiting.insert(task.clone(), before);
     }
 
-    /// Counts a job as done. It `took` no time to speak of if the cache or another job had its result.
+    /// Counts a job as done. `took` is `None` if the cache or another job had its result.
     pub fn finish(&self, task: &Task, took: Option<Duration>) {
         let mut phase = self.0.lock();
         phase.waiting.remove(task);
@@ -136,7 +136,7 @@ impl Phase {
         };
         let waiting = self.waiting.iter().map(|(task, it)| expected(task, *it));
         let running = self.running.iter().map(|(task, &(before, started))| {
-            // One that is overdue is not about to end for that.
+            // A job that has overrun its estimate is taken to need half as long again.
             let left = expected(task, before)?.checked_sub(now - started);
             Some(left.unwrap_or((now - started) / 2))
         });

@@ -23,7 +23,7 @@ impl Finder<'_> {
             return Ok(());
         };
         for component in &self.config.components {
-            // It is written last, so what a killed build had begun is done again.
+            // The mark is written last, so an install that was killed is done again.
             let mark = folder.join(format!(".component-{}", component.name));
             if mark.exists() {
                 continue;

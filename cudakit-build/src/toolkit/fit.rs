@@ -10,10 +10,9 @@ use super::{
     fetch::{RELEASES, Release},
     host_choice::DEFAULT_HOST,
 };
-use crate::support::process;
 use crate::{
     cache::{Digest, Key, record},
-    support::temporary,
+    support::{process, temporary},
 };
 
 /// The macros that tell the versions of GCC, Clang, MSVC and glibc.
@@ -22,7 +21,7 @@ const MACROS: &str = "__GNUC__ __clang_major__ _MSC_VER __GLIBC_MINOR__";
 /// A value for each of [`MACROS`], which is 0 where the macro is not defined.
 pub(super) type Versions = [u32; 4];
 
-/// The part of the host that is too new for a toolkit.
+/// Which part of this machine is too new for a toolkit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Clash {
     Compiler,

@@ -10,12 +10,12 @@ use std::{
 use cudakit_core::{message::error_messages, target::Arch};
 
 use super::{DryRun, Finder, Host, HostChoice, wrapper};
-use crate::support::process;
 use crate::{
     cache::{Digest, Key, record},
     config::Pin,
     support::{
         env::program,
+        process,
         temporary::{self, TempDir},
     },
 };
@@ -165,7 +165,8 @@ impl Candidate<'_> {
         let mut added_flags = Vec::new();
         if is_wrapped {
             wrapper::watch(finder, self.nvcc);
-            // A script that took nvcc's own name cannot be gone around, so all may be its doing.
+            // If the script has the real nvcc's path, there is no plain nvcc to compare with, and every
+            // argument counts as added.
             let plain = list(&real_nvcc).ok();
             let plain = plain.filter(|_| !wrapper::is_same_file(self.nvcc, &real_nvcc));
             let plain = DryRun::parse(&plain.unwrap_or_default());
@@ -189,7 +190,8 @@ impl Candidate<'_> {
         })
     }
 
-    /// Asks nvcc all else, and tries its parts.
+    /// Asks nvcc for its version and its architectures, and compiles an empty file to see that its parts
+    /// work together.
     pub fn probe(&self, finder: &Finder, route: &ResolvedNvcc) -> Result<Probe, Unusable> {
         let about_itself = |question| self.about_itself(question, finder.root);
         let said = about_itself("--version")?;

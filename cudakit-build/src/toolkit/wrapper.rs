@@ -30,7 +30,8 @@ const OF_THE_SHELL: [&str; 4] = ["_", "PWD", "OLDPWD", "SHLVL"];
 /// How much of a script is read.
 const MAX_SCRIPT: u64 = 64 << 10;
 
-/// Whether `started` is a wrapper, given the program that says it is `running`.
+/// Whether the program `started` is a wrapper, given that the compiler reports its own path as
+/// `running`.
 pub(super) fn stands_before(started: &Path, running: &Path) -> bool {
     // A script can give the compiler its own name, with `exec -a`.
     !is_same_file(started, running) || script(started).is_some()
@@ -47,7 +48,8 @@ pub(super) fn is_same_file(first: &Path, second: &Path) -> bool {
     real(first).is_some_and(|it| Some(it) == real(second))
 }
 
-/// Has Cargo watch what `wrapper` can be seen to choose by. Call it after the wrapper has run.
+/// Has Cargo watch the variables and files by which `wrapper` may choose a compiler, as far as its text
+/// shows them. Call it after the wrapper has run.
 pub(super) fn watch(finder: &Finder, wrapper: &Path) {
     let env = finder.env;
     for name in VARIABLES {

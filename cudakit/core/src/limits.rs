@@ -1,4 +1,4 @@
-//! The limits on a bundle, which hold for writing and for reading. `docs/limits.md` lists them.
+//! The limits on a bundle, which hold for writing and for reading. `docs/configuration.md` lists them.
 
 use std::{
     fmt,

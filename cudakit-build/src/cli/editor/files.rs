@@ -29,7 +29,7 @@ pub(super) fn with_areas(project: &Project) -> BTreeMap<PathBuf, &Area> {
         for file in twins.iter().chain([&source]).filter(|it| it.is_file()) {
             files.entry(file.clone()).or_insert(area);
         }
-        // A label stands for someone else's headers, such as a library of `[headers]`.
+        // A path that starts with `$` is outside the package, as a library of `[headers]` is.
         let include = area.include.iter().filter(|it| !it.starts_with('$'));
         let include = include.map(|it| area.path_map.real(it));
         let own = include.chain([source.with_file_name("")]);

@@ -74,7 +74,7 @@ struct Resources {
     stack: u32,
     spill_stores: u32,
     spill_loads: u32,
-    /// The one figure that a table shows for those two.
+    /// The larger of the spill stores and loads, which is what the table shows.
     #[serde(skip)]
     spills: u32,
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use cudakit_core::target::PtxIsa;
 
-use super::{Kept, Whole, lines::Files, pieces::Parsed};
+use super::{CompiledKernel, Fallback, lines::Files, pieces::ParsedPtx};
 use crate::{
     cache::{Bytes, Cache, Digest, Key, record},
     frontend::{
@@ -17,28 +17,30 @@ use crate::{
     pipeline::{artifact, assemble::Cubin, translate::Tier},
 };
 
-/// What the front end left of a whole tier, as zstd frames.
-struct Stored {
+/// The [`Lowering`] of a whole build of a tier, as zstd frames.
+struct StoredLowering {
     lowered: Bytes,
     stub: Bytes,
     source: Bytes,
 }
 
-record!(Stored: lowered, stub, source);
+record!(StoredLowering: lowered, stub, source);
 
-/// The kernels as the last build of the tier left them.
-pub(super) struct State {
-    /// That of the whole build. A kernel that needs a newer one is refused by ptxas, and leads to another.
+/// A tier's kernels, as its last build left them.
+pub(super) struct TierState {
+    /// The PTX ISA version of the whole build. If an edited kernel needs a newer one, ptxas refuses it,
+    /// and the tier is built whole again.
     pub isa: PtxIsa,
-    pub kernels: BTreeMap<String, Kept>,
+    pub kernels: BTreeMap<String, CompiledKernel>,
     pub files: Files,
     /// The variables that the whole build's lowered source has and its PTX lacks.
     pub elided: Vec<String>,
 }
 
-record!(State: isa, kernels, files, elided);
+record!(TierState: isa, kernels, files, elided);
 
-/// Leads to the identity of the unit's last whole tier. Other flags or another toolkit have none yet.
+/// The key under which `OUT_DIR` records the identity of the tier's last whole build. It covers the
+/// toolkit and the flags, so a change to those leads to a whole build.
 fn last_whole(unit: &Unit) -> Key<Digest> {
     let (area, files) = (unit.area, flag_files(unit).map(|it| it.state));
     let checks = (area.host, area.lower_isa, area.check_shared_addresses);
@@ -46,7 +48,7 @@ fn last_whole(unit: &Unit) -> Key<Digest> {
     Key::new("last whole tier", (&area.name, unit.arch, settings))
 }
 
-fn stored(identity: Digest) -> Key<Stored> {
+fn stored(identity: Digest) -> Key<StoredLowering> {
     Key::new("lowering", identity)
 }
 
@@ -71,7 +73,7 @@ pub(in crate::pipeline) fn keep(
         [lowered, stub, source].map(|it| artifact::frame(it.as_bytes(), artifact::QUICK_LEVEL));
     unit.context.cache.put(
         &stored(identity),
-        &Stored {
+        &StoredLowering {
             lowered,
             stub,
             source,
@@ -79,8 +81,8 @@ pub(in crate::pipeline) fn keep(
     );
 }
 
-/// Makes the whole tier with that `identity` the one that the next edit starts from. One whose lowering
-/// was not kept, as `cargo cudakit` builds them, does not take the place of an earlier one.
+/// Makes the whole build with this `identity` the one that the next edit starts from. If its lowering
+/// was not kept, as with a tier that `cargo cudakit` compiled, an earlier one stays in its place.
 pub(in crate::pipeline) fn start_from(unit: &Unit, identity: Digest) {
     let Some(local) = unit.context.local else {
         return;
@@ -92,12 +94,12 @@ pub(in crate::pipeline) fn start_from(unit: &Unit, identity: Digest) {
     }
 }
 
-impl State {
+impl TierState {
     /// The state after the unit's last build, and the key to store the next one under.
-    pub fn recall(unit: &Unit, local: &Cache) -> Result<(Self, Key<Self>), Whole> {
-        let identity = local.get(&last_whole(unit)).ok_or(Whole::FirstBuild)?;
+    pub fn recall(unit: &Unit, local: &Cache) -> Result<(Self, Key<Self>), Fallback> {
+        let identity = local.get(&last_whole(unit)).ok_or(Fallback::FirstBuild)?;
         if !unit.area.budget.is_empty() {
-            return Err(Whole::Because(
+            return Err(Fallback::Because(
                 "it has a budget, and a linked kernel's resources can differ",
             ));
         }
@@ -108,12 +110,13 @@ impl State {
         }
     }
 
-    fn of_whole(identity: Digest, unit: &Unit) -> Result<Self, Whole> {
+    /// Splits the whole build with this `identity` into its kernels.
+    fn of_whole(identity: Digest, unit: &Unit) -> Result<Self, Fallback> {
         let (cache, files) = (unit.context.cache, Files::default());
         let (stored, tier) = (cache
             .get(&stored(identity))
             .zip(cache.get(&Tier::key(identity))))
-        .ok_or(Whole::Because(
+        .ok_or(Fallback::Because(
             "the last build had warnings about its code, or kept nothing to start from",
         ))?;
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
@@ -125,11 +128,13 @@ impl State {
             source,
         };
         let kernels = lowering.kernels(keeps_positions(unit));
-        let ptx = Parsed::new(&text(tier.ptx.unpack()), "", &files).map_err(Whole::Because)?;
-        let keep =
-            |(entry, kernel): (String, _)| Some((Kept::new(&ptx, &entry, &kernel, false)?, entry));
+        let ptx =
+            ParsedPtx::new(&text(tier.ptx.unpack()), "", &files).map_err(Fallback::Because)?;
+        let keep = |(entry, kernel): (String, _)| {
+            Some((CompiledKernel::new(&ptx, &entry, &kernel, false)?, entry))
+        };
         let kept = kernels.and_then(|it| it.into_iter().map(keep).collect::<Option<Vec<_>>>());
-        let kept = kept.ok_or(Whole::NOT_UNDERSTOOD)?;
+        let kept = kept.ok_or(Fallback::NOT_UNDERSTOOD)?;
         Ok(Self {
             isa: tier.isa,
             files,

@@ -1,13 +1,14 @@
-//! Kernels that call one function which is not inlined.
+//! Finds the kernels that must be compiled together, because they call one function that is not inlined.
 //!
-//! cicc specialises such a function for the calls that it sees: if all pass the same constant, that
-//! parameter goes. A compile of some kernels is right either way, but it has the code of a whole build
-//! only if it saw all the calls that matter.
+//! cicc specialises such a function for the calls that it sees. If `a` and `b` both call `f(x, 3)`, it
+//! drops the second parameter. After an edit to `f(x, 7)` in `a`, compiling `a` alone gives it a copy of
+//! `f` for 7, while `b` keeps the copy for 3. That code is right, but a whole build would have one `f`
+//! with both parameters. Compiling `a` and `b` again in one run gives the code of the whole build.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Kept,
+    CompiledKernel,
     pieces::{Kind, Piece, Symbol},
 };
 
@@ -18,8 +19,8 @@ fn functions(piece: &Piece) -> impl Iterator<Item = &Symbol> {
     piece.iter().filter(|it| it.kind == Kind::Function)
 }
 
-pub(super) fn calls(kernels: &BTreeMap<String, Kept>) -> Calls {
-    let called = |kept: &Kept| {
+pub(super) fn calls(kernels: &BTreeMap<String, CompiledKernel>) -> Calls {
+    let called = |kept: &CompiledKernel| {
         functions(&kept.piece)
             .map(|it| it.original_name().into())
             .collect()
@@ -33,7 +34,7 @@ pub(super) fn calls(kernels: &BTreeMap<String, Kept>) -> Calls {
 /// The `kernels` that must be compiled again, together, given the calls `before` the edit. They are the
 /// callers of each function that came out in two forms or has lost a caller, and so on from those.
 pub(super) fn to_compile_together<'a>(
-    kernels: &'a BTreeMap<String, Kept>,
+    kernels: &'a BTreeMap<String, CompiledKernel>,
     before: &Calls,
 ) -> Vec<&'a String> {
     let now = calls(kernels);

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use cudakit_core::{bundle::Usage, target::Arch};
 
 use super::{
-    Edit, Kept, Whole,
+    CompiledKernel, Fallback, Rebuild,
     pieces::{self, Kind, Linkage, Symbol},
 };
 use crate::{
@@ -32,13 +32,13 @@ record!(Object: image, usage);
 /// The modules to assemble: one with the variables among `all` symbols, and one for each group of `kernels`.
 pub(super) fn groups(
     header: &str,
-    kernels: &BTreeMap<String, Kept>,
+    kernels: &BTreeMap<String, CompiledKernel>,
     all: &[&Symbol],
 ) -> Vec<String> {
     let few_edited = kernels.values().filter(|it| it.was_edited).count() <= EDITED_ALONE;
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (entry, kernel) in kernels {
-        // By its name, so that adding or removing a kernel moves no other.
+        // `Err` is a group of one. Otherwise the name decides, so that a new kernel moves no other.
         let group = match kernel.was_edited && few_edited {
             true => Err(entry),
             false => Ok(Digest::of(entry).as_ref()[0] % GROUPS),
@@ -55,9 +55,9 @@ pub(super) fn groups(
     modules
 }
 
-impl Edit<'_> {
+impl Rebuild<'_> {
     /// Assembles those of `groups` that the cache lacks for `arch`, and links them all.
-    pub(super) fn cubin(&self, arch: Arch, groups: &[String]) -> Result<Cubin, Whole> {
+    pub(super) fn cubin(&self, arch: Arch, groups: &[String]) -> Result<Cubin, Fallback> {
         let unit = &self.plan.unit(Pass::Device, arch).partial();
         let files = flag_files(unit).map(|it| it.state);
         let settings = (unit.toolkit().identity, &unit.options.flags, files, arch);
@@ -75,7 +75,7 @@ impl Edit<'_> {
                 .then_some(Object { image, usage }))
         })?;
         for (&at, object) in missing.iter().zip(assembled) {
-            let object = object.ok_or(Whole::Because(
+            let object = object.ok_or(Fallback::Because(
                 "ptxas warns of a part, as it does of recursion",
             ))?;
             self.local.put(&key(&groups[at]), &object);
@@ -87,7 +87,7 @@ impl Edit<'_> {
             .flatten()
             .map(|it| (it.image.0, it.usage))
             .unzip();
-        let image = nvcc::link(unit, &images)?.ok_or(Whole::Because("nvlink warns"))?;
+        let image = nvcc::link(unit, &images)?.ok_or(Fallback::Because("nvlink warns"))?;
         Ok(Cubin {
             image: Compressed::store_quickly(&image, self.local)?,
             usage: usage.into_iter().flatten().collect(),

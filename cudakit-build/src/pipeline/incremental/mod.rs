@@ -22,12 +22,12 @@ use std::{
     time::Instant,
 };
 
-use baseline::State;
+use baseline::TierState;
 use cudakit_core::{
     ptx::{self, Module},
     target::{Arch, PtxTier},
 };
-use pieces::{Linkage, Parsed, Piece};
+use pieces::{Linkage, ParsedPtx, Piece};
 
 use super::{
     addresses,
@@ -53,7 +53,8 @@ use crate::{
     },
 };
 
-/// Another part pays for its own run of the front end once it has about this many bytes of PTX.
+/// The changed kernels are split over parallel compiles of about this many bytes of PTX. A smaller part
+/// would not make up for its own run of the front end.
 const PART_SIZE: usize = 200_000;
 
 /// One tier with its cubins, built incrementally.
@@ -67,35 +68,35 @@ pub(super) struct Rebuilt {
 
 record!(Rebuilt: tier, cubins, compiled);
 
-/// Why a tier is compiled whole.
-enum Whole {
+/// Why a tier is compiled whole, and not incrementally.
+enum Fallback {
     FirstBuild,
     Because(&'static str),
 }
 
-impl Whole {
+impl Fallback {
     const NOT_UNDERSTOOD: Self = Self::Because("the front end's output was not understood");
     const FAILED: Self = Self::Because("a compiler or nvlink failed");
 }
 
-impl From<Error> for Whole {
+impl From<Error> for Fallback {
     fn from(_: Error) -> Self {
         Self::FAILED
     }
 }
 
-/// A kernel's PTX, with what it was compiled from.
-struct Kept {
+/// A kernel's PTX, with the fingerprint of the code that it was compiled from.
+struct CompiledKernel {
     fingerprint: Digest,
     piece: Piece,
     /// Whether it was compiled since the last whole build.
     was_edited: bool,
 }
 
-record!(Kept: fingerprint, piece, was_edited);
+record!(CompiledKernel: fingerprint, piece, was_edited);
 
-impl Kept {
-    fn new(ptx: &Parsed, entry: &str, kernel: &Kernel, was_edited: bool) -> Option<Self> {
+impl CompiledKernel {
+    fn new(ptx: &ParsedPtx, entry: &str, kernel: &Kernel, was_edited: bool) -> Option<Self> {
         Some(Self {
             fingerprint: kernel.fingerprint,
             piece: ptx.piece(entry, &kernel.variables)?,
@@ -109,7 +110,7 @@ impl Kept {
 }
 
 /// One attempt to rebuild a tier.
-struct Edit<'a> {
+struct Rebuild<'a> {
     supervisor: &'a Supervisor<'a>,
     plan: &'a Plan<'a>,
     unit: &'a Unit<'a>,
@@ -140,7 +141,7 @@ pub(super) fn rebuild(
         "rebuilt",
         (identity, Vec::from_iter(flags), &plan.area.budget),
     );
-    let edit = Edit {
+    let edit = Rebuild {
         supervisor,
         plan,
         unit,
@@ -167,18 +168,18 @@ pub(super) fn rebuild(
             ));
             Some(rebuilt)
         }
-        Err(Whole::Because(reason)) => {
+        Err(Fallback::Because(reason)) => {
             report.note(format!("Not incremental: {name} {lead}, since {reason}"));
             None
         }
-        Err(Whole::FirstBuild) => None,
+        Err(Fallback::FirstBuild) => None,
     }
 }
 
-impl Edit<'_> {
-    fn run(&self, scan: &Scan, archs: &[Arch]) -> Result<Rebuilt, Whole> {
+impl Rebuild<'_> {
+    fn run(&self, scan: &Scan, archs: &[Arch]) -> Result<Rebuilt, Fallback> {
         let (unit, started) = (self.unit, Instant::now());
-        let (mut state, key) = State::recall(unit, self.local)?;
+        let (mut state, key) = TierState::recall(unit, self.local)?;
         let lowered = self.in_parallel(unit.arch, "front end", &[()], &|()| {
             self.plan.cuda.lower(unit, scan)
         })?;
@@ -186,14 +187,15 @@ impl Edit<'_> {
             .into_iter()
             .flatten()
             .next()
-            .ok_or(Whole::Because("it is not UTF-8"))?;
+            .ok_or(Fallback::Because("it is not UTF-8"))?;
         let kernels = lowering
             .kernels(keeps_positions(unit))
-            .ok_or(Whole::NOT_UNDERSTOOD)?;
+            .ok_or(Fallback::NOT_UNDERSTOOD)?;
 
+        // Drop the kernels that have changed or gone, and compile those that are then missing.
         let sizes = BTreeMap::from_iter(state.kernels.iter().map(|it| (it.0.clone(), it.1.size())));
         let calls = callers::calls(&state.kernels);
-        let is_current = |entry: &String, kept: &mut Kept| {
+        let is_current = |entry: &String, kept: &mut CompiledKernel| {
             kernels
                 .get(entry)
                 .is_some_and(|it| it.fingerprint == kept.fingerprint)
@@ -206,9 +208,11 @@ impl Edit<'_> {
         );
         let parts = parts(&changed, &sizes);
         if parts.len() == 1 && state.kernels.is_empty() {
-            return Err(Whole::Because("every kernel has changed"));
+            return Err(Fallback::Because("every kernel has changed"));
         }
         let (header, variables) = self.compile(&lowering, &kernels, &parts, &mut state)?;
+
+        // Kernels that share a function may have to be compiled once more, in one run.
         let together = callers::to_compile_together(&state.kernels, &calls);
         let together = Vec::from_iter(kernels.keys().filter(|it| together.contains(it)));
         if !together.is_empty()
@@ -224,11 +228,12 @@ impl Edit<'_> {
             )?;
         }
 
+        // Join the new kernels and the old ones into the tier's PTX.
         let pieces = [&variables]
             .into_iter()
             .chain(state.kernels.values().map(|it| &it.piece));
         let symbols =
-            pieces::merge(pieces).ok_or(Whole::Because("two compiles differ in a variable"))?;
+            pieces::merge(pieces).ok_or(Fallback::Because("two compiles differ in a variable"))?;
         let names = BTreeSet::from_iter(
             symbols
                 .iter()
@@ -237,10 +242,10 @@ impl Edit<'_> {
                 .map(String::as_str),
         );
         if !lowering.variables().is_subset(&names) {
-            return Err(Whole::Because("a variable is in none of the parts"));
+            return Err(Fallback::Because("a variable is in none of the parts"));
         }
         let text = pieces::write(&header, &symbols, Linkage::Own);
-        let module = Module::parse(&text).map_err(|_| Whole::NOT_UNDERSTOOD)?;
+        let module = Module::parse(&text).map_err(|_| Fallback::NOT_UNDERSTOOD)?;
         let tier = Tier {
             ptx: Compressed::store_quickly(text.as_bytes(), self.local)?,
             isa: state.isa,
@@ -279,10 +284,10 @@ impl Edit<'_> {
         lowering: &Lowering,
         kernels: &Kernels,
         parts: &[Vec<&String>],
-        state: &mut State,
-    ) -> Result<(String, Piece), Whole> {
+        state: &mut TierState,
+    ) -> Result<(String, Piece), Fallback> {
         if parts.iter().flatten().any(|&it| kernels[it].shares_static) {
-            return Err(Whole::Because(
+            return Err(Fallback::Because(
                 "a changed kernel uses a function's static variable",
             ));
         }
@@ -295,16 +300,17 @@ impl Edit<'_> {
 
         let mut common = None;
         for (part, output) in parts.iter().zip(compiled) {
-            let (ptx, own) = output.ok_or(Whole::Because("cicc warns of a kernel's code"))??;
+            let (ptx, own) = output.ok_or(Fallback::Because("cicc warns of a kernel's code"))??;
             for &entry in part {
                 // This shows that the kernel kept its body, and that emptying the others changed nothing.
                 let is_same = own
                     .get(entry)
                     .is_some_and(|it| it.functions == kernels[entry].functions);
-                let kept = Kept::new(&ptx, entry, &kernels[entry], true).filter(|_| is_same);
+                let kept =
+                    CompiledKernel::new(&ptx, entry, &kernels[entry], true).filter(|_| is_same);
                 state
                     .kernels
-                    .insert(entry.clone(), kept.ok_or(Whole::NOT_UNDERSTOOD)?);
+                    .insert(entry.clone(), kept.ok_or(Fallback::NOT_UNDERSTOOD)?);
             }
             common.get_or_insert(ptx);
         }
@@ -318,44 +324,47 @@ impl Edit<'_> {
         let mut now = Vec::from_iter(ptx.kernels());
         now.sort_by_key(|it| &it.name);
         if !heads.map(|it| &it.head).eq(now.iter().map(|it| &it.head)) {
-            return Err(Whole::Because("an attribute of a kernel has changed"));
+            return Err(Fallback::Because("an attribute of a kernel has changed"));
         }
         let variables = ptx.variables();
         Ok((ptx.header, variables))
     }
 
-    /// Checks the `ptx` of a part as that of a whole build is, and takes it and its `own` lowering apart.
+    /// Checks the `ptx` of a part as that of a whole build is checked. Returns it split into symbols,
+    /// with the kernels of the part's `own` lowering.
     fn read_part(
         &self,
         ptx: &str,
         own: Lowering,
         whole: &Lowering,
-        state: &State,
-    ) -> Result<(Parsed, Kernels), Whole> {
+        state: &TierState,
+    ) -> Result<(ParsedPtx, Kernels), Fallback> {
         let ptx = &ptx::with_isa(ptx, state.isa);
-        let module = Module::parse(ptx).map_err(|_| Whole::NOT_UNDERSTOOD)?;
+        let module = Module::parse(ptx).map_err(|_| Fallback::NOT_UNDERSTOOD)?;
         if self.unit.area.check_shared_addresses && addresses::check("", &module, ptx).is_err() {
-            return Err(Whole::Because("it has a miscast address"));
+            return Err(Fallback::Because(
+                "it fails the check of addresses in shared memory",
+            ));
         }
         let suffix = format!("${}", &Digest::of(ptx).to_string()[..8]);
         let source = whole.source.clone();
         let kernels = Lowering { source, ..own }
             .kernels(keeps_positions(self.unit))
-            .ok_or(Whole::NOT_UNDERSTOOD)?;
+            .ok_or(Fallback::NOT_UNDERSTOOD)?;
         Ok((
-            Parsed::new(ptx, &suffix, &state.files).map_err(Whole::Because)?,
+            ParsedPtx::new(ptx, &suffix, &state.files).map_err(Fallback::Because)?,
             kernels,
         ))
     }
 
-    /// Does `work` for each of `inputs`, on this job's token and on any that are spare.
+    /// Runs `work` on each of `inputs`, in parallel as far as Cargo has job tokens to spare.
     fn in_parallel<I: Sync, T: Send>(
         &self,
         arch: Arch,
         program: &str,
         inputs: &[I],
         work: &(dyn Fn(&I) -> Result<T> + Sync),
-    ) -> Result<Vec<T>, Whole> {
+    ) -> Result<Vec<T>, Fallback> {
         let results = Shared::<BTreeMap<_, _>>::default();
         let failures = jobs::run(
             Vec::from_iter((0..inputs.len()).map(std::cmp::Reverse)),
@@ -374,7 +383,7 @@ impl Edit<'_> {
         self.runs.fetch_add(inputs.len(), Relaxed);
         match failures.is_empty() {
             true => Ok(std::mem::take(&mut *results.lock()).into_values().collect()),
-            false => Err(Whole::FAILED),
+            false => Err(Fallback::FAILED),
         }
     }
 
@@ -389,8 +398,8 @@ impl Edit<'_> {
     }
 }
 
-/// Deals the `changed` kernels into parts of even size, given the `sizes` that kernels had before. There
-/// is at least one part, and the instances of a template stay together, since they have one body.
+/// Splits the `changed` kernels into parts of even size, going by the `sizes` that their PTX had before.
+/// There is at least one part, and the instances of a template stay together, since they have one body.
 fn parts<'a>(
     changed: &[(&'a String, &Kernel)],
     sizes: &BTreeMap<String, usize>,

@@ -1,4 +1,4 @@
-//! Takes the PTX that cicc wrote apart by kernel, and puts pieces of several runs together.
+//! Splits the PTX that cicc wrote into one piece for each kernel, and joins the pieces of several runs.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -7,7 +7,7 @@ use cudakit_core::ptx::{self, Module};
 use super::lines::{self, Files};
 use crate::cache::{Reader, Record, record};
 
-/// In the order in which a module has them.
+/// The kinds of symbol, in the order in which a module lists them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
     /// What each module that uses it declares for itself: shared memory, or a function of the driver.
@@ -56,19 +56,23 @@ record!(Symbol: name, kind, head, body);
 pub(super) type Piece = Vec<Symbol>;
 
 /// The PTX of one run of cicc.
-pub(super) struct Parsed {
+pub(super) struct ParsedPtx {
     /// Its `.version`, `.target` and `.address_size`.
     pub header: String,
     symbols: Vec<Symbol>,
+    /// The index in `symbols` of each name.
     indices: HashMap<String, usize>,
+    /// For each symbol, the indices of those that it names.
     uses: Vec<BTreeSet<usize>>,
 }
 
 const HEADER_END: &str = ".address_size 64\n";
 
-impl Parsed {
-    /// Adds `suffix` to each name that another run may give to something else: cicc numbers strings, and
-    /// specialises a function for the calls that it sees. Fails with what cannot be taken apart.
+impl ParsedPtx {
+    /// Splits `text` into symbols, or says why it cannot.
+    ///
+    /// `suffix` is added to each name that another run may give to something else: cicc numbers its
+    /// strings (`$str`, `$str$1`), and specialises a function for the calls that it sees.
     pub fn new(text: &str, suffix: &str, files: &Files) -> Result<Self, &'static str> {
         const UNKNOWN: &str =
             "its PTX has debug information, or a directive that is not understood";
@@ -94,7 +98,8 @@ impl Parsed {
         let named = symbols.iter().enumerate();
         let mut indices = HashMap::from_iter(named.map(|(at, it)| (it.name.clone(), at)));
         let kinds = Vec::from_iter(symbols.iter().map(|it| (it.kind, it.is_private())));
-        // Most words of a body are opcodes, registers and labels, and are spared the hashing.
+        // Most tokens of a body are opcodes, registers and labels. This table of the first two bytes of
+        // each symbol's name rules them out without the cost of hashing.
         let mut starts = [[false; 256]; 256];
         for name in symbols.iter().filter(|it| it.kind != Kind::Kernel) {
             let name = name.name.as_bytes();
@@ -116,7 +121,9 @@ impl Parsed {
                     if starts[bytes[span.start] as usize][second as usize]
                         && let Some(&at) = indices.get(&text[span.clone()])
                     {
-                        // A call goes on with `,`. Two runs would give one function two addresses.
+                        // A function's name in an initialiser or at the end of an instruction is its
+                        // address, unless it is called there. Two runs would give one function two
+                        // addresses.
                         let is_address = is_variable || text[span.end..].starts_with(';');
                         if matches!(kinds[at].0, Kind::Function | Kind::Kernel)
                             && is_address
@@ -176,6 +183,7 @@ impl Parsed {
         self.closure(all.filter(|&at| is_wanted(&self.symbols[at])).collect())
     }
 
+    /// The symbols with the `pending` indices, and all that they use.
     fn closure(&self, mut pending: Vec<usize>) -> Piece {
         let mut reached = BTreeSet::new();
         while let Some(at) = pending.pop() {
@@ -257,6 +265,7 @@ impl Symbol {
         })
     }
 
+    /// Whether another run of cicc may give the same name to something else.
     fn is_private(&self) -> bool {
         self.kind == Kind::Function
             || self.name.starts_with('$')
@@ -268,7 +277,7 @@ impl Symbol {
         self.name.split('$').next().unwrap_or_default()
     }
 
-    /// Its tokens, less the numbers and suffixes that differ between two runs of cicc.
+    /// Its tokens, without the numbers and suffixes that differ between two runs of cicc.
     pub fn shape(&self) -> Vec<&str> {
         let tokens = [&self.head, &self.body]
             .into_iter()
@@ -288,7 +297,7 @@ impl Symbol {
     }
 }
 
-/// How a module has its variables.
+/// How a module declares the tier's variables.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Linkage {
     /// It is whole, and defines them.
@@ -346,8 +355,8 @@ mod tests {
 
     const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
 
-    fn parsed(rest: &str, suffix: &str) -> Result<Parsed, &'static str> {
-        Parsed::new(&format!("{HEADER}{rest}"), suffix, &Files::default())
+    fn parsed(rest: &str, suffix: &str) -> Result<ParsedPtx, &'static str> {
+        ParsedPtx::new(&format!("{HEADER}{rest}"), suffix, &Files::default())
     }
 
     #[test]

@@ -15,8 +15,9 @@ pub enum Language {
 }
 
 impl Language {
-    /// Format 1 has no key for the language. It records the setting that names a source other than C++.
-    pub(super) fn in_format_1(settings: &BTreeMap<String, Vec<String>>) -> Self {
+    /// The language of an area with these `settings`. A manifest has no key for it, but records the
+    /// setting that names a source other than C++.
+    pub(super) fn from_settings(settings: &BTreeMap<String, Vec<String>>) -> Self {
         let has = |key| settings.contains_key(key);
         match (has("crate"), has("source") || has("command")) {
             (true, _) => Self::Rust,

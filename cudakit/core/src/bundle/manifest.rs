@@ -189,7 +189,7 @@ impl Manifest {
             return Err(BundleErrorKind::invalid(reason));
         }
         for Area { origin, .. } in &mut parsed.areas {
-            origin.language = Language::in_format_1(&origin.settings);
+            origin.language = Language::from_settings(&origin.settings);
         }
         let manifest = Self::new(parsed.areas).with_archives(parsed.archives);
         manifest.validate().map_err(BundleErrorKind::invalid)?;

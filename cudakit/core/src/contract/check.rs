@@ -1,4 +1,4 @@
-//! Holds one launch's arguments against a contract.
+//! Checks one launch's arguments against a contract.
 
 use super::{
     Clause, Contract, Expr, Level, Meaning, Place,
@@ -57,7 +57,7 @@ pub struct Refusal {
 #[derive(Debug, Clone, Copy)]
 enum Failure {
     Undefined(Undefined),
-    /// Evaluating the clause again shows why.
+    /// The clause is false. The reason is worked out later, to keep the check fast.
     Unmet,
 }
 

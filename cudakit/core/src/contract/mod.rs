@@ -24,7 +24,7 @@ pub use shortcut::Shortcut;
 
 use crate::parse;
 
-/// Parts the clauses from the meanings of their names, and those from each other.
+/// Separates the clauses from the meanings of their names, and those from each other.
 pub const SEPARATOR: char = ';';
 
 /// The clauses of one kernel, and as much as is known of the names in them.

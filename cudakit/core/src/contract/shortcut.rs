@@ -1,7 +1,8 @@
 //! The fast path for the commonest contracts: those made of products, such as `len(x, rows * 64)`.
 //!
-//! [`Contract::check`] walks trees with 128-bit arithmetic, which shows beside the driver's 3 microseconds. A
-//! shortcut only says that a launch is fine, and leaves any other launch to `check`.
+//! [`Contract::check`] walks trees with 128-bit arithmetic, whose cost is noticeable beside the 3
+//! microseconds that the driver takes for a launch. A shortcut can only accept a launch. It leaves every
+//! other launch to `check`, which also explains a refusal.
 
 use super::{Clause, Contract, Expr, Geometry, Level, Meaning, Place, expr::Operator};
 
@@ -11,7 +12,7 @@ pub struct Shortcut {
     /// The contract holds if the first of each pair is at most the second.
     bounds: Box<[[Product; 2]]>,
     size: [Product; 3],
-    /// All but the size.
+    /// The constant part of the shape: all but the size.
     geometry: Geometry,
 }
 

@@ -1,4 +1,4 @@
-//! Holds a contract against the kernel that it is for: its parameters and its launch bounds.
+//! Checks that a contract fits its kernel's parameters and launch bounds.
 
 use super::{
     Bounds, Interface, Kernel, Type,
@@ -35,8 +35,9 @@ impl From<String> for Unfit {
 }
 
 impl Interface {
-    /// `contract`, with the place of each argument that it names, if it makes every launch of
-    /// `kernel` in `tier` checkable. It already has the values of its constants.
+    /// Returns `contract` with the place of each argument that it names, so that a launch can be checked
+    /// against it. Fails if it leaves anything about a launch of `kernel` in `tier` unchecked.
+    /// `contract` must already have the values of its constants.
     pub fn bind(
         &self,
         kernel: &Kernel,
@@ -89,7 +90,8 @@ fn unknown(name: &str, params: &[Part]) -> String {
     )
 }
 
-/// Checks that each name in `clause` is known, and is used as what it is. `faults` has a place for each name.
+/// Checks that each name in `clause` is known, and is used as what it is: a pointer or an integer.
+/// `faults` says for each name of the contract why it could not be resolved.
 fn check_names(
     contract: &Contract,
     clause: &Clause,

@@ -68,7 +68,7 @@ impl Interface {
         self.types.sort();
         self.types.dedup_by(|next, kept| {
             let is_same = (&next.name, &next.shape) == (&kept.name, &kept.shape);
-            // A bundle may say nothing of what is inherited.
+            // An older bundle does not record which fields are inherited, so prefer the form that does.
             if is_same && kept.inherited < next.inherited {
                 std::mem::swap(&mut kept.inherited, &mut next.inherited);
             }

@@ -16,7 +16,7 @@ const MAX_NESTING: usize = 100;
 /// A parameter, or a part of one.
 #[derive(Clone)]
 pub(super) struct Part<'a> {
-    /// As a clause names it.
+    /// Its name in a clause, such as `shape.dims[2]`.
     pub path: String,
     pub at: Place,
     pub ty: &'a Type,

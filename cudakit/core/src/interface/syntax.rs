@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use super::{Field, Function, Handle, Layout, Param, Scalar, Shape, Space, Type};
 use crate::{parse, parse::ParseError};
 
-/// Parts the items of a list. No name or reason holds it.
+/// Separates the items of a list. No name or reason holds it.
 pub(super) const SEPARATOR: char = ';';
 
 pub(super) fn write_list<T: fmt::Display>(

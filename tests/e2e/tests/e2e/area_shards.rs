@@ -31,7 +31,10 @@ fn shards_with_host_code_merge_into_the_whole_bundle_and_no_kernel_is_compiled_t
     let said = refusal(&project, "merge shard-a --out merged");
     assert_says(
         &said,
-        &["no shard has these", "area `b`: sm_80, sm_86, compute_80"],
+        &[
+            "no shard has these artifacts",
+            "area `b`: sm_80, sm_86, compute_80",
+        ],
     );
     // A wrapper is put around cicc and ptxas alone.
     project.set("CUDAKIT_WRAPPER", "false");

@@ -5,13 +5,7 @@ use std::{fs, os::unix::fs::symlink};
 use cudakit_e2e::Project;
 use serde_json::Value;
 
-use crate::{assert_says, project_with, refusal, report};
-
-fn package(source: &str) -> Project {
-    let project = project_with(source);
-    project.write("Cargo.toml", "[package]\nname = 'package'");
-    project
-}
+use crate::{assert_says, package_with, refusal, report};
 
 /// The arguments for `file`, one to a line.
 fn arguments(project: &Project, file: &str) -> String {
@@ -27,7 +21,7 @@ fn arguments(project: &Project, file: &str) -> String {
 
 #[test]
 fn each_source_and_header_gets_its_areas_settings_though_nothing_compiles() {
-    let project = package("#include \"not written yet\"");
+    let project = package_with("#include \"not written yet\"");
     for file in [
         "kernels/b.cu",
         "kernels/b.cuh",
@@ -71,7 +65,7 @@ fn each_source_and_header_gets_its_areas_settings_though_nothing_compiles() {
 
 #[test]
 fn a_database_that_someone_else_wrote_is_left_alone() {
-    let project = package("");
+    let project = package_with("");
     let path = project.path("compile_commands.json");
     report(&project, "editor");
     let ours = fs::read_to_string(&path).unwrap();
@@ -93,7 +87,7 @@ fn a_database_that_someone_else_wrote_is_left_alone() {
 
 #[test]
 fn every_path_in_line_information_opens_from_the_source_root() {
-    let project = package(
+    let project = package_with(
         "#include <cuda_fp16.h>\n#include <far.h>\n\
          __global__ void a(__half* x) { x[0] = __hadd(x[1], far(x)); }",
     );

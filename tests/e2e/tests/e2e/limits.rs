@@ -1,4 +1,4 @@
-//! Past each limit of `docs/limits.md`, the refusal is clear, and takes little time and memory.
+//! Past each limit of `docs/configuration.md`, the refusal is clear, and takes little time and memory.
 
 use std::{
     fs::{self, File},
@@ -9,7 +9,7 @@ use std::{
 
 use cudakit_e2e::Project;
 
-use crate::{assert_says, project, report};
+use crate::{assert_says, project, with_prebuilt};
 
 /// Asserts that a build fails with `words`, in 1 GiB of address space and 60 s of CPU time.
 ///
@@ -167,11 +167,7 @@ fn deep_toml_does_not_overflow_the_stack() {
 
 #[test]
 fn a_bundle_is_refused_before_it_is_unpacked() {
-    let project = project();
-    project
-        .write("Cargo.toml", "")
-        .write("cudakit.toml", "prebuilt = 'prebuilt'");
-    report(&project, "build --out prebuilt");
+    let project = with_prebuilt();
     let cubin = project.build().area("a").artifacts[0].clone();
     let (file, manifest) = (format!("prebuilt/{}", cubin.file), "prebuilt/manifest.toml");
     let text = fs::read_to_string(project.path(manifest)).unwrap();

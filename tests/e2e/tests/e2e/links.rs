@@ -1,10 +1,10 @@
 //! Links that are pointed at older files, under the real Cargo.
 
-use std::{fs, os::unix::fs::symlink, path::Path};
+use std::{fs, path::Path};
 
 use cudakit_e2e::{Outcome, Project, copy_of_toolkit, kernel};
 
-use crate::{assert_says, cargo::succeed, project, project_with};
+use crate::{assert_says, cargo::succeed, point, project, project_with};
 
 /// Makes `project` a crate with no dependency to compile: its script starts our build script.
 fn as_crate(project: &mut Project) {
@@ -29,12 +29,6 @@ fn check(project: &Project) -> Option<Outcome> {
     let directives = fs::read_to_string(run.join("output")).unwrap();
     said.contains("build-script-build`")
         .then(|| Outcome::read(&run.join("out"), directives))
-}
-
-fn point(link: &Path, target: impl AsRef<Path>) {
-    fs::create_dir_all(link.parent().unwrap()).unwrap();
-    _ = fs::remove_file(link);
-    symlink(target, link).unwrap();
 }
 
 #[test]

@@ -48,6 +48,8 @@ mod toolkits;
 mod variants;
 mod wrapper;
 
+use std::{fs, os::unix::fs::symlink, path::Path};
+
 use cudakit_e2e::{Project, kernel};
 
 /// An empty package in a folder called `name`.
@@ -62,9 +64,31 @@ fn project_with(source: &str) -> Project {
     project
 }
 
+/// The same with a `Cargo.toml`, which `cargo cudakit` needs.
+fn package_with(source: &str) -> Project {
+    let project = project_with(source);
+    project.write("Cargo.toml", "[package]\nname = 'package'");
+    project
+}
+
 /// A package with one small kernel.
 fn project() -> Project {
     project_with(&kernel("a", "1001"))
+}
+
+/// A package with one small kernel, and a prebuilt bundle that matches it.
+fn with_prebuilt() -> Project {
+    let project = package_with(&kernel("a", "1001"));
+    project.write("cudakit.toml", "prebuilt = 'prebuilt'");
+    report(&project, "build --out prebuilt");
+    project
+}
+
+/// Makes `link` lead to `target`, in place of whatever it led to.
+fn point(link: &Path, target: impl AsRef<Path>) {
+    fs::create_dir_all(link.parent().unwrap()).unwrap();
+    _ = fs::remove_file(link);
+    symlink(target, link).unwrap();
 }
 
 /// Asserts that `text` has each of `parts`.

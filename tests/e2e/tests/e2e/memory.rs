@@ -36,7 +36,7 @@ fn a_compiler_that_is_killed_runs_again_alone_and_gives_the_same_bundle() {
     let outcome = project.build();
     assert_says(
         &outcome.timings,
-        &["Ran out of memory, and again alone: ptx "],
+        &["Ran out of memory, and was retried alone: ptx "],
     );
     let roomy = crate::project();
     outcome.assert_same(&roomy.write("kernels/b.cu", kernel("b", "1002")).build());

@@ -4,7 +4,9 @@ use std::{env, fs, os::unix::fs::symlink};
 
 use cudakit_e2e::{Project, bundle_files, kernel, toolkit};
 
-use crate::{LIBRARY_SETTINGS, assert_says, library, project, project_with, refusal, report};
+use crate::{
+    LIBRARY_SETTINGS, assert_says, library, project, project_with, refusal, report, with_prebuilt,
+};
 
 /// The library with its bundle, on a machine with no toolkit and an empty cache.
 fn shipped() -> Project {
@@ -123,11 +125,7 @@ fn a_stale_bundle_is_an_error_that_names_the_change_unless_there_is_a_toolkit() 
 
 #[test]
 fn a_damaged_hostile_or_newer_bundle_is_an_error_even_with_a_toolkit() {
-    let project = project();
-    project
-        .write("Cargo.toml", "")
-        .write("cudakit.toml", "prebuilt = 'prebuilt'");
-    report(&project, "build --out prebuilt");
+    let project = with_prebuilt();
     let cubin = project.build().area("a").artifacts[0].clone();
     let (file, size) = (
         format!("prebuilt/{}", cubin.file),

@@ -1,11 +1,11 @@
 //! Wrappers in front of nvcc and of the host compiler: what is recorded is what really ran.
 
-use std::{fs, os::unix::fs::symlink, path::Path};
+use std::{fs, path::Path};
 
 use cudakit_e2e::{Outcome, Project, copy_of_toolkit, kernel, newest_toolkit, toolkit, variable};
 
 use crate::{
-    assert_says, project, project_with,
+    assert_says, point, project, project_with,
     wrapper::{sccache, start_sccache},
 };
 
@@ -19,13 +19,6 @@ fn telling() -> Project {
 fn set_path(project: &mut Project, folders: &[&Path]) {
     let folders = Vec::from_iter(folders.iter().map(|it| it.to_str().unwrap()));
     project.set("PATH", format!("{}:/usr/bin:/bin", folders.join(":")));
-}
-
-/// Makes `link` lead to `target`, in place of whatever it led to.
-fn point(link: &Path, target: impl AsRef<Path>) {
-    fs::create_dir_all(link.parent().unwrap()).unwrap();
-    let _ = fs::remove_file(link);
-    symlink(target, link).unwrap();
 }
 
 #[track_caller]

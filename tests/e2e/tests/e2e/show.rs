@@ -3,7 +3,7 @@
 use cudakit_e2e::{Project, kernel};
 use serde_json::Value;
 
-use crate::{assert_says, cudakit, project_with, refusal, report};
+use crate::{assert_says, cudakit, package_with, refusal, report};
 
 const SOURCE: &str = r#"
 extern "C" __global__ void twice(int* out) { *out = 1001; }
@@ -16,19 +16,13 @@ __global__ void relu(int* x) { *x = 1006; }
 }
 "#;
 
-fn package(source: &str) -> Project {
-    let project = project_with(source);
-    project.write("Cargo.toml", "[package]\nname = 'package'");
-    project
-}
-
 fn shown(project: &Project, line: &str) -> Value {
     serde_json::from_str(&report(project, &format!("show {line} --json"))).unwrap()
 }
 
 #[test]
 fn a_kernel_is_found_by_each_of_its_names_and_a_doubtful_name_lists_the_candidates() {
-    let project = package(SOURCE);
+    let project = package_with(SOURCE);
     project.write(
         "kernels/b.cu",
         "__global__ void twice(int* x) { *x = 1007; }",
@@ -76,7 +70,7 @@ fn a_kernel_is_found_by_each_of_its_names_and_a_doubtful_name_lists_the_candidat
 
 #[test]
 fn the_architecture_is_the_newest_of_the_kernels_own_area_unless_one_is_named() {
-    let mut project = package(&kernel("a", "__CUDA_ARCH__"));
+    let mut project = package_with(&kernel("a", "__CUDA_ARCH__"));
     project
         .unset("CUDAKIT_ARCHS")
         .write("kernels/hopper.cu", kernel("h", "1"))
@@ -96,7 +90,7 @@ fn the_architecture_is_the_newest_of_the_kernels_own_area_unless_one_is_named() 
 /// `tests/compat/run wheels` does the same with the real cuobjdump.
 #[test]
 fn machine_code_comes_from_cuobjdump_even_over_budget_and_its_absence_is_explained() {
-    let mut project = package(&kernel("a", "1"));
+    let mut project = package_with(&kernel("a", "1"));
     let tools = project.outside("tools");
     project.write("cudakit.toml", "budget.registers = 1");
     project.set("PATH", format!("{}:/usr/bin:/bin", tools.display()));
