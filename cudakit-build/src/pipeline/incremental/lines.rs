@@ -52,6 +52,9 @@ pub(super) fn split<'a>(text: &'a str, known: &Files) -> Option<(Cow<'a, str>, L
         .filter(|it| !it.contains('}'))?
         .trim();
     while let Some((label, rest)) = strings.split_once(':') {
+        if label.is_empty() {
+            return None;
+        }
         let (bytes, next) = rest.split_at(rest.find('$').unwrap_or(rest.len()));
         tables.strings.push((label, bytes.trim_end()));
         strings = next;

@@ -217,7 +217,7 @@ fn statements(text: &str) -> Option<(&str, Vec<Symbol>)> {
     let (header, mut symbols) = (&text[..at], Vec::new());
     let bodies = module.functions().iter().map(|it| Some(&it.1));
     for body in bodies.chain([None]) {
-        let before = &text[at..body.map_or(text.len(), |it| it.start - 1)];
+        let before = text.get(at..body.map_or(text.len(), |it| it.start - 1))?;
         let lines = before
             .lines()
             .filter(|it| !it.trim_start().starts_with("//"));
@@ -349,6 +349,28 @@ pub(super) fn write(header: &str, symbols: &[&Symbol], linkage: Linkage) -> Stri
     text
 }
 
+/// Splits `text` as a whole build's PTX and as a part's, and joins the pieces again, for the fuzzer.
+#[cfg(any(test, cudakit_fuzz))]
+pub(crate) fn split_and_join(text: &str) {
+    for suffix in ["", "$1"] {
+        let files = Files::new(vec!["\"first.cu\"".into()]);
+        let Ok(ptx) = ParsedPtx::new(text, suffix, &files) else {
+            return;
+        };
+        let piece = |kernel: &Symbol| ptx.piece(&kernel.name, &[]).unwrap();
+        let pieces = Vec::from_iter(ptx.kernels().map(piece).chain([ptx.variables()]));
+        let Some(symbols) = merge(&pieces) else {
+            continue;
+        };
+        for linkage in [Linkage::Own, Linkage::Exported, Linkage::Imported] {
+            let joined = write(&ptx.header, &symbols, linkage);
+            let mut kernels = symbols.iter().filter(|it| it.kind == Kind::Kernel);
+            assert!(kernels.all(|it| joined.contains(&it.body)));
+        }
+        symbols.iter().for_each(|it| _ = it.shape());
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -382,6 +404,15 @@ mod tests {
 
         let unrenamed = parsed(&module(8), "").unwrap().piece("b", &[]).unwrap();
         assert!(merge([&a, &unrenamed]).is_none());
+    }
+
+    #[test]
+    fn a_module_in_another_form_than_ciccs_is_refused() {
+        let late_header = ".version 8.0\n.target sm_80\n.entry a() { ret; }\n.address_size 64\n";
+        assert!(ParsedPtx::new(late_header, "", &Files::default()).is_err());
+        let no_label =
+            ".entry a()\n{\n}\n\t.file\t1 \"a\"\n\t.section\t.debug_str\n\t{\n:\n.b8 0\n\t}\n";
+        assert!(parsed(no_label, "").is_err());
     }
 
     #[test]
