@@ -1,25 +1,30 @@
 //! Builds that are killed, or whose disk fills, leave nothing wrong behind.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     env,
     fs::{self, File},
     io::Write,
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::Command,
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     thread,
     time::{Duration, Instant},
 };
 
-use cudakit_e2e::{Outcome, Project};
+use cudakit_e2e::{Outcome, Project, Reply, Server, kernel};
 use proptest::{
     prelude::*,
     strategy::ValueTree,
     test_runner::{Config, RngSeed, TestRunner},
 };
+use tempfile::TempDir;
 
-use crate::{assert_says, cargo, project_with};
+use crate::{assert_says, cargo, headers::archive, project_with, random_edits::assert_equivalent};
 
 /// Has the rest of a script write no file past `$blocks` of 512 bytes. As on a full disk, the
 /// write that gets there is cut short and the next one fails.
@@ -110,17 +115,18 @@ enum Victim {
     Compiler,
 }
 
-/// One build: which of two sources it has, whether it evicts nearly all, and what befalls it.
-fn turn() -> impl Strategy<Value = (usize, bool, Fault)> {
+/// A fault for a build that starts about so many `processes`.
+fn fault(processes: usize) -> impl Strategy<Value = Fault> {
     use Victim::*;
     let victim = prop::sample::select(vec![Group, Script, Compiler, Compiler]);
-    let fault = prop_oneof![
+    prop_oneof![
         1 => Just(Fault::None),
-        4 => (victim, 1..9usize).prop_map(|(victim, seen)| Fault::Kill(victim, seen)),
+        4 => (victim, 1..=processes).prop_map(|(victim, seen)| Fault::Kill(victim, seen)),
         3 => (0..12u32).prop_map(Fault::CompilersLackSpace),
         1 => (0..100u32).prop_map(Fault::AllLackSpace),
-    ];
-    (0..2usize, prop::bool::weighted(0.3), fault)
+        // Preprocessed text, objects and archives of host code take megabytes.
+        1 => (100..6000u32).prop_map(Fault::AllLackSpace),
+    ]
 }
 
 /// The youngest process in the group of `leader`.
@@ -208,60 +214,200 @@ fn fill(disk: &Path, is_done: impl Fn() -> bool) {
     }
 }
 
-/// `CUDAKIT_TEST_ROUNDS` makes it longer. `CUDAKIT_TEST_SMALL_DISK` names a folder on a file system
-/// of its own, which then holds the cache and each `OUT_DIR`, and is filled again and again.
+/// Projects that share one cache, and are built at the same time under random faults.
+///
+/// `CUDAKIT_TEST_ROUNDS` gives more rounds. `CUDAKIT_TEST_SMALL_DISK` names a folder on a file system of
+/// its own, which then holds the cache and each `OUT_DIR`, and is filled again and again.
+struct Fleet {
+    projects: Vec<Project>,
+    rounds: usize,
+    /// Whether some builds evict nearly all of the cache.
+    may_evict: bool,
+    disk: TempDir,
+    is_disk_small: bool,
+    runner: TestRunner,
+}
+
+impl Fleet {
+    fn new(count: usize) -> Self {
+        let small_disk = env::var_os("CUDAKIT_TEST_SMALL_DISK").map(PathBuf::from);
+        let disk = tempfile::tempdir_in(small_disk.clone().unwrap_or_else(env::temp_dir)).unwrap();
+        let project = |index: usize| {
+            let (mut project, out) = (project_with(""), disk.path().join(index.to_string()));
+            fs::create_dir(&out).unwrap();
+            let limited = format!("{LIMIT_FILES}; exec \"$@\"");
+            project.write_script(project.outside("limited"), &limited);
+            project
+                .set("CUDAKIT_CACHE_DIR", disk.path().join("cache"))
+                .set("OUT_DIR", out);
+            project
+        };
+        Self {
+            projects: (0..count).map(project).collect(),
+            rounds: env::var("CUDAKIT_TEST_ROUNDS").map_or(3, |it| it.parse().unwrap()),
+            may_evict: true,
+            disk,
+            is_disk_small: small_disk.is_some(),
+            runner: TestRunner::new(Config {
+                rng_seed: RngSeed::Fixed(10),
+                ..Config::default()
+            }),
+        }
+    }
+
+    /// Builds each project under a fault, and then again without one. `check` gets the project's index and
+    /// each build that succeeded. `processes` says for each index how many its build starts, roughly.
+    fn round(
+        &mut self,
+        processes: impl Fn(usize) -> usize,
+        check: impl Fn(usize, &Outcome) + Sync,
+    ) {
+        let mut faults = Vec::new();
+        for (index, project) in self.projects.iter_mut().enumerate() {
+            let turn = (prop::bool::weighted(0.3), fault(processes(index)));
+            let (evicts, fault) = turn.new_tree(&mut self.runner).unwrap().current();
+            let size = if evicts && self.may_evict {
+                "5kB"
+            } else {
+                "1GB"
+            };
+            project.set("CUDAKIT_CACHE_SIZE", size);
+            faults.push(fault);
+        }
+        let survivors = thread::scope(|scope| {
+            let turns = self.projects.iter().zip(&faults);
+            let builds =
+                Vec::from_iter(turns.map(|(it, fault)| scope.spawn(|| suffer(it, *fault))));
+            if self.is_disk_small {
+                fill(self.disk.path(), || {
+                    builds.iter().all(|it| it.is_finished())
+                });
+            }
+            Vec::from_iter(builds.into_iter().map(|it| it.join().unwrap()))
+        });
+        for (index, (fault, built)) in faults.iter().zip(survivors).enumerate() {
+            println!("project {index}: {fault:?}, built: {}", built.is_some());
+            let may_fail = self.is_disk_small || !matches!(fault, Fault::None);
+            assert!(built.is_some() || may_fail, "a build failed with no fault");
+            built.inspect(|it| check(index, it));
+        }
+        thread::scope(|scope| {
+            for (index, project) in self.projects.iter_mut().enumerate() {
+                // What these builds cache is what the next round's edits start from.
+                let (project, check) = (project.set("CUDAKIT_CACHE_SIZE", "1GB"), &check);
+                scope.spawn(move || check(index, &project.build()));
+            }
+        });
+    }
+}
+
 #[test]
 fn eight_builds_that_are_killed_and_starved_on_one_cache_never_give_a_wrong_bundle() {
-    let rounds = env::var("CUDAKIT_TEST_ROUNDS").map_or(3, |it| it.parse().unwrap());
-    let small_disk = env::var_os("CUDAKIT_TEST_SMALL_DISK").map(PathBuf::from);
-    let disk = tempfile::tempdir_in(small_disk.clone().unwrap_or_else(env::temp_dir)).unwrap();
-    let unharmed = project_with("");
-    let mut projects = std::array::from_fn::<_, 8, _>(|index| {
-        let (mut project, out) = (project_with(""), disk.path().join(index.to_string()));
-        fs::create_dir(&out).unwrap();
-        let limited = format!("{LIMIT_FILES}; exec \"$@\"");
-        project.write_script(project.outside("limited"), &limited);
-        project
-            .set("CUDAKIT_CACHE_DIR", disk.path().join("cache"))
-            .set("OUT_DIR", out);
-        project
-    });
-
-    let mut runner = TestRunner::new(Config {
-        rng_seed: RngSeed::Fixed(10),
-        ..Config::default()
-    });
-    for round in 0..rounds {
+    let (mut fleet, unharmed) = (Fleet::new(8), project_with(""));
+    for round in 0..fleet.rounds {
         // They are new, so that the builds have work to do.
         let sources = [0, 1].map(|which| source(2 * round + which));
         let expected = sources
             .each_ref()
             .map(|it| unharmed.write("kernels/a.cu", it).build());
-        let turns = projects.each_mut().map(|project| {
-            let (which, evicts, fault) = turn().new_tree(&mut runner).unwrap().current();
-            project
-                .set("CUDAKIT_CACHE_SIZE", if evicts { "5kB" } else { "1GB" })
-                .write("kernels/a.cu", &sources[which]);
-            (&*project, &expected[which], fault)
-        });
-        let survivors = thread::scope(|scope| {
-            let builds =
-                turns.map(|(project, _, fault)| scope.spawn(move || suffer(project, fault)));
-            if small_disk.is_some() {
-                fill(disk.path(), || builds.iter().all(|it| it.is_finished()));
-            }
-            builds.map(|it| it.join().unwrap())
-        });
-        for ((_, expected, fault), built) in turns.iter().zip(survivors) {
-            println!("round {round}: {fault:?}, built: {}", built.is_some());
-            let may_fail = small_disk.is_some() || !matches!(fault, Fault::None);
-            assert!(built.is_some() || may_fail, "a build failed with no fault");
-            built.inspect(|it| it.assert_same(expected));
+        for (index, project) in fleet.projects.iter().enumerate() {
+            project.write("kernels/a.cu", &sources[index % 2]);
         }
-        thread::scope(|scope| {
-            for (project, expected, _) in turns {
-                scope.spawn(|| project.build().assert_same(expected));
+        fleet.round(
+            |_| 8,
+            |index, built| built.assert_same(&expected[index % 2]),
+        );
+    }
+}
+
+/// How a project of the test below gets its bundle.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Whole,
+    Incremental,
+    Downloaded,
+}
+
+/// Two kernels, of which one stores `offset` plus a value from a downloaded header, and a launcher in C++.
+fn hosted_source(offset: usize) -> String {
+    let (a, b) = (kernel("a", &format!("V + {offset}")), kernel("b", "2002"));
+    format!("#include <v.h>\n{a}{b}extern \"C\" void run(int* out) {{ a<<<1, 1>>>(out); }}")
+}
+
+/// Serves `files`, but breaks the first connection for each.
+fn unreliable_server(files: BTreeMap<String, Vec<u8>>) -> Server {
+    let asked = Mutex::new(HashSet::new());
+    Server::start(
+        move |name| match asked.lock().unwrap().insert(name.to_owned()) {
+            true => Reply::CutOff,
+            false => Reply::File(files[name].clone()),
+        },
+    )
+}
+
+#[test]
+fn builds_with_host_code_downloads_and_incremental_edits_never_give_a_wrong_bundle_either() {
+    use Way::*;
+
+    // Each project's way and source. A whole build of its source would leave an incremental one nothing to do.
+    const PROJECTS: [(Way, usize); 6] = [
+        (Whole, 0),
+        (Incremental, 1),
+        (Downloaded, 0),
+        (Whole, 0),
+        (Incremental, 2),
+        (Downloaded, 0),
+    ];
+    let (mut fleet, unharmed) = (Fleet::new(PROJECTS.len()), project_with(""));
+    let incremental_builds = AtomicUsize::new(0);
+    for round in 0..fleet.rounds {
+        // Each round has new headers to download, and they change one of the two kernels.
+        let header = format!("echo '#define V {}' >lib-1/include/v.h", 1000 + 3 * round);
+        let (_headers, settings) = archive(&header, "");
+        let settings = format!("host-code = true\n{settings}");
+        unharmed.write("cudakit.toml", &settings);
+        let expected =
+            [0, 1, 2].map(|it| unharmed.write("kernels/a.cu", hosted_source(it)).build());
+        let server = unreliable_server(expected[0].files.clone());
+        for (project, (way, source)) in fleet.projects.iter_mut().zip(PROJECTS) {
+            project
+                .write("cudakit.toml", &settings)
+                .write("kernels/a.cu", hosted_source(source));
+            match way {
+                Whole => project,
+                Incremental => project.set("PROFILE", "debug"),
+                Downloaded => {
+                    project.write(
+                        "prebuilt/manifest.toml",
+                        &expected[0].files["manifest.toml"],
+                    );
+                    project
+                        .set("CUDAKIT_PREBUILT_URL", &server.url)
+                        .set("CUDAKIT_TOOLKIT", "none")
+                }
+            };
+        }
+
+        // An eviction takes away what an edit starts from, so most rounds have none.
+        fleet.may_evict = round % 3 == 0;
+        let processes = |index: usize| {
+            if PROJECTS[index].0 == Downloaded {
+                4
+            } else {
+                24
+            }
+        };
+        fleet.round(processes, |index, built| {
+            let (way, expected) = (PROJECTS[index].0, &expected[PROJECTS[index].1]);
+            if way == Incremental && built.compiled("a").is_some() {
+                assert_equivalent(built, expected);
+                assert_eq!(built.manifest.archives, expected.manifest.archives);
+                incremental_builds.fetch_add(1, Relaxed);
+            } else {
+                built.assert_same(expected);
             }
         });
     }
+    println!("{incremental_builds:?} builds were incremental");
+    assert!(incremental_builds.into_inner() > 0);
 }

@@ -8,7 +8,7 @@ use cudakit_e2e::{Project, Reply, Server, copy_of_toolkit, kernel};
 use crate::{assert_says, cargo::succeed, fetch::with_installer, project, project_with, report};
 
 /// Serves the archive that `tar` makes of `lib-1/include/v.h`, after `prepare` has run beside it.
-fn archive(prepare: &str, tar: &str) -> (Server, String) {
+pub fn archive(prepare: &str, tar: &str) -> (Server, String) {
     let folder = tempfile::tempdir().unwrap();
     let script = format!(
         "mkdir -p lib-1/include; echo '#define V 1001' >lib-1/include/v.h; {prepare}\n\
