@@ -26,6 +26,8 @@ use clap::{ColorChoice, Parser, Subcommand};
 use context::Context;
 use selection::Selection;
 use shell::Shell;
+#[cfg(any(test, cudakit_fuzz))]
+pub(crate) use show::ptx::kernel as ptx_of_kernel;
 
 use crate::error::Result;
 

@@ -11,16 +11,20 @@ mod tests;
 pub type Target = fn(&[u8]);
 
 /// Each target, by the name of its seeds in `tests/seeds`.
-pub const TARGETS: [(&str, Target); 11] = [
+pub const TARGETS: [(&str, Target); 15] = [
     ("config", targets::config),
     ("contract", targets::contract),
     ("demangle", targets::demangle),
+    ("lowered", targets::lowered),
     ("manifest", targets::manifest),
     ("messages", targets::messages),
     ("pragmas", targets::pragmas),
     ("preprocessed", targets::preprocessed),
     ("ptx", targets::ptx),
+    ("ptx-pieces", targets::ptx_pieces),
+    ("record", targets::record),
     ("rust-signature", targets::rust_signature),
+    ("script", targets::script),
     ("signature", targets::signature),
     ("values", targets::values),
 ];

@@ -7,7 +7,7 @@ use std::{
 
 use cudakit_core::{
     bundle::{Area, Manifest, Usage},
-    contract::Contract,
+    contract::{Arguments, Buffer, Contract, Place},
     hash::ArtifactHash,
     interface::{Bounds, Interface, Param, Shape, Type},
     ptx,
@@ -16,20 +16,21 @@ use cudakit_core::{
 };
 
 use crate::{
+    cache::{Cache, Record, RunningBuild},
     codegen,
-    config::{self, ArchList, Pin},
+    config::{self, ArchList, Pin, Url},
     frontend::{
         self,
         cuda::{
-            Directives, Positions, Text, annotations, nvcc,
+            Directives, Lowering, Positions, Text, annotations, nvcc,
             signature::{self, KeptFiles},
         },
         rust::signature::{Signature, apply},
     },
-    pipeline::addresses,
+    pipeline::{self, addresses},
     project::{PathMap, ptx_text},
     support::demangle,
-    toolkit::DryRun,
+    toolkit::{self, DryRun},
 };
 
 /// The encoding and the line ends of a file do not change its settings.
@@ -50,11 +51,82 @@ pub(super) fn config(bytes: &[u8]) {
     }
 }
 
-/// A contract that is read prints as a text that reads the same.
+/// A contract that is read prints as a text that reads the same, and accepts or refuses any launch.
 pub(super) fn contract(bytes: &[u8]) {
-    String::from_utf8_lossy(bytes)
-        .lines()
-        .for_each(assert_round_trip::<Contract>);
+    /// Arguments that all have one value or length.
+    struct Uniform(i128);
+
+    impl Arguments for Uniform {
+        fn integer(&self, _: Place, _: u8, _: bool) -> Option<i128> {
+            Some(self.0)
+        }
+
+        fn buffer(&self, _: Place, _: bool) -> Buffer {
+            let (len, address) = (self.0 as usize, self.0 as u64);
+            Buffer::Measured { len, address }
+        }
+    }
+
+    for line in String::from_utf8_lossy(bytes).lines() {
+        assert_round_trip::<Contract>(line);
+        let Ok(contract) = line.parse::<Contract>() else {
+            continue;
+        };
+        for value in [i128::MIN, -1, 0, 6, i128::MAX] {
+            let refusal = contract.check(&Uniform(value)).err();
+            assert!(refusal.is_none_or(|it| !it.reason.is_empty()));
+            _ = contract
+                .shortcut()
+                .map(|it| it.geometry(&[value as i64; 4]));
+        }
+    }
+}
+
+/// Takes the lowered C, the stub and the preprocessed source, from which an incremental build finds each
+/// kernel's fingerprint. Emptying the other kernels moves no line of the source.
+pub(super) fn lowered(bytes: &[u8]) {
+    let [lowered, stub, source] = parts(bytes);
+    let mut lowering = Lowering {
+        lowered,
+        stub,
+        source,
+    };
+    lowering.variables();
+    for keeps_positions in [false, true] {
+        let kernels = lowering.kernels(keeps_positions).unwrap_or_default();
+        let parts = Vec::from_iter(kernels.values().take(4).map(|it| vec![it]));
+        for part in lowering.without_other_bodies(&parts) {
+            let count_lines = |text: &str| text.matches('\n').count();
+            assert_eq!(count_lines(&part), count_lines(&lowering.source));
+        }
+    }
+    lowering.shrink();
+    lowering.kernels(false);
+}
+
+/// PTX that an incremental build can split has a piece for each kernel, and the pieces can be joined.
+pub(super) fn ptx_pieces(bytes: &[u8]) {
+    pipeline::split_and_join(&String::from_utf8_lossy(bytes));
+}
+
+/// The status of a running build, which has no checksum, is refused or stored again as it was read. A
+/// shard's file and the cache's entries are made of the same kinds of record.
+pub(super) fn record(bytes: &[u8]) {
+    let cache = Cache::at(Default::default(), 0);
+    if let Some(build) = cache.decode::<RunningBuild>(bytes) {
+        let again = cache.decode::<RunningBuild>(&build.encode()).unwrap();
+        assert_eq!(again.status, build.status);
+        assert!(build.status.to_string().starts_with(&build.status.phase));
+    }
+}
+
+/// What a wrapper script seems to read can be named to Cargo: variables by one word, and files in full.
+pub(super) fn script(bytes: &[u8]) {
+    let script = String::from_utf8_lossy(bytes);
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || it == '_';
+    assert!(toolkit::variables_in(&script).all(|it| !it.is_empty() && it.chars().all(is_plain)));
+    let paths = toolkit::paths_in(&script, "/shims/nvcc".as_ref());
+    assert!(paths.iter().all(|it| it.is_absolute()));
 }
 
 /// Whatever the pragmas of a preprocessed source say, they are refused or give edits that fit it.
@@ -67,6 +139,9 @@ pub(super) fn demangle(bytes: &[u8]) {
     for symbol in String::from_utf8_lossy(bytes).split_whitespace() {
         let name = demangle::readable(symbol);
         assert!(demangle::instance(symbol).is_none() || name.ends_with('>'));
+        assert!(demangle::readable_in(symbol) == symbol || symbol.contains("_Z"));
+        assert!(demangle::after_name(symbol).is_none_or(|it| symbol.ends_with(it)));
+        _ = (demangle::exact(symbol), demangle::source(symbol));
         assert!(name == symbol || (symbol.starts_with("_Z") && name.len() < 8192 + symbol.len()));
     }
 }
@@ -76,6 +151,7 @@ pub(super) fn manifest(bytes: &[u8]) {
     if let Ok(manifest) = Manifest::parse(&String::from_utf8_lossy(bytes)) {
         assert_stored(&manifest);
         for area in &manifest.areas {
+            assert_eq!(area.tables().kernels.len(), area.interface.kernels.len());
             _ = area.interface.clone().merge(area.interface.clone());
         }
     }
@@ -125,6 +201,11 @@ pub(super) fn ptx(bytes: &[u8]) {
     };
     assert_eq!(module.target(), target);
     _ = addresses::check("a.ptx", &module, &text);
+    #[cfg(feature = "cli")]
+    for entry in module.entries().iter().take(4) {
+        let shown = crate::cli::ptx_of_kernel(&text, &entry.name);
+        assert!(shown.unwrap().contains('}'));
+    }
 
     let (isa, target) = (PtxIsa::new(7, 10), Arch::new(12, 0));
     let other = Module::parse(&ptx::with_target(&ptx::with_isa(&text, isa), target)).unwrap();
@@ -196,6 +277,13 @@ pub(super) fn values(bytes: &[u8]) {
         if let Ok(pin) = Pin::parse(line) {
             assert!(pin.admits(&pin.to_string()));
         }
+        if let Ok(url) = Url::parse(line) {
+            let file = url.join("a.zst");
+            assert!(file.as_str().contains("/a.zst") && !file.to_string().contains('?'));
+            assert_eq!(file.is_local(), url.is_local());
+        }
+        let values = config::flag_values(&[line.into()]);
+        assert!(values.iter().all(|(_, value)| !value.is_empty()));
         _ = config::parse_size(line);
     }
 }

@@ -30,6 +30,8 @@ mod tiers;
 mod translate;
 mod watch;
 
+#[cfg(any(test, cudakit_fuzz))]
+pub(crate) use incremental::split_and_join;
 use plan::Plan;
 pub(crate) use runner::BuildRunner;
 #[cfg(feature = "cli")]

@@ -31,6 +31,8 @@ pub(crate) use fit::Clash;
 use host::Host;
 use host_choice::HostChoice;
 use probe::{Probe, Unusable};
+#[cfg(any(test, cudakit_fuzz))]
+pub(crate) use wrapper::{paths_in, variables_in};
 
 use crate::{
     cache::{Cache, Digest, FileHashes},

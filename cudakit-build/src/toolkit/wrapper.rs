@@ -92,7 +92,7 @@ fn script(path: &Path) -> Option<String> {
 }
 
 /// The words after a `$`, and those in capitals, by which other languages name variables.
-fn variables_in(script: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn variables_in(script: &str) -> impl Iterator<Item = &str> {
     let words = script.split(|it: char| !it.is_ascii_alphanumeric() && !"_${".contains(it));
     words
         .flat_map(|word| word.split('$').enumerate())
@@ -104,7 +104,7 @@ fn variables_in(script: &str) -> impl Iterator<Item = &str> {
 
 /// The absolute paths in the script at `path`, which may start with `~` or a variable, and the
 /// files beside it that it names, as after `$(dirname "$0")`.
-fn paths_in(script: &str, path: &Path) -> Vec<PathBuf> {
+pub(crate) fn paths_in(script: &str, path: &Path) -> Vec<PathBuf> {
     let script = script
         .replace(['"', '\'', '{', '}'], "")
         .replace('~', "$HOME");

@@ -5,7 +5,7 @@
 //! Both builds go through the cache that the build script uses.
 
 mod names;
-mod ptx;
+pub(super) mod ptx;
 mod sass;
 
 use std::fmt;

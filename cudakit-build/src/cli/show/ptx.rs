@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// The definition of the kernel `entry`, then those of the functions that it reaches, then the `.file`
 /// directives that line information refers to.
-pub(super) fn kernel(text: &str, entry: &str) -> Result<String> {
+pub(crate) fn kernel(text: &str, entry: &str) -> Result<String> {
     let module = Module::parse(text).map_err(|it| Error::new(ErrorKind::Compile, it))?;
     let definitions = definitions(text, &module);
     let (mut pending, mut seen, mut parts) = (vec![entry], BTreeSet::from([entry]), Vec::new());

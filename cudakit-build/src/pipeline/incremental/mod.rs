@@ -27,6 +27,8 @@ use cudakit_core::{
     ptx::{self, Module},
     target::{Arch, PtxTier},
 };
+#[cfg(any(test, cudakit_fuzz))]
+pub(crate) use pieces::split_and_join;
 use pieces::{Linkage, ParsedPtx, Piece};
 
 use super::{
