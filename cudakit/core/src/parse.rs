@@ -41,17 +41,17 @@ macro_rules! stored_as_text {
         $crate::parse::stored_as_text!($type: value => value);
     )*};
     ($type:ty: $value:ident => $text:expr) => {
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        impl serde_core::Serialize for $type {
+            fn serialize<S: serde_core::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 let $value = self;
                 serializer.collect_str(&$text)
             }
         }
 
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let text = <String as serde::Deserialize>::deserialize(deserializer)?;
-                text.parse().map_err(serde::de::Error::custom)
+        impl<'de> serde_core::Deserialize<'de> for $type {
+            fn deserialize<D: serde_core::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let text = <String as serde_core::Deserialize>::deserialize(deserializer)?;
+                text.parse().map_err(serde_core::de::Error::custom)
             }
         }
     };

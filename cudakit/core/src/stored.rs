@@ -1,7 +1,7 @@
 //! Stores a struct as a table, as serde's derive macros would. Compiling those would take a tenth of
 //! the time that every user's build script spends on its dependencies.
 
-use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error};
+use serde_core::de::{Deserialize, DeserializeSeed, Deserializer, Error};
 
 use crate::parse::ParseError;
 
@@ -12,9 +12,9 @@ use crate::parse::ParseError;
 /// Fields after `;` are not stored. Unknown keys are skipped.
 macro_rules! stored_as_table {
     ($name:ident { $($key:literal => $field:ident: $rule:ident $(as $text:ident)?),+ $(; $unstored:ident)? }) => {
-        impl serde::Serialize for $name {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                use serde::ser::SerializeStruct;
+        impl serde_core::Serialize for $name {
+            fn serialize<S: serde_core::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                use serde_core::ser::SerializeStruct;
                 let mut table = serializer.serialize_struct(stringify!($name), [$($key),+].len())?;
                 $(if stored_as_table!(@is_written $rule self.$field) {
                     let value = &self.$field;
@@ -25,23 +25,23 @@ macro_rules! stored_as_table {
             }
         }
 
-        impl<'de> serde::Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        impl<'de> serde_core::Deserialize<'de> for $name {
+            fn deserialize<D: serde_core::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 struct Table;
 
-                impl<'de> serde::de::Visitor<'de> for Table {
+                impl<'de> serde_core::de::Visitor<'de> for Table {
                     type Value = $name;
 
                     fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                         f.write_str("a table")
                     }
 
-                    fn visit_map<A: serde::de::MapAccess<'de>>(self, mut table: A) -> Result<$name, A::Error> {
+                    fn visit_map<A: serde_core::de::MapAccess<'de>>(self, mut table: A) -> Result<$name, A::Error> {
                         $(let mut $field = None;)+
                         while let Some(key) = table.next_key::<String>()? {
                             match key.as_str() {
                                 $($key => $field = Some(stored_as_table!(@read table $($text)?)?),)+
-                                _ => _ = table.next_value::<serde::de::IgnoredAny>()?,
+                                _ => _ = table.next_value::<serde_core::de::IgnoredAny>()?,
                             }
                         }
                         Ok($name {
@@ -59,7 +59,7 @@ macro_rules! stored_as_table {
     (@is_written $rule:ident $value:expr) => { true };
     (@read $table:ident) => { $table.next_value() };
     (@read $table:ident $text:ident) => { $table.next_value_seed($crate::stored::Text($text::read)) };
-    (@or required $value:ident $key:literal) => { $value.ok_or_else(|| serde::de::Error::missing_field($key))? };
+    (@or required $value:ident $key:literal) => { $value.ok_or_else(|| serde_core::de::Error::missing_field($key))? };
     (@or $rule:ident $value:ident $key:literal) => { $value.unwrap_or_default() };
 }
 pub(crate) use stored_as_table;

@@ -5,7 +5,7 @@ use std::{
     fmt,
 };
 
-use serde::Deserialize;
+use serde_core::Deserialize;
 
 use super::{Archive, HostCode, Language, StoredFile, Usage, parse_toml};
 use crate::{

@@ -1,6 +1,6 @@
 //! Parsing TOML that may be nested deeply enough to overflow a stack.
 
-use serde::de::Error as _;
+use serde_core::de::Error as _;
 use toml::{
     Spanned,
     de::{DeTable, DeValue, Error},
