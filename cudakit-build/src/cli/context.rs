@@ -5,6 +5,8 @@ use std::{
     time::Duration,
 };
 
+use cudakit_core::message::error_messages;
+
 use super::{Selection, Shell};
 use crate::{
     cache::{Cache, FileHashes},
@@ -20,19 +22,26 @@ use crate::{
 /// The folder name that a build script's bundle has, so that the two share a cache entry.
 pub(super) const FOLDER: &str = "cudakit";
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 enum ContextError {
-    #[error("could not find `Cargo.toml` in `{}` or any parent directory", .0.display())]
     NoPackage(PathBuf),
-    #[error("the manifest path `{}` is not a `Cargo.toml` that exists", .0.display())]
     NoManifest(PathBuf),
 }
+
+error_messages!(ContextError {
+    Self::NoPackage(folder) => (
+        "could not find `Cargo.toml` in `{}` or any parent directory",
+        folder.display()
+    ),
+    Self::NoManifest(path) => ("the manifest path `{}` is not a `Cargo.toml` that exists", path.display()),
+});
 
 error_kind!(ContextError => Config);
 
 pub(super) struct Context {
     /// The package's folder, or else the working folder.
     root: PathBuf,
+    /// Whether `--manifest-path` named the package.
     is_named: bool,
     is_offline: bool,
     selection: Selection,
@@ -78,7 +87,7 @@ impl Context {
         Self::new(Some(manifest), self.is_offline, selection)
     }
 
-    /// This context, with a cache that carries entries between machines.
+    /// This context, with a cache whose entries can be exported and imported: see [`Cache::carrying`].
     pub fn carrying(&self) -> Self {
         Self {
             root: self.root.clone(),
@@ -125,8 +134,15 @@ impl Context {
             })?;
         project.archs.is_shard = true;
         project.is_shipped = true;
-        // That is for an editor's builds, and may well be set in its terminal too.
+        // `CUDAKIT_ARCHS=none` is meant for an editor's builds, but may be set in its terminal too.
         project.archs.is_none = false;
+        Ok(project)
+    }
+
+    /// The [`project`](Self::project), with its host code compiled for the triple of a `--target`.
+    pub fn project_for(&self, target: Option<&str>) -> Result<Project> {
+        let mut project = self.project()?;
+        project.triple = target.map_or(project.triple, Into::into);
         Ok(project)
     }
 
@@ -134,6 +150,7 @@ impl Context {
         project.fetcher(&self.env, &self.cache)
     }
 
+    /// Hands `work` a runner for `project`, with a temporary folder for the compilers.
     pub fn run<T>(
         &self,
         project: &Project,

@@ -2,7 +2,7 @@
 
 use std::{fs, num::NonZero};
 
-use cudakit_core::bundle::Folder;
+use cudakit_core::{bundle::Folder, message::error_messages};
 
 use super::{Context, Shell};
 use crate::{
@@ -19,12 +19,14 @@ pub(super) struct Arguments {
     shards: Option<NonZero<usize>>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "cudakit.toml has no `archs`, and shards add up to one build only over a written list; \
-     add one, such as: archs = [\"sm_80\", \"sm_89\", \"sm_90\"]"
-)]
+#[derive(Debug)]
 struct NoArchs;
+
+error_messages!(NoArchs {
+    Self =>
+        "cudakit.toml has no `archs`, and shards add up to one build only over a written list; \
+         add one, such as: archs = [\"sm_80\", \"sm_89\", \"sm_90\"]",
+});
 
 impl Arguments {
     /// Prints one line, as `$GITHUB_OUTPUT` needs.
@@ -51,8 +53,9 @@ impl Arguments {
 
 type Measure<'a> = &'a dyn Fn(&Area) -> Option<u64>;
 
-/// The cost of each area, by the best measure that knows at least half of them: its last compile on
-/// this machine, its size in the prebuilt bundle, or the size of its source. The others get the mean.
+/// The cost of each area, by the first of these measures that is known for at least half of the areas:
+/// the time of its last compile on this machine, its size in the prebuilt bundle, or the size of its
+/// source. An area without that measure gets the mean.
 fn costs(context: &Context, project: &Project) -> Vec<u64> {
     let time = |area: &Area| {
         let stages = [Stage::Ptx, Stage::Cubin, Stage::Host].into_iter();

@@ -7,6 +7,7 @@ pub(crate) mod file;
 mod flag_words;
 mod headers;
 mod options;
+mod problem;
 mod url;
 mod value;
 mod variants;
@@ -24,109 +25,12 @@ pub(crate) use file::{FILE_NAME, read};
 pub(crate) use flag_words::flag_values;
 pub(crate) use headers::{HeaderSource, Headers, parse_sha256};
 pub(crate) use options::Options;
+pub(crate) use problem::{ConfigError, Problem};
 pub(crate) use url::Url;
 use variants::Condition;
 pub(crate) use variants::Profile;
 
-use crate::{error::error_kind, support::env::Env};
-
-/// A setting that cannot be used, and where it was given.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{place}: {problem}")]
-pub(crate) struct ConfigError {
-    place: String,
-    problem: Problem,
-}
-
-error_kind!(ConfigError => Config);
-
-#[derive(Debug, Clone, thiserror::Error)]
-pub(crate) enum Problem {
-    #[error("{0}")]
-    Syntax(String),
-    #[error("there is {0}, which TOML does not read; type a plain `{1}` instead")]
-    LookAlike(&'static str, &'static str),
-    #[error("the file is neither UTF-8 nor UTF-16; save it as UTF-8")]
-    Encoding,
-    #[error("unknown key `{}`; the nearest known key is `{nearest}`", key.escape_debug())]
-    UnknownKey { key: String, nearest: &'static str },
-    #[error("`{key}` belongs above the first `[table]` of the file")]
-    MisplacedKey { key: String },
-    #[error("`{key}` takes {expected}")]
-    WrongType { key: String, expected: &'static str },
-    #[error("{0}")]
-    Value(#[from] cudakit_core::parse::ParseError),
-    #[error("the list of architectures is empty; name one such as sm_80, or leave the setting out")]
-    NoArchs,
-    #[error(
-        "`min-arch` takes no suffix; to build for {0} alone, give the area `archs = [\"{0}\"]`"
-    )]
-    SuffixedMinimum(Arch),
-    #[error("`native` depends on the machine; set CUDAKIT_ARCHS=native instead")]
-    NativeInProject,
-    #[error("`{0}` works only on its own, and in a variable: CUDAKIT_ARCHS={0}")]
-    MisplacedGroup(String),
-    #[error("{0:?} is not a name: use letters, digits and `_`")]
-    Name(String),
-    #[error("{0:?} is not a macro name")]
-    DefineName(String),
-    #[error("the value of the define {0} has a line break or another control character")]
-    DefineValue(String),
-    #[error("cannot pass the flag {flag:?} to nvcc: {reason}")]
-    Flag { flag: String, reason: &'static str },
-    #[error("{0:?} is not a toolkit version such as 13, 13.0 or 13.0.88")]
-    ToolkitVersion(String),
-    #[error("an area takes only one of `source`, `crate` and `command`")]
-    SecondSource,
-    #[error(
-        "the area `{0}` has a table already, since `-` and `_` are alike in a name; join the two"
-    )]
-    SecondTable(String),
-    #[error("{0:?} is not a size such as 500MB or 10GiB")]
-    Size(String),
-    #[error("{0:?} is neither 1 nor 0")]
-    Switch(String),
-    #[error("{0:?} is not a URL that starts with https://, http:// or file://")]
-    Url(String),
-    #[error("{0:?} is not a SHA-256 of 64 hexadecimal digits, as `sha256sum FILE` prints it")]
-    Sha256(String),
-    #[error(
-        "NVIDIA has no package of CUTLASS {version:?} that this cudakit knows. Take one of {known}, or \
-         name an archive: cutlass = {{ url = \"…\", sha256 = \"…\", include = [\"…/include\"] }}"
-    )]
-    CutlassVersion { version: String, known: String },
-    #[error(
-        "`{0}` needs an archive and its hash: {0} = {{ url = \"…\", sha256 = \"…\", include = [\"…\"] }}. \
-         Only `cutlass` can be given by its version"
-    )]
-    NoArchive(String),
-    #[error(
-        "{0:?} is not a folder within the archive; start at the archive's top, and use no `..`"
-    )]
-    HeaderFolder(String),
-    #[error("{name:?} is not a component of the toolkit; there are {known}")]
-    Component { name: String, known: String },
-    #[error(
-        "there is no `[profile.{}]`: Cargo tells a build script only whether its profile derives from \
-         `dev` or from `release`", .0.escape_debug()
-    )]
-    Profile(String),
-    #[error("`{0}` cannot be used within the table of a profile or a feature")]
-    NestedVariant(String),
-    #[error("the contract of `{}` is wrong: {}", .0.escape_debug(), .1)]
-    Contract(String, cudakit_core::contract::SyntaxError),
-    #[error("{0:?} is not the name of a constant or a macro, such as `WARPS` or `tile::ROWS`")]
-    Export(String),
-}
-
-impl Problem {
-    pub fn at(self, place: impl Into<String>) -> ConfigError {
-        ConfigError {
-            place: place.into(),
-            problem: self,
-        }
-    }
-}
+use crate::support::env::Env;
 
 /// Every setting. What is `None` or empty was not given.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -212,6 +116,14 @@ pub(crate) struct Location {
 }
 
 /// What a [budget](crate::Build::budget) limits, for each kernel on each architecture.
+///
+/// In `cudakit.toml`, these are the keys of `[budget]`: `registers`, `shared-memory`, `stack` and `spills`.
+///
+/// ```
+/// use cudakit_build::{Area, Resource};
+///
+/// let area = Area::new("gemm").budget(Resource::SharedMemory, 32 * 1024);
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Resource {

@@ -7,44 +7,54 @@ use std::{
     process::Command,
 };
 
-use cudakit_core::target::Arch;
+use cudakit_core::{message::error_messages, target::Arch};
 
 use super::{DryRun, Finder, Host, HostChoice, wrapper};
-use crate::support::process;
 use crate::{
     cache::{Digest, Key, record},
     config::Pin,
     support::{
         env::program,
+        process,
         temporary::{self, TempDir},
     },
 };
 
 /// Why a toolkit is passed over.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub(crate) enum Unusable {
-    #[error("there is no nvcc")]
     NoNvcc,
-    #[error("nvcc does not start: {0}")]
-    Start(#[from] io::Error),
-    #[error("`nvcc {0}` does not answer as nvcc does: {1}")]
+    Start(io::Error),
     Answer(&'static str, String),
-    #[error(
-        "nvcc cannot run the host compiler, or refuses NVCC_PREPEND_FLAGS or NVCC_APPEND_FLAGS: {0}"
-    )]
     HostCompiler(String),
-    #[error("it is half installed: {part} is missing (pip has it in {package})")]
     Missing {
         part: &'static str,
         package: &'static str,
     },
-    #[error(
-        "its parts are of different releases: cicc writes PTX that ptxas does not read ({0}); \
-         with pip, install nvidia-nvvm and nvidia-cuda-nvcc of one release"
-    )]
     Skewed(String),
-    #[error("it is version {found}, and the project pins {pin}")]
-    NotPinned { found: String, pin: Pin },
+    NotPinned {
+        found: String,
+        pin: Pin,
+    },
+}
+
+error_messages!(Unusable {
+    Self::NoNvcc => "there is no nvcc",
+    Self::Start(error) => "nvcc does not start: {error}",
+    Self::Answer(flag, said) => "`nvcc {flag}` does not answer as nvcc does: {said}",
+    Self::HostCompiler(said) =>
+        "nvcc cannot run the host compiler, or refuses NVCC_PREPEND_FLAGS or NVCC_APPEND_FLAGS: {said}",
+    Self::Missing { part, package } => "it is half installed: {part} is missing (pip has it in {package})",
+    Self::Skewed(said) =>
+        "its parts are of different releases: cicc writes PTX that ptxas does not read ({said}); \
+         with pip, install nvidia-nvvm and nvidia-cuda-nvcc of one release",
+    Self::NotPinned { found, pin } => "it is version {found}, and the project pins {pin}",
+});
+
+impl From<io::Error> for Unusable {
+    fn from(error: io::Error) -> Self {
+        Self::Start(error)
+    }
 }
 
 /// What does not change until one of `tools` does.
@@ -155,7 +165,8 @@ impl Candidate<'_> {
         let mut added_flags = Vec::new();
         if is_wrapped {
             wrapper::watch(finder, self.nvcc);
-            // A script that took nvcc's own name cannot be gone around, so all may be its doing.
+            // If the script has the real nvcc's path, there is no plain nvcc to compare with, and every
+            // argument counts as added.
             let plain = list(&real_nvcc).ok();
             let plain = plain.filter(|_| !wrapper::is_same_file(self.nvcc, &real_nvcc));
             let plain = DryRun::parse(&plain.unwrap_or_default());
@@ -179,7 +190,8 @@ impl Candidate<'_> {
         })
     }
 
-    /// Asks nvcc all else, and tries its parts.
+    /// Asks nvcc for its version and its architectures, and compiles an empty file to see that its parts
+    /// work together.
     pub fn probe(&self, finder: &Finder, route: &ResolvedNvcc) -> Result<Probe, Unusable> {
         let about_itself = |question| self.about_itself(question, finder.root);
         let said = about_itself("--version")?;

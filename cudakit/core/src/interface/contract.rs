@@ -1,4 +1,4 @@
-//! Holds a contract against the kernel that it is for: its parameters and its launch bounds.
+//! Checks that a contract fits its kernel's parameters and launch bounds.
 
 use super::{
     Bounds, Interface, Kernel, Type,
@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     contract::{self, Clause, Contract, Expr, Level, Meaning},
+    message::error_messages,
     target::PtxTier,
 };
 
@@ -13,13 +14,16 @@ use crate::{
 const MAX_THREADS: u64 = 1024;
 
 /// Why a kernel cannot have a contract.
-#[derive(Debug, thiserror::Error)]
-#[error("{reason}")]
+#[derive(Debug)]
 pub struct Unfit {
     /// The index of the clause to blame, if one is.
     pub clause: Option<usize>,
     reason: String,
 }
+
+error_messages!(Unfit {
+    Self { reason, .. } => "{reason}",
+});
 
 impl From<String> for Unfit {
     fn from(reason: String) -> Self {
@@ -31,8 +35,9 @@ impl From<String> for Unfit {
 }
 
 impl Interface {
-    /// `contract`, with the place of each argument that it names, if it makes every launch of
-    /// `kernel` in `tier` checkable. It already has the values of its constants.
+    /// Returns `contract` with the place of each argument that it names, so that a launch can be checked
+    /// against it. Fails if it leaves anything about a launch of `kernel` in `tier` unchecked.
+    /// `contract` must already have the values of its constants.
     pub fn bind(
         &self,
         kernel: &Kernel,
@@ -85,7 +90,8 @@ fn unknown(name: &str, params: &[Part]) -> String {
     )
 }
 
-/// Checks that each name in `clause` is known, and is used as what it is. `faults` has a place for each name.
+/// Checks that each name in `clause` is known, and is used as what it is: a pointer or an integer.
+/// `faults` says for each name of the contract why it could not be resolved.
 fn check_names(
     contract: &Contract,
     clause: &Clause,

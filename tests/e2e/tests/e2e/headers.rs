@@ -8,7 +8,7 @@ use cudakit_e2e::{Project, Reply, Server, copy_of_toolkit, kernel};
 use crate::{assert_says, cargo::succeed, fetch::with_installer, project, project_with, report};
 
 /// Serves the archive that `tar` makes of `lib-1/include/v.h`, after `prepare` has run beside it.
-fn archive(prepare: &str, tar: &str) -> (Server, String) {
+pub fn archive(prepare: &str, tar: &str) -> (Server, String) {
     let folder = tempfile::tempdir().unwrap();
     let script = format!(
         "mkdir -p lib-1/include; echo '#define V 1001' >lib-1/include/v.h; {prepare}\n\
@@ -234,6 +234,10 @@ fn mistakes_in_these_settings_give_their_line_and_the_way_out() {
             "needs an archive and its hash",
         ),
         ("headers.a = { sha256 = 'abc' }", "is not a SHA-256"),
+        (
+            "area.b = { source = 'b.ptx', headers.cutlass = '3.5.0' }",
+            "has `headers`, which applies only beside a C++ `source`",
+        ),
         ("toolkit.components = 'cudnn'", "there are cublas, "),
         ("prebuilt-url = 'example.org'", "is not a URL"),
         ("prebuilt-url = 'https://example.org'", "needs `prebuilt`"),
