@@ -5,6 +5,7 @@
 //!
 //! | Module | Holds | Feature |
 //! |---|---|---|
+//! | [`message`] | the macro that gives an error type its messages | |
 //! | [`parse`] | the error and the helpers of the small text forms | |
 //! | [`hash`] | the identity of an artifact's bytes | |
 //! | [`target`] | architectures, tiers and versions, and the rules for what runs where | |
@@ -21,6 +22,7 @@
 
 pub mod contract;
 pub mod hash;
+pub mod message;
 pub mod parse;
 pub mod select;
 pub mod table;
