@@ -32,23 +32,25 @@ mod types;
 use std::collections::{BTreeSet, HashMap};
 
 use code::{ALLOW, emit, span};
-use cudakit_core::bundle::Manifest;
+use cudakit_core::{bundle::Manifest, message::error_messages};
 pub(crate) use host::library_name;
 use scope::Scope;
 
 use crate::error::error_kind;
 
 /// Why a bundle cannot be embedded.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub(crate) enum Error {
-    #[error(
-        "`{}` and `{}` would both be called `{name}` in Rust\n\
-         rename one file, or give it another name with an `[area.NAME]` table in cudakit.toml",
-        sources[0],
-        sources[1]
-    )]
     Clash { name: String, sources: [String; 2] },
 }
+
+error_messages!(Error {
+    Self::Clash { name, sources } => (
+        "`{}` and `{}` would both be called `{name}` in Rust\n\
+         rename one file, or give it another name with an `[area.NAME]` table in cudakit.toml",
+        sources[0], sources[1]
+    ),
+});
 
 error_kind!(Error => Compile);
 

@@ -7,6 +7,7 @@ use std::{
 };
 
 use cudakit_core::{
+    message::error_messages,
     ptx,
     target::{Arch, first_isa},
 };
@@ -24,29 +25,31 @@ use crate::{
     support::{env::Env, limits::MAX_ARTIFACT, process},
 };
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 enum CommandError {
-    #[error(
-        "the `output` of the area `{0}` lies in the target folder of this very build, where another \
-         Cargo would wait for ever; give the command a `--target-dir` of its own"
-    )]
     SharedTarget(String),
-    #[error("the command of the area `{area}` starts with {program:?}, which {missing}")]
     NotFound {
         area: String,
         program: String,
         missing: &'static str,
     },
-    #[error(
-        "the command of the area `{area}` made PTX for {target}, which cannot be assembled for \
-         {arch}; pass it `{{arch}}`, or give the area `archs` or `min-arch`"
-    )]
     Target {
         area: String,
         target: Arch,
         arch: Arch,
     },
 }
+
+error_messages!(CommandError {
+    Self::SharedTarget(area) =>
+        "the `output` of the area `{area}` lies in the target folder of this very build, where another \
+         Cargo would wait for ever; give the command a `--target-dir` of its own",
+    Self::NotFound { area, program, missing } =>
+        "the command of the area `{area}` starts with {program:?}, which {missing}",
+    Self::Target { area, target, arch } =>
+        "the command of the area `{area}` made PTX for {target}, which cannot be assembled for \
+         {arch}; pass it `{{arch}}`, or give the area `archs` or `min-arch`",
+});
 
 impl From<CommandError> for Error {
     fn from(error: CommandError) -> Self {

@@ -18,7 +18,7 @@ mod text;
 
 use std::{fs::File, io::Read, path::PathBuf, sync::Arc, time::Instant};
 
-use cudakit_core::{interface::Interface, ptx::Module};
+use cudakit_core::{interface::Interface, message::error_messages, ptx::Module};
 pub(crate) use directives::Directives;
 use inputs::Inputs;
 pub(crate) use kernels::{Kernel, Kernels, Lowering};
@@ -62,22 +62,23 @@ const VARIABLES: [&str; 12] = [
 /// Parts of the flags that can put positions into the code.
 const POSITION_FLAGS: [&str; 7] = ["-G", "-g", "line", "debug", "cicc", "sanitize", "in-ptx"];
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 enum SourceError {
-    #[error("{0} is saved as UTF-16, which the compiler does not read; save it as UTF-8")]
     Utf16(String),
-    #[error(
-        "the preprocessor did not say which headers {0} includes, so a change to one would go unseen; \
-         remove `-P`, or whatever else turns its line markers off, from `flags`, from nvcc's \
-         variables and from any script around the host compiler"
-    )]
     NoMarkers(String),
-    #[error(
-        "the defines, flags and include folders of the area `{0}` are over the limit of \
-         {MAX_ARGUMENTS} for nvcc's command line; put the defines in a header"
-    )]
     LongArguments(String),
 }
+
+error_messages!(SourceError {
+    Self::Utf16(file) => "{file} is saved as UTF-16, which the compiler does not read; save it as UTF-8",
+    Self::NoMarkers(file) =>
+        "the preprocessor did not say which headers {file} includes, so a change to one would go unseen; \
+         remove `-P`, or whatever else turns its line markers off, from `flags`, from nvcc's \
+         variables and from any script around the host compiler",
+    Self::LongArguments(area) =>
+        "the defines, flags and include folders of the area `{area}` are over the limit of \
+         {MAX_ARGUMENTS} for nvcc's command line; put the defines in a header",
+});
 
 error_kind!(SourceError => Config);
 

@@ -5,7 +5,10 @@ use std::{
     process::Command,
 };
 
-use cudakit_core::target::{Arch, ArchVariant};
+use cudakit_core::{
+    message::error_messages,
+    target::{Arch, ArchVariant},
+};
 
 use super::builder::{TARGET, isolate};
 use crate::{
@@ -15,34 +18,44 @@ use crate::{
     support::env::{self, Env},
 };
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub(super) enum ToolchainError {
-    #[error("Rust kernels need {0}, which was not found")]
     NotFound(String),
-    #[error(
-        "cannot use the Rust toolchain `{name}`: {said}\nInstall it with:\n    rustup toolchain install {name} --profile minimal --component rust-src"
-    )]
-    NotInstalled { name: String, said: String },
-    #[error("{} cannot compile for the GPU: {said}", rustc.display())]
-    Broken { rustc: PathBuf, said: String },
-    #[error(
-        "{0} is not a nightly; name one as `toolchain` under `[rust]` in cudakit.toml, or set `bootstrap = true` there"
-    )]
+    NotInstalled {
+        name: String,
+        said: String,
+    },
+    Broken {
+        rustc: PathBuf,
+        said: String,
+    },
     Stable(String),
-    #[error(
-        "Rust kernels need the source of `core` for {version}. Install it with:\n    \
-         rustup component add rust-src{option}\n\
-         Without rustup, install that version's rust-src package, and set RUST_SRC_PATH to its \
-         `library` folder."
-    )]
-    NoSource { version: String, option: String },
-    #[error("{said}\ncannot build {what} with {version}; rust-src must be of that very version")]
+    NoSource {
+        version: String,
+        option: String,
+    },
     Library {
         what: String,
         version: String,
         said: String,
     },
 }
+
+error_messages!(ToolchainError {
+    Self::NotFound(what) => "Rust kernels need {what}, which was not found",
+    Self::NotInstalled { name, said } =>
+        "cannot use the Rust toolchain `{name}`: {said}\nInstall it with:\n    rustup toolchain install {name} --profile minimal --component rust-src",
+    Self::Broken { rustc, said } => ("{} cannot compile for the GPU: {said}", rustc.display()),
+    Self::Stable(version) =>
+        "{version} is not a nightly; name one as `toolchain` under `[rust]` in cudakit.toml, or set `bootstrap = true` there",
+    Self::NoSource { version, option } =>
+        "Rust kernels need the source of `core` for {version}. Install it with:\n    \
+         rustup component add rust-src{option}\n\
+         Without rustup, install that version's rust-src package, and set RUST_SRC_PATH to its \
+         `library` folder.",
+    Self::Library { what, version, said } =>
+        "{said}\ncannot build {what} with {version}; rust-src must be of that very version",
+});
 
 error_kind!(ToolchainError => Toolkit);
 
