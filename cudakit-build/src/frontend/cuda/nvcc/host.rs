@@ -150,13 +150,10 @@ fn label_stand_ins(text: &[u8]) -> Vec<u8> {
     labelled
 }
 
+/// The commands that `nvcc` would run, once it is known to be of the toolkit that the build identified.
 fn dry_run(unit: &Unit, nvcc: &Command) -> Result<DryRun> {
     unit.toolkit().check_wrapper(nvcc)?;
-    Ok(DryRun::parse(&finish(
-        unit,
-        &mut DryRun::command_for(nvcc),
-        "nvcc",
-    )?))
+    super::dry_run(unit, nvcc)
 }
 
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {

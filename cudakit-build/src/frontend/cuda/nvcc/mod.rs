@@ -91,13 +91,9 @@ pub(crate) fn preprocess_alone(unit: &Unit, text: &str) -> Result<String> {
         .args(unit.toolkit().host.is_msvc().then_some(MSVC_FLAGS))
         .current_dir(&folder)
         .envs(temporary::variables(folder.path()));
-    let output = process::compile(&mut command, MAX_CUDA_TEXT, unit.source())?;
-    let (said, text) = msvc::split_messages(&output.stdout);
-    let messages = said + &process::text(&output.stderr);
-    match output.status.success() {
-        true => Ok(lossy(text)),
-        false => Err(failure(unit, "the host compiler", &messages, output.status)),
-    }
+    Ok(lossy(
+        finish_preprocessor(unit, &mut command, "unit.cpp")?.text,
+    ))
 }
 
 fn run_preprocessor(unit: &Unit, flags: &[&str]) -> Result<Preprocessed> {
@@ -149,13 +145,25 @@ fn run_preprocessor(unit: &Unit, flags: &[&str]) -> Result<Preprocessed> {
     let mut step = is_host_half
         .then(|| host::preprocessor(unit, &command))
         .transpose()?;
+    let mut output = finish_preprocessor(unit, step.as_mut().unwrap_or(&mut command), &source)?;
+    unit.toolkit().check_wrapper(&command)?;
+    if unit.toolkit().host.is_msvc() {
+        (output.text, output.search) = msvc::as_from_gcc(unit, &output.text);
+    } else if output.search.is_empty() {
+        output.search = folders;
+    }
+    Ok(output)
+}
+
+/// Runs a `command` that preprocesses the file `input`, and separates its text from its messages.
+fn finish_preprocessor(unit: &Unit, command: &mut Command, input: &str) -> Result<Preprocessed> {
     let output = process::compile(
-        step.as_mut().unwrap_or(&mut command),
+        command,
         MAX_CUDA_TEXT,
-        &source,
+        &unit.path_map.spelled(unit.source()),
     )?;
-    let (mut search, messages) = search_list::split(&process::text(&output.stderr));
-    let mut messages = without_echo(&messages, &source);
+    let (search, messages) = search_list::split(&process::text(&output.stderr));
+    let mut messages = without_echo(&messages, input);
     let (is_msvc, mut text) = (unit.toolkit().host.is_msvc(), output.stdout);
     if is_msvc {
         let said;
@@ -164,21 +172,15 @@ fn run_preprocessor(unit: &Unit, flags: &[&str]) -> Result<Preprocessed> {
     }
     if !output.status.success() {
         // nvcc has put a `?` in a path, for a character that it cannot pass on.
-        if is_msvc && messages.contains('?') && !path_map.root().to_string_lossy().is_ascii() {
+        if is_msvc && messages.contains('?') && !unit.path_map.root().to_string_lossy().is_ascii() {
             messages += "note: nvcc needs paths that the system's ANSI code page can spell; move the package\n";
         }
         return Err(failure(unit, "the host compiler", &messages, output.status));
     }
-    unit.toolkit().check_wrapper(&command)?;
-    if is_msvc {
-        (text, search) = msvc::as_from_gcc(unit, &text);
-    } else if search.is_empty() {
-        search = folders;
-    }
     Ok(Preprocessed {
         text,
         search,
-        warnings: path_map.portable_text(&messages),
+        warnings: unit.path_map.portable_text(&messages),
     })
 }
 
@@ -281,7 +283,7 @@ pub(crate) fn assemble_part(unit: &Unit, ptx: &str) -> Result<Assembled> {
     run_assembler(unit, ptx, "-v,-ewp")
 }
 
-/// Links `objects` into an ordinary cubin, unless nvlink has something to say of them.
+/// Links `objects` into an ordinary cubin. Returns `None` if nvlink prints a warning.
 pub(crate) fn link(unit: &Unit, objects: &[Vec<u8>]) -> Result<Option<Vec<u8>>> {
     let folder = unit.context.scratch_folder()?;
     let mut command = Command::new(program(unit.toolkit().bin(), "nvlink"));
@@ -346,21 +348,23 @@ fn nvcc(unit: &Unit, mode: &str, code: &str, folder: &TempDir) -> Command {
     command
 }
 
-/// Runs nvcc, whose work is done by the program `worker`, and returns its messages.
-///
-/// A wrapper is put around that program alone. Given nvcc, sccache refuses preprocessed input
-/// and keys any other by its absolute path, so no two checkouts would share a result.
+/// Runs nvcc, whose work is done by the program `worker`, and returns its messages. Fails if a script
+/// around nvcc ran another toolkit than the one that the build identified.
 fn run(unit: &Unit, mut command: Command, worker: &'static str) -> Result<String> {
-    let messages = run_unconfirmed(unit, &mut command, worker)?;
+    let messages = run_with_launcher(unit, &mut command, worker)?;
     unit.toolkit().check_wrapper(&command)?;
     Ok(messages)
 }
 
-fn run_unconfirmed(unit: &Unit, nvcc: &mut Command, worker: &'static str) -> Result<String> {
+/// Runs `nvcc`, or with `CUDAKIT_WRAPPER` just its `worker` under that wrapper.
+///
+/// The wrapper cannot go around nvcc itself: sccache then refuses preprocessed input, and keys any
+/// other by its absolute path, so no two checkouts would share a result.
+fn run_with_launcher(unit: &Unit, nvcc: &mut Command, worker: &'static str) -> Result<String> {
     let Some(wrapper) = launcher(unit) else {
         return finish(unit, nvcc, worker);
     };
-    let dry_run = DryRun::of(nvcc);
+    let dry_run = dry_run(unit, nvcc)?;
     let Some((program, arguments)) = dry_run.locate(worker).zip(dry_run.arguments(worker)) else {
         return finish(unit, nvcc, worker);
     };
@@ -374,6 +378,12 @@ fn run_unconfirmed(unit: &Unit, nvcc: &mut Command, worker: &'static str) -> Res
         command.current_dir(nvcc.get_current_dir().unwrap_or(unit.context.scratch)),
         worker,
     )
+}
+
+/// The commands that `nvcc` would run. Unlike [`DryRun::of`], this fails if nvcc does.
+fn dry_run(unit: &Unit, nvcc: &Command) -> Result<DryRun> {
+    let listing = finish(unit, &mut DryRun::command_for(nvcc), "nvcc")?;
+    Ok(DryRun::parse(&listing))
 }
 
 /// The compiler launcher, such as sccache. It changes where a result comes from, never what it is.
@@ -455,7 +465,7 @@ fn without_echo(messages: &str, input: &str) -> String {
         .collect()
 }
 
-/// What `ptxas --version` prints, for [`front_end`], is the last of its output.
+/// `output` without the banner of `ptxas --version`, which ends that of [`front_end`].
 fn without_version(output: &str) -> String {
     output
         .split("ptxas: NVIDIA (R)")

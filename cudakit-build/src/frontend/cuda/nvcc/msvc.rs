@@ -12,14 +12,14 @@ use std::{
 
 use crate::{
     config::flag_values,
-    frontend::{Unit, flag_files::all_flags},
+    frontend::{Unit, cuda::text::Marker, flag_files::all_flags},
     project::{is_machine_path, is_of_project},
     support::{folders::with_slashes, process},
 };
 
 const EXPORT: &str = "#pragma cudakit export ";
 
-/// What nvcc itself has said among the `output` of `-E`, and the rest of that.
+/// Splits the `output` of `-E` into nvcc's own messages, which it prints there on Windows, and the text.
 pub(super) fn split_messages(output: &[u8]) -> (String, Vec<u8>) {
     let is_message = |line: &&[u8]| {
         let starts = ["nvcc warning ", "nvcc error ", "nvcc fatal "];
@@ -59,17 +59,20 @@ fn given_search(unit: &Unit) -> Vec<String> {
 /// folders of the include search.
 pub(super) fn as_from_gcc(unit: &Unit, text: &[u8]) -> (Vec<u8>, Vec<String>) {
     let (mut speller, mut files) = (Speller::new(unit), HashMap::<_, (String, String)>::new());
-    let (mut result, mut place) = (Vec::with_capacity(text.len()), ("", 0));
+    let (mut result, mut place) = (Vec::with_capacity(text.len()), ("", 0_u32));
     for line in text.split(|&byte| byte == b'\n') {
         let line = line.strip_suffix(b"\r").unwrap_or(line);
-        match directive(line) {
+        let directive = Some(line.trim_ascii()).filter(|it| it.starts_with(b"#line "));
+        match directive.and_then(|it| Marker::parse(str::from_utf8(it).ok()?)) {
             None => {
                 let is_export = line.trim_ascii_start().starts_with(EXPORT.as_bytes());
                 let written = is_export.then(|| written_export(unit, place)).flatten();
                 result.extend_from_slice(written.as_ref().map_or(line, String::as_bytes));
-                place.1 += 1;
+                place.1 = place.1.saturating_add(1);
             }
-            Some((number, file)) => {
+            Some(Marker {
+                line: number, file, ..
+            }) => {
                 let opens = if files.contains_key(file) { "" } else { " 1" };
                 let is_of_toolchain = files
                     .get(place.0)
@@ -96,17 +99,10 @@ fn with_dashes(flags: &str) -> String {
         .fold(format!(" {flags}"), spelled)
 }
 
-/// The number and the file of `#line 12 "file"`, which may be indented.
-fn directive(line: &[u8]) -> Option<(usize, &str)> {
-    let rest = str::from_utf8(line.trim_ascii().strip_prefix(b"#line ")?).ok()?;
-    let (number, file) = rest.strip_suffix('"')?.split_once(" \"")?;
-    Some((number.parse().ok()?, file))
-}
-
 /// The `export` pragma at a line of a file, as it stands there. MSVC may have replaced the macros that it names.
-fn written_export(unit: &Unit, (file, number): (&str, usize)) -> Option<String> {
+fn written_export(unit: &Unit, (file, number): (&str, u32)) -> Option<String> {
     let text = fs::read_to_string(unit.path_map.root().join(with_one_slash(file))).ok()?;
-    let line = text.lines().nth(number.checked_sub(1)?)?;
+    let line = text.lines().nth(number.checked_sub(1)? as usize)?;
     let (_, names) = line.trim_start().strip_prefix('#')?.split_once("export")?;
     let mut parts = names.split("/*");
     let mut names = parts.next()?.to_owned();
