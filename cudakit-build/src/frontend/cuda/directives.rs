@@ -4,16 +4,20 @@
 //! a probe tried, so they are read from the text. Only the plain forms are followed: any other
 //! mention of a probe is *hidden*, and the source is then preprocessed in every build.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc};
 
-use super::lines;
+use super::{
+    identifiers::{is_word, split_word, words},
+    lines,
+};
 
 /// The end of every probe's name, also that of a wrapper such as `_CCCL_HAS_INCLUDE`.
 const PROBE: &str = "has_include";
 const NEXT_PROBE: &str = "has_include_next";
 
-/// Conditions are not heeded. That finds too many, which costs a few more paths to check.
-#[derive(Debug, Default)]
+/// The includes and probes of one file. `#if` is not evaluated, so some are never reached, which only
+/// costs a few more paths to check.
+#[derive(Default)]
 pub(crate) struct Directives {
     pub includes: Vec<Header>,
     pub probes: Vec<Header>,
@@ -25,12 +29,13 @@ pub(crate) struct Directives {
     pub renames_itself: bool,
     hides_probe: bool,
     /// The names of the macros without parameters.
-    macros: BTreeSet<String>,
-    /// The parts of [`PROBE`] that its words could supply to `##`, by their starts and ends.
-    pieces: BTreeSet<(usize, usize)>,
+    macros: HashSet<String>,
+    /// The parts of [`PROBE`] that its words could supply to `##`. Bit `end` of `pieces[start]` stands
+    /// for `PROBE[start..end]`, so the word `clude` sets bit 11 of `pieces[6]`.
+    pieces: [u32; PROBE.len()],
 }
 
-#[derive(Debug, PartialEq)]
+/// A header as a directive names it.
 pub(crate) struct Header {
     pub name: String,
     /// Whether the search starts beside the file that asks.
@@ -90,7 +95,7 @@ impl Directives {
                 let list = rest.strip_prefix('(').and_then(|it| it.split_once(')'));
                 self.macros.extend(list.is_none().then(|| name.into()));
                 let (parameters, body) = list.unwrap_or(("", rest));
-                let parameters = words(parameters).map(|it| it.0).collect();
+                let parameters = words(parameters).collect();
                 self.add_tokens(body, Some(&Macro { name, parameters }));
             }
             _ => self.renames_itself |= keyword == "line" || keyword.parse::<u32>().is_ok(),
@@ -101,7 +106,7 @@ impl Directives {
     fn add_tokens(&mut self, text: &str, inside: Option<&Macro>) {
         let is_parameter = |word| inside.is_some_and(|it| it.parameters.contains(&word));
         let mut previous = "";
-        for (word, after) in words(text) {
+        for (word, after) in words_with_rest(text) {
             if std::mem::replace(&mut previous, word) == "defined" || is_parameter(word) {
                 continue;
             }
@@ -133,7 +138,7 @@ impl Directives {
         };
         // In a macro, a quoted name is looked for beside whichever file uses the macro.
         let is_plain = inside.is_none_or(|it| {
-            !header.is_quoted && !words(&header.name).any(|(word, _)| it.parameters.contains(&word))
+            !header.is_quoted && !words(&header.name).any(|word| it.parameters.contains(&word))
         });
         let is_text = !header.name.contains(char::REPLACEMENT_CHARACTER);
         self.probes.push(header);
@@ -141,11 +146,13 @@ impl Directives {
     }
 
     fn add_pieces(&mut self, word: &str) {
-        let starts = (1..PROBE.len()).filter(|&end| word.ends_with(&PROBE[..end]));
-        self.pieces.extend(starts.map(|end| (0, end)));
-        if word.len() < NEXT_PROBE.len() {
-            let others = (1..PROBE.len()).filter(|&at| NEXT_PROBE[at..].starts_with(word));
-            self.pieces.extend(others.map(|at| (at, at + word.len())));
+        for at in 1..PROBE.len() {
+            if word.ends_with(&PROBE[..at]) {
+                self.pieces[0] |= 1 << at;
+            }
+            if word.len() < NEXT_PROBE.len() && NEXT_PROBE[at..].starts_with(word) {
+                self.pieces[at] |= 1 << (at + word.len());
+            }
         }
     }
 }
@@ -157,33 +164,27 @@ pub(super) fn has_hidden_probe(files: &[Arc<Directives>]) -> bool {
     let probes = files.iter().flat_map(|it| &it.probes);
     let mut angled = probes.filter(|it| !it.is_quoted);
 
-    let pieces: BTreeSet<_> = files.iter().flat_map(|it| &it.pieces).collect();
-    let mut pasted = BTreeSet::from([0]);
-    for &(start, end) in pieces {
-        pasted.extend(pasted.contains(&start).then_some(end));
+    // Bit `n` is set if `##` could join pieces into the first `n` letters of a probe's name.
+    let mut pasted = 1_u32;
+    for start in 0..PROBE.len() {
+        if pasted & (1 << start) != 0 {
+            files.iter().for_each(|it| pasted |= it.pieces[start]);
+        }
     }
 
     files.iter().any(|it| it.hides_probe)
-        || pasted.last() >= Some(&PROBE.len())
-        || angled.any(|it| words(&it.name).any(|(word, _)| is_macro(word)))
+        || pasted >> PROBE.len() != 0
+        || angled.any(|it| words(&it.name).any(is_macro))
 }
 
 fn is_probe(lowercase: &str) -> bool {
     lowercase.ends_with(PROBE) || lowercase.ends_with(NEXT_PROBE)
 }
 
-fn is_in_word(it: char) -> bool {
-    it.is_ascii_alphanumeric() || it == '_'
-}
-
-fn split_word(text: &str) -> (&str, &str) {
-    text.split_at(text.find(|it| !is_in_word(it)).unwrap_or(text.len()))
-}
-
 /// Each identifier or number in `text`, with all that follows it.
-fn words(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
+fn words_with_rest(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
     std::iter::from_fn(move || {
-        let (word, rest) = split_word(&text[text.find(is_in_word)?..]);
+        let (word, rest) = split_word(&text[text.find(is_word)?..]);
         text = rest;
         Some((word, rest))
     })

@@ -1,5 +1,7 @@
 //! Finds the directives in a file, as the first phases of translation do.
 
+use super::identifiers::is_word;
+
 /// What follows the `#` of each directive, with its lines spliced and each comment as a space.
 pub(super) fn directives(text: &str) -> Vec<String> {
     let text = spliced(text);
@@ -51,12 +53,13 @@ fn comment_length(text: &str) -> usize {
     end.unwrap_or(text.len())
 }
 
-/// The length of the literal whose quote is at `start`. One that is not closed ends with its line.
+/// The length of the literal whose quote is at `start` of `text`, which must end in a line end. A literal
+/// that is not closed ends with its line.
 pub(super) fn literal_length(text: &str, start: usize) -> usize {
     let (before, literal) = text.split_at(start);
     let bytes = literal.as_bytes();
-    if bytes[0] == b'\'' && before.ends_with(|it: char| it.is_ascii_hexdigit()) {
-        // A digit separator.
+    if bytes[0] == b'\'' && ends_in_number(before) {
+        // A digit separator, as in `1'000`.
         return 1;
     }
     if before.ends_with('R')
@@ -73,6 +76,16 @@ pub(super) fn literal_length(text: &str, start: usize) -> usize {
             _ => at += 1,
         }
     }
+}
+
+/// Whether `text` ends within a number such as `0xAB'CD`, and not in a word such as `case` or `u8`.
+fn ends_in_number(text: &str) -> bool {
+    let start = text
+        .trim_end_matches(|it| is_word(it) || it == '\'' || it == '.')
+        .len();
+    text[start..]
+        .trim_start_matches('.')
+        .starts_with(|it: char| it.is_ascii_digit())
 }
 
 /// The delimiter and the body of the raw string whose opening quote starts `text`.
@@ -93,6 +106,13 @@ mod tests {
     fn splices_and_comments_do_not_hide_a_directive() {
         let text = "\u{feff}/* a\n */ # inc\\ \r\nlude/**/<a.h> // b\r%:if 1'0 /*\n*/ + 2";
         assert_eq!(directives(text), ["include <a.h>", "if 1'0   + 2"]);
+    }
+
+    #[test]
+    fn a_character_after_a_word_is_no_digit_separator() {
+        let text = "f(u8'x', 0xAB'CD'EF); case'y': /*\n#no\n*/\n#yes\n";
+        assert_eq!(directives(text), ["yes"]);
+        assert_eq!(super::literal_length("u8'{'\n", 2), 3);
     }
 
     #[test]

@@ -4,6 +4,7 @@ pub(crate) mod annotations;
 mod bodies;
 mod directives;
 pub(crate) mod host;
+mod identifiers;
 mod inputs;
 mod kernels;
 mod lines;

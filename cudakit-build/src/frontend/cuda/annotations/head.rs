@@ -1,6 +1,6 @@
 //! Reads the head of a declaration, and lists of template arguments, by their brackets alone.
 
-use super::sites::is_word;
+use crate::frontend::cuda::identifiers::{is_word, last_word, words};
 
 /// The way out where a `<` or a `>` may have been taken for a bracket.
 pub(super) const PARENTHESES: &str =
@@ -42,10 +42,9 @@ fn is_operator(text: &str, at: usize) -> bool {
     if after.starts_with('>') {
         return after.starts_with(">=") || text[..at].ends_with('-');
     }
-    let word = &before[before.trim_end_matches(is_word).len()..];
     after[1..].starts_with(['<', '='])
         || before.ends_with(['<', ')', ']'])
-        || word.starts_with(char::is_numeric)
+        || last_word(before).starts_with(char::is_numeric)
 }
 
 /// Whether the angle brackets of `text` pair up.
@@ -91,10 +90,7 @@ pub(super) fn function_name(declarator: &str) -> Option<(String, bool)> {
             let code = before.trim_end().trim_end_matches("<>").trim_end();
             let name = &code[code.trim_end_matches(|it| is_word(it) || it == ':').len()..];
             if !name.is_empty() && !NOT_NAMES.contains(&name) {
-                return Some((
-                    name.into(),
-                    code.split(|it| !is_word(it)).any(|it| it == "void"),
-                ));
+                return Some((name.into(), words(code).any(|it| it == "void")));
             }
         }
         before.push(it);
@@ -104,9 +100,7 @@ pub(super) fn function_name(declarator: &str) -> Option<(String, bool)> {
 
 /// Whether a `{` after `head` opens a namespace, or a block such as `extern "C"`.
 pub(super) fn opens_namespace(head: &str) -> bool {
-    head.split(|it| !is_word(it))
-        .take(2)
-        .any(|it| it == "namespace")
+    words(head).take(2).any(|it| it == "namespace")
         || (head.starts_with("extern") && head.trim_end().ends_with('"'))
 }
 
@@ -123,10 +117,9 @@ pub(super) fn opens_requirements(head: &str) -> bool {
     };
     let params = String::from_iter(outermost(after).map(|it| it.1));
     let before = before.trim_end();
-    let word = &before[before.trim_end_matches(is_word).len()..];
     // After anything else the keyword starts a clause, and the brace a body.
     matches!(params.trim(), "" | "()")
-        && (matches!(word, "requires" | "and" | "or") || before.ends_with(['&', '|']))
+        && (matches!(last_word(before), "requires" | "and" | "or") || before.ends_with(['&', '|']))
 }
 
 #[cfg(test)]

@@ -1,10 +1,7 @@
 //! `#pragma cudakit instances`: names the instances of a template.
 
-use super::{
-    head,
-    sites::{Definition, is_word},
-};
-use crate::support::words;
+use super::{head, sites::Definition};
+use crate::{frontend::cuda::identifiers::split_word, support::words};
 
 /// The most instances that one pragma gives.
 const MAX_INSTANCES: usize = 4096;
@@ -13,7 +10,7 @@ const MAX_INSTANCES: usize = 4096;
 pub(super) fn lists(text: &str) -> Result<Vec<(&str, &str)>, String> {
     let (mut lists, mut rest) = (Vec::new(), text.trim_start());
     while lists.is_empty() || !rest.is_empty() {
-        let (name, list) = rest.split_at(rest.find(|it| !is_word(it)).unwrap_or(rest.len()));
+        let (name, list) = split_word(rest);
         let list = list.trim_start();
         let end = head::outermost(list)
             .nth(1)

@@ -16,13 +16,17 @@ use std::collections::HashSet;
 
 use super::{
     head,
-    sites::{self, Site, is_word},
+    sites::{self, Site},
 };
 use crate::{
     error::Result,
     frontend::{
         Unit, changed,
-        cuda::{nvcc, text::Marker},
+        cuda::{
+            identifiers::{is_word, split_word, words},
+            nvcc,
+            text::Marker,
+        },
     },
     project::{is_machine_path, is_of_project},
     support::limits::MAX_CUDA_TEXT,
@@ -56,7 +60,7 @@ pub(super) fn expand(unit: &Unit, texts: &[Vec<String>]) -> Result<Vec<Vec<(Stri
             else {
                 continue;
             };
-            match restored.get(first_word(rest)) {
+            match restored.get(split_word(rest).0) {
                 Some(name) => file += &format!("#undef {name}\n#define {name} {RESTORED}{name}\n"),
                 None => file.extend([line, "\n"]),
             }
@@ -76,10 +80,6 @@ pub(super) fn expand(unit: &Unit, texts: &[Vec<String>]) -> Result<Vec<Vec<(Stri
     Ok(expansions)
 }
 
-fn first_word(text: &str) -> &str {
-    &text[..text.find(|it| !is_word(it)).unwrap_or(text.len())]
-}
-
 /// The macros that the user's files of `source` restore with `pop_macro`, which the preprocessor does not show.
 fn restored(unit: &Unit, source: &str) -> HashSet<String> {
     let (mut seen, mut names) = (HashSet::new(), HashSet::new());
@@ -96,7 +96,9 @@ fn restored(unit: &Unit, source: &str) -> HashSet<String> {
             let file = String::from_utf8_lossy(&file);
             let operands = file.split("pop_macro").skip(1);
             names.extend(operands.map(|it| {
-                first_word(it.trim_start_matches([' ', '\t', '(', '\\', '"'])).to_owned()
+                split_word(it.trim_start_matches([' ', '\t', '(', '\\', '"']))
+                    .0
+                    .to_owned()
             }));
         }
     }
@@ -110,7 +112,7 @@ pub(super) fn check_restored(expansions: &[(String, String)]) -> Result<(), Stri
         Some((_, rest)) => Err(format!(
             "the macro `{}` is restored by `pop_macro`, and the preprocessor does not tell to what; \
              give its value to a `constexpr` or a `using`, and name that",
-            first_word(rest)
+            split_word(rest).0
         )),
     }
 }
@@ -146,10 +148,9 @@ pub(super) fn may_expand(text: &str, code: &str) -> bool {
     let is_plain = |word: &str| {
         word.starts_with(char::is_numeric)
             || KEYWORDS.contains(&word)
-            || code.split(|it| !is_word(it)).any(|it| it == word)
+            || words(code).any(|it| it == word)
     };
-    text.split(|it| !is_word(it))
-        .any(|it| !it.is_empty() && !is_plain(it))
+    !words(text).all(is_plain)
 }
 
 /// The pragmas that hold `expansions`, on lines of their own.

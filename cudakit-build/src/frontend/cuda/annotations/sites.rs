@@ -10,6 +10,7 @@ use super::head::{
 };
 use crate::frontend::cuda::{
     bodies::MARKERS,
+    identifiers::{is_word, split_word},
     lines::literal_length,
     text::{Marker, unescape},
 };
@@ -111,10 +112,6 @@ fn pragma(text: &str) -> Option<&str> {
     (!rest.starts_with(is_word)).then_some(rest)
 }
 
-pub(super) fn is_word(it: char) -> bool {
-    it.is_alphanumeric() || it == '_' || it == '$'
-}
-
 #[derive(Default)]
 struct Scanner<'a> {
     found: Sites<'a>,
@@ -167,7 +164,7 @@ pub(super) fn find<'a>(text: &'a str, skip: &dyn Fn(&Marker) -> bool) -> Sites<'
 
 impl<'a> Scanner<'a> {
     fn pragma(&mut self, text: &'a str, range: Range<usize>) {
-        let (keyword, text) = text.split_at(text.find(|it| !is_word(it)).unwrap_or(text.len()));
+        let (keyword, text) = split_word(text);
         let (text, line) = (text.trim(), self.line);
         if keyword != "export" || self.body.is_some() {
             return self.pragmas.push(Pragma {

@@ -8,8 +8,9 @@ use std::{collections::HashSet, ops::Range};
 use super::{
     head,
     prepare::Edit,
-    sites::{Line, Sites, is_word},
+    sites::{Line, Sites},
 };
+use crate::frontend::cuda::identifiers::{last_word, words};
 
 const BEFORE: &str = "\n#pragma nv_diagnostic push\n#pragma nv_diag_suppress 177";
 const AFTER: &str = "\n#pragma nv_diagnostic pop";
@@ -20,8 +21,7 @@ pub(super) fn allow<'a>(
     found: &Sites,
     named: impl Iterator<Item = &'a str>,
 ) -> Vec<Edit> {
-    let words = named.flat_map(|it| it.split(|it| !is_word(it)));
-    let names = HashSet::from_iter(words.filter(|it| !it.is_empty()));
+    let names = HashSet::from_iter(named.flat_map(words));
     let around = |(range, [first, last]): &(Range<usize>, [Line; 2])| {
         // Within a declaration such a pragma can crash nvcc, or be read twice.
         [
@@ -44,8 +44,6 @@ fn defines(declaration: &str, names: &HashSet<&str>) -> bool {
         return false;
     }
     let code = String::from_iter(head::outermost(declaration).map(|it| it.1));
-    code.split(['=', '(', '[', '{']).any(|part| {
-        let part = part.trim_end();
-        names.contains(&part[part.trim_end_matches(is_word).len()..])
-    })
+    code.split(['=', '(', '[', '{'])
+        .any(|part| names.contains(last_word(part)))
 }

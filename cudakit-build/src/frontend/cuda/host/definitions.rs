@@ -3,9 +3,11 @@
 //! The object file gives their names and the compiler their types. Only the text has the names of
 //! their parameters, and the namespaces by which C++ reaches them.
 
-use std::collections::BTreeMap;
-
-use super::super::{lines::literal_length, text::Marker};
+use crate::frontend::cuda::{
+    identifiers::{is_word, split_word},
+    lines::literal_length,
+    text::Marker,
+};
 
 /// Words that are part of a type, and so no parameter's name.
 const TYPE_WORDS: &str = "void bool char short int long signed unsigned float double __int128";
@@ -13,7 +15,6 @@ const TYPE_WORDS: &str = "void bool char short int long signed unsigned float do
 const QUALIFIERS: &str = "const volatile __restrict__ __restrict struct class enum union typename";
 
 /// The head of a function's definition, as tokens.
-#[derive(Debug, Default)]
 pub(super) struct Definition<'a> {
     /// Such as `::ns::launch`.
     pub path: String,
@@ -22,10 +23,10 @@ pub(super) struct Definition<'a> {
     pub params: Vec<Vec<&'a str>>,
 }
 
-/// Finds the functions with the sorted `names` in the preprocessed `text`. A name has several
-/// definitions if C++ functions share it.
-pub(super) fn find<'a>(text: &'a str, names: &[&str]) -> BTreeMap<&'a str, Vec<Definition<'a>>> {
-    let mut found = BTreeMap::<_, Vec<_>>::new();
+/// The definitions of each of the sorted `names` in the preprocessed `text`. A name has several if C++
+/// functions share it.
+pub(super) fn find<'a>(text: &'a str, names: &[&str]) -> Vec<Vec<Definition<'a>>> {
+    let mut found = Vec::from_iter(names.iter().map(|_| Vec::new()));
     // The namespace that each open brace starts, or `None` for a class, a function or an initialiser.
     let mut scopes = Vec::<Option<String>>::new();
     let mut head = Vec::new();
@@ -34,8 +35,8 @@ pub(super) fn find<'a>(text: &'a str, names: &[&str]) -> BTreeMap<&'a str, Vec<D
             "{" if scopes.last() == Some(&None) => scopes.push(None),
             "{" => {
                 let outer = String::from_iter(scopes.iter().flatten().map(String::as_str));
-                if let Some((name, definition)) = definition(&head, names, &outer) {
-                    found.entry(name).or_default().push(definition);
+                if let Some((index, definition)) = definition(&head, names, &outer) {
+                    found[index].push(definition);
                 }
                 scopes.push(namespace(&head));
             }
@@ -59,7 +60,7 @@ fn namespace(head: &[&str]) -> Option<String> {
             let parts = rest.iter().take_while(|it| **it != "__attribute__");
             Some(String::from_iter(
                 parts
-                    .filter(|it| is_word(it) && **it != "inline")
+                    .filter(|it| is_name(it) && **it != "inline")
                     .map(|it| format!("::{it}")),
             ))
         }
@@ -67,16 +68,17 @@ fn namespace(head: &[&str]) -> Option<String> {
     }
 }
 
+/// The function that `head` defines in the namespace `outer`, with its index in `names`, if it is there.
 fn definition<'a>(
     head: &[&'a str],
     names: &[&str],
     outer: &str,
-) -> Option<(&'a str, Definition<'a>)> {
+) -> Option<(usize, Definition<'a>)> {
     let at = head
         .windows(2)
         .position(|it| it[1] == "(" && names.binary_search(&it[0]).is_ok())?;
     let mut start = at;
-    while start >= 2 && head[start - 1] == "::" && is_word(head[start - 2]) {
+    while start >= 2 && head[start - 1] == "::" && is_name(head[start - 2]) {
         start -= 2;
     }
     let (mut params, mut depth) = (vec![Vec::new()], 0);
@@ -93,7 +95,7 @@ fn definition<'a>(
     params.retain(|it| !matches!(it[..], [] | ["void"]));
     let path = format!("{outer}::{}", head[start..=at].concat());
     Some((
-        head[at],
+        names.binary_search(&head[at]).ok()?,
         Definition {
             path,
             result: head[..start].into(),
@@ -117,7 +119,7 @@ pub(super) fn param_name<'a>(tokens: &[&'a str]) -> &'a str {
     match &tokens[..end.unwrap_or(tokens.len())] {
         [.., "::", _] => "",
         [ty @ .., name]
-            if is_word(name)
+            if is_name(name)
                 && !is_in(TYPE_WORDS, name)
                 && !is_in(QUALIFIERS, name)
                 && ty.iter().any(|it| !is_in(QUALIFIERS, it)) =>
@@ -144,7 +146,7 @@ fn users_tokens(text: &str) -> Vec<&str> {
             _ if !is_users => line().len(),
             '"' | '\'' if text.ends_with('\n') => literal_length(text, at),
             ':' if rest.starts_with("::") => 2,
-            _ if is_in_word(first) => rest.find(|it| !is_in_word(it)).unwrap_or(rest.len()),
+            _ if is_word(first) => split_word(rest).0.len(),
             _ => first.len_utf8(),
         };
         if is_users && first != '#' && !first.is_whitespace() {
@@ -155,12 +157,8 @@ fn users_tokens(text: &str) -> Vec<&str> {
     tokens
 }
 
-fn is_in_word(it: char) -> bool {
-    it.is_alphanumeric() || it == '_'
-}
-
-fn is_word(token: &str) -> bool {
-    token.starts_with(is_in_word)
+fn is_name(token: &str) -> bool {
+    token.starts_with(is_word)
 }
 
 #[cfg(test)]
@@ -174,8 +172,8 @@ mod tests {
             namespace a::b { extern \"C\" { size_t\nrun(const P, Pair<int, 2> pair, unsigned int,\
             ns::T, const float* __restrict__ x, void (*done)(int, int), int rows[3], int n = 1) { f(\"{\"); } } }\n";
         let found = find(text, &["run"]);
-        let [definition] = &found["run"][..] else {
-            panic!("{found:?}")
+        let [definition] = &found[0][..] else {
+            panic!("{} definitions", found[0].len())
         };
         assert_eq!(
             (&*definition.path, &*definition.result),

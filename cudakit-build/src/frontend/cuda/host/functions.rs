@@ -27,14 +27,9 @@ pub(super) fn describe(
     names: &[&str],
 ) -> Result<HostCode> {
     let text = String::from_utf8_lossy(if names.is_empty() { &[] } else { text });
-    let found = definitions::find(&text, names);
-    let definitions = Vec::from_iter(
-        names
-            .iter()
-            .map(|name| found.get(name).map_or(&[][..], Vec::as_slice)),
-    );
+    let definitions = definitions::find(&text, names);
     // A function that shares its name with another has no one type, so it is not asked about.
-    let path = |at: usize| match definitions[at] {
+    let path = |at: usize| match &definitions[at][..] {
         [] => Some(format!("::{}", names[at])),
         [one] => Some(one.path.clone()),
         _ => None,

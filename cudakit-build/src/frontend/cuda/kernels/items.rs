@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::source::{self, Place};
+use crate::frontend::cuda::identifiers::words;
 
 const KEYWORDS: [&str; 20] = [
     "void", "char", "short", "int", "long", "float", "double", "signed", "unsigned", "_Bool",
@@ -79,9 +80,7 @@ impl<'a> Scanner<'a> {
                     at += 1;
                     // Inline PTX may name a function or a variable.
                     if line[..start].contains("__asm") {
-                        let words =
-                            line[start..at].split(|it: char| !it.is_alphanumeric() && it != '_');
-                        self.item.words.extend(words.filter(|it| !it.is_empty()));
+                        self.item.words.extend(words(&line[start..at]));
                     }
                 }
                 b'_' | b'$' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | 0x80.. => {

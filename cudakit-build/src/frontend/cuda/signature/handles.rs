@@ -5,36 +5,31 @@ use std::collections::HashMap;
 
 use cudakit_core::interface::Handle;
 
-use crate::frontend::cuda::bodies::MARKERS;
+use crate::frontend::cuda::{
+    bodies::MARKERS,
+    identifiers::{last_word, words},
+};
 
 /// By the kernel's own name, and the parameter's.
 pub(super) type Handles<'a> = HashMap<(&'a str, &'a str), Handle>;
 
-pub(super) fn is_mark(it: char) -> bool {
-    !it.is_alphanumeric() && it != '_'
-}
-
+/// The handles among the parameters of the kernels in the preprocessed `source`.
 pub(super) fn find(source: &str) -> Handles<'_> {
     let declared = |(at, found): (usize, &str)| {
         let (before, after) = source.split_at(at + found.len());
-        let (ty, after) = (
-            before.rsplit(is_mark).next()?,
-            after.trim_start_matches("_t"),
-        );
-        let handle = match ty {
+        let handle = match last_word(before) {
             "cudaTextureObject" | "CUtexObject" => Handle::Texture,
             "cudaSurfaceObject" | "CUsurfObject" => Handle::Surface,
             _ => return None,
         };
-        let mut words = after.split(is_mark).filter(|it| !it.is_empty());
-        let name = words.find(|it| *it != "const")?;
+        let name = words(after.trim_start_matches("_t")).find(|it| *it != "const")?;
         let statement = before.rsplit([';', '{', '}']).next()?;
         let mut depth = 0;
         let open = statement.rfind(|it| {
             depth += i32::from(it == ')') - i32::from(it == '(');
             depth < 0
         })?;
-        let kernel = statement[..open].trim_end().rsplit(is_mark).next()?;
+        let kernel = last_word(&statement[..open]);
         MARKERS
             .iter()
             .any(|it| statement.contains(it))

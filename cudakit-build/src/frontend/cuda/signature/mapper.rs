@@ -12,6 +12,7 @@ use super::{
     layout::Layouts,
     lowered::Lowered,
 };
+use crate::frontend::cuda::identifiers;
 
 /// The deepest that typedefs and members may nest.
 const MAX_NESTING: usize = 100;
@@ -321,12 +322,14 @@ impl<'a> Mapper<'a> {
                 .match_indices("__int128")
                 .map(statement)
                 .filter(is_data)
-                .flat_map(|it| it.split(handles::is_mark))
+                .flat_map(identifiers::words)
                 .collect()
         });
         let name = demangle::readable(name);
         let own = name.rsplit("::").next().unwrap_or_default();
-        source.is_empty() || name.contains("__int128") || words.contains(own)
+        // A declaration without a name may be any of those statements.
+        let is_mentioned = words.contains(own) || (own.is_empty() && !words.is_empty());
+        source.is_empty() || name.contains("__int128") || is_mentioned
     }
 
     /// The C++ name of a struct or an enum, if it has one of its own that every tier agrees on.
