@@ -11,13 +11,13 @@ use super::{
     scope::{Place, Scope},
 };
 
-/// The Rust name of each such form, by the C++ name of its struct.
-pub(super) struct BorrowedForms<'a>(BTreeMap<&'a str, String>);
+/// The name of each `…Ref` struct, by the C++ name of its struct.
+pub(super) struct BorrowedForms(BTreeMap<String, String>);
 
-/// What is gathered on the way through one struct and those within it.
+/// Collects the pointers and the other fields of one struct, and of the structs nested in it.
 struct Walk<'a> {
     scope: &'a Scope<'a>,
-    forms: &'a BorrowedForms<'a>,
+    forms: &'a BorrowedForms,
     /// The names that a type parameter must not hide.
     taken: Taken,
     queue: String,
@@ -28,9 +28,9 @@ struct Walk<'a> {
     values: Vec<u64>,
 }
 
-impl<'a> BorrowedForms<'a> {
-    /// Those that the area's kernels with contracts need.
-    pub fn new(scope: &'a Scope<'a>, taken: &mut Namespaces) -> Self {
+impl BorrowedForms {
+    /// Names one for each struct with pointers that a kernel with a contract takes.
+    pub fn new(scope: &Scope, taken: &mut Namespaces) -> Self {
         let (interface, mut forms) = (scope.interface(), BTreeMap::new());
         let checked = interface
             .kernels
@@ -45,7 +45,7 @@ impl<'a> BorrowedForms<'a> {
                 && interface.holds_pointer(ty)
             {
                 let own = scope.types[name.as_str()].0.trim_start_matches("r#");
-                forms.insert(name.as_str(), taken.item(&format!("{own}Ref")));
+                forms.insert(name.clone(), taken.item(&format!("{own}Ref")));
             }
         }
         Self(forms)
@@ -53,7 +53,7 @@ impl<'a> BorrowedForms<'a> {
 
     /// Writes them into the area's module.
     pub fn write(&self, out: &mut String, scope: &Scope) {
-        for (&cpp, name) in &self.0 {
+        for (cpp, name) in &self.0 {
             let mut taken = Taken::default();
             for known in scope.types.values().map(|it| &it.0).chain(self.0.values()) {
                 taken.add(known.clone());
@@ -85,7 +85,7 @@ impl<'a> BorrowedForms<'a> {
                 ..
             } = walk;
             let (plain, params) = (
-                &scope.types[cpp].0,
+                &scope.types[cpp.as_str()].0,
                 Vec::from_iter(generics.iter().map(|it| it.0.as_str())).join(", "),
             );
 

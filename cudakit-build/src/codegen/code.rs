@@ -13,8 +13,8 @@ macro_rules! emit {
 }
 pub(super) use emit;
 
-/// Stands on each item. An included file cannot hold inner attributes, and the names, the argument
-/// counts and the unused launchers are the kernels' doing, which no consumer's lint should judge.
+/// Turns off the consumer's lints, which would report the kernels' names, argument counts and unused
+/// launchers. It goes on each item, since an included file cannot hold inner attributes.
 pub(super) const ALLOW: &str = "#[allow(dead_code, nonstandard_style, unreachable_pub, unsafe_code, unused_imports, unused_qualifications)]
 #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]";
 

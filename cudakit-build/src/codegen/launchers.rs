@@ -41,10 +41,11 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, items: &Items, values: 
     );
 
     let mut body = methods(scope, values, &items.methods);
-    items
-        .templates
-        .iter()
-        .for_each(|it| it.write_launchers(&mut body, scope, values));
+    for template in &items.templates {
+        for generic in template.generics(scope, values) {
+            generic.write_launcher(&mut body, values);
+        }
+    }
     items
         .constants
         .iter()
@@ -174,7 +175,7 @@ impl Writer<'_> {
     }
 }
 
-/// The line that has rustc and rustdoc suggest `method` for the plain name that it did not get.
+/// A `#[doc(alias)]` with the source's name, if `method` has another. rustc and rustdoc then suggest `method`.
 fn alias(source_name: &str, method: &str) -> String {
     let plain = names::identifier(&names::flatten(source_name), &[]);
     match plain == method {

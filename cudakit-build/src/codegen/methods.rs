@@ -12,7 +12,6 @@ use cudakit_core::{
 
 use super::names::{self, Namespaces, Wish};
 
-#[derive(Debug)]
 pub(super) struct Method<'a> {
     pub(super) name: String,
     /// For a kernel with a contract, the name of the launcher that does not check it.
@@ -23,7 +22,7 @@ pub(super) struct Method<'a> {
     pub(super) tiers: BTreeSet<PtxTier>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 pub(super) enum Subject<'a> {
     Kernel(&'a Kernel),
     Variable(&'a Variable),
@@ -100,7 +99,8 @@ pub(super) fn list<'a>(interface: &'a Interface, taken: &mut Namespaces) -> Vec<
     methods
 }
 
-/// Adds a symbol to the method `at`, unless there is none yet or they share a tier.
+/// Adds a symbol to the method at index `at`. If there is no such method yet, or it has another symbol in one
+/// of `tiers`, the symbol gets a new method.
 fn add<'a>(
     methods: &mut Vec<Method<'a>>,
     at: usize,

@@ -58,13 +58,14 @@ error_kind!(Error => Compile);
 struct Items<'a> {
     methods: Vec<methods::Method<'a>>,
     constants: Vec<constants::Exported<'a>>,
-    borrowed: borrowed::BorrowedForms<'a>,
+    borrowed: borrowed::BorrowedForms,
     markers: template::Markers,
     templates: Vec<template::Template<'a>>,
 }
 
 impl<'a> Items<'a> {
-    /// Where two want one name, the one that is listed first here gets it.
+    /// Names them. If two items ask for the same name, the order of the calls here decides which gets it, so
+    /// changing that order renames items in users' programs.
     fn new(scope: &'a Scope<'a>) -> Self {
         let mut taken = names::Namespaces::new(scope.types.values().map(|it| &it.0));
         let (methods, mut markers) = (

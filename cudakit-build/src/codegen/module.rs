@@ -34,10 +34,11 @@ pub(super) fn write(
         );
         emit!(body, "#[derive(Debug, Clone, Copy)]\npub enum {name} {{}}");
     }
-    items
-        .templates
-        .iter()
-        .for_each(|it| it.write_traits(&mut body, scope, values));
+    for template in &items.templates {
+        for generic in template.generics(scope, values) {
+            generic.write_trait(&mut body);
+        }
+    }
     if body.is_empty() {
         return;
     }
@@ -56,7 +57,7 @@ pub(super) fn write(
     }
 }
 
-/// Writes a module with `body`, which has the two crates of its parent and `more` of its names.
+/// Writes the module `head` around `body`. It imports `__core`, `__cudakit` and the names in `more`.
 fn enclose(out: &mut String, head: &str, more: &str, body: &str) {
     emit!(
         out,

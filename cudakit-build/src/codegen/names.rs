@@ -110,33 +110,32 @@ pub(super) fn type_word(ty: &Type) -> String {
     }
 }
 
-/// One thing that needs a name.
-#[derive(Debug)]
+/// A kernel, a variable or a type that needs a Rust name.
 pub(super) struct Wish<'a> {
     /// Its C++ name.
     pub(super) name: &'a str,
-    /// What no other thing has, such as its mangled name.
+    /// A text that is unique in its scope, such as its mangled name.
     pub(super) key: &'a str,
     /// Its parameters' types.
     pub(super) params: Vec<&'a Type>,
 }
 
-/// The names that a thing asks for, one after the other.
-#[derive(Debug, Clone, Copy)]
+/// The names that are tried in turn for `add(float)`: `add`, `add_f32`, and `add_` with a hash of its key.
+#[derive(Clone, Copy)]
 enum Form {
     Plain,
     WithTypes,
     WithHash,
 }
 
-/// How good a thing's right to a name is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// How strong a claim to a name is, from the weakest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Right {
     /// The name was made up for it.
     Derived,
     /// It is the name in the source, which overloads may share.
     Spelled,
-    /// Nothing else can be called that: it is the key.
+    /// It is the [key](Wish::key), as for an `extern "C"` kernel, so no other claim is as strong.
     Sole,
 }
 
@@ -206,7 +205,7 @@ pub(super) fn assign(wishes: &[Wish<'_>], reserved: &[&str]) -> Vec<String> {
 }
 
 /// The names in one scope, each with how many things have asked for it.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Taken(HashMap<String, usize>);
 
 impl Taken {
@@ -242,7 +241,7 @@ const PRELUDE: [&str; 48] = [
 ];
 
 /// The names of one area's methods, and of the items in its module.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Namespaces {
     pub(super) methods: Taken,
     items: Taken,
@@ -260,7 +259,7 @@ impl Namespaces {
         self.methods.add(identifier(word, &INHERITED))
     }
 
-    /// The same for an item.
+    /// Takes the name `word` for an item of the area's module, or the nearest one that is free.
     pub(super) fn item(&mut self, word: &str) -> String {
         self.items
             .add(identifier(word, &[&PRIMITIVES[..], &PRELUDE].concat()))

@@ -16,7 +16,6 @@ pub(super) const PRIMITIVES: [&str; 15] = [
     "u8", "u16", "u32", "u64", "u128", "usize", "f32", "f64",
 ];
 
-#[derive(Debug)]
 pub(super) struct Scope<'a> {
     pub(super) area: &'a Area,
     /// The area's variant of `Area`.
@@ -32,7 +31,7 @@ pub(super) struct Scope<'a> {
 }
 
 /// Where a type is written.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 pub(super) enum Place {
     /// Beside the struct with the launchers.
     Outside,
@@ -64,8 +63,8 @@ impl<'a> Scope<'a> {
         &self.area.interface
     }
 
-    /// The private module that holds the area's own, if that has no struct or enum. It is then re-exported
-    /// by a glob, and so yields to a module of the same name that the program has beside it.
+    /// The name of a private module to put the area's module in, if the area has no struct or enum. The area's
+    /// module is then re-exported by a glob, so that a program's own `mod math` hides it and does not clash.
     pub(super) fn wrapper(&self) -> Option<String> {
         self.types
             .is_empty()

@@ -91,7 +91,8 @@ pub(super) fn write(out: &mut String, scope: &Scope<'_>, folder: &str) {
     emit!(out, "    ){more} }}\n}};");
 }
 
-/// The rows by which a safe launch by name knows the Rust types that a signature has only the sizes of.
+/// The `TypeId` of each generated struct and enum that a kernel with a contract takes. With these, a safe
+/// launch by name checks an argument's type, where the signature has only its size.
 fn generated_types(scope: &Scope<'_>) -> String {
     let (interface, mut rows) = (scope.interface(), BTreeSet::new());
     let checked = interface

@@ -1,6 +1,6 @@
 //! What front ends and stages are given to work with.
 
-use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
+use std::{fs, path::Path, sync::Arc};
 
 use cudakit_core::target::Arch;
 
@@ -54,11 +54,12 @@ pub(crate) struct Unit<'a> {
     /// For an area with host code, the value of `__CUDA_ARCH_LIST__` in every pass, such as `800,900`.
     /// CUB and Thrust put the list into their kernels' names, so all passes must agree on it.
     pub arch_list: Option<String>,
-    /// The area's, with a label for the toolkit.
+    /// The area's path map, with a label for the toolkit's folder too.
     pub path_map: PathMap,
     /// The defines and flags for `arch`.
     pub options: Options,
-    /// Whether it is compiled in parts, which must not reach the store of a compiler launcher.
+    /// Whether this is an incremental compile of some kernels. Such results bypass `CUDAKIT_WRAPPER`, so
+    /// that they never reach a shared store.
     pub is_partial: bool,
 }
 
@@ -66,11 +67,11 @@ impl<'a> Context<'a> {
     pub fn unit(&'a self, area: &'a Area, arch: Arch) -> Unit<'a> {
         let arch_list = (area.host != HostPart::None).then(|| {
             let planned = self.targets(area).planned;
-            let capabilities = BTreeSet::from_iter(planned.archs().map(Arch::capability));
-            let numbers = capabilities
-                .iter()
-                .map(|it| format!("{}{}0", it.major(), it.minor()));
-            Vec::from_iter(numbers).join(",")
+            let capabilities = planned.archs().map(Arch::capability);
+            let mut numbers =
+                Vec::from_iter(capabilities.map(|it| format!("{}{}0", it.major(), it.minor())));
+            numbers.dedup();
+            numbers.join(",")
         });
         Unit {
             pass: Pass::Device,
@@ -84,7 +85,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// The architectures of `area`. Those that are planned are ones that the toolkit has.
+    /// The architectures of `area`. The planned ones are limited to those that the toolkit supports.
     pub fn targets(&self, area: &Area) -> Targets {
         let supported = self.toolkit.archs();
         let Targets { mut planned, built } =
@@ -102,7 +103,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// The labels of `area`, and one for the toolkit.
+    /// The path map of `area`, with a label for the toolkit's folder too.
     pub fn path_map(&self, area: &Area) -> PathMap {
         area.path_map.with_toolkit(&self.toolkit.spelled_root())
     }

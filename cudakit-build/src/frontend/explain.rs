@@ -17,7 +17,11 @@ pub(crate) struct NamedInputs(BTreeMap<String, Digest>);
 
 impl<const N: usize> From<[(&str, Digest); N]> for NamedInputs {
     fn from(inputs: [(&str, Digest); N]) -> Self {
-        Self(inputs.map(|(name, digest)| (name.into(), digest)).into())
+        let mut named = Self(BTreeMap::new());
+        for (name, digest) in inputs {
+            named.insert(name, digest);
+        }
+        named
     }
 }
 
@@ -37,7 +41,7 @@ impl NamedInputs {
         );
     }
 
-    /// Reports a run that is of no one unit, under the name `area`.
+    /// Reports a run that belongs to no single unit, under the name `area`.
     pub fn report_for(
         &self,
         stage: Stage,

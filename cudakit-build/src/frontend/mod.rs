@@ -1,6 +1,6 @@
 //! The front ends, which each turn one kind of source into PTX. All that follows them is shared.
 //!
-//! Each implements [`FrontEnd`] in a module of its own. `docs/architecture.md` says how to add one.
+//! Each implements [`FrontEnd`] in a module of its own. `docs/contributing.md` says how to add one.
 
 mod command;
 mod context;

@@ -16,7 +16,8 @@ use crate::codegen::{
 const MAX_LISTED: usize = 32;
 
 impl Generic<'_> {
-    pub(super) fn write_launcher(&self, out: &mut String, values: &BTreeSet<&str>) {
+    /// Writes the launcher's methods of the area's struct.
+    pub(in crate::codegen) fn write_launcher(&self, out: &mut String, values: &BTreeSet<&str>) {
         let (scope, kernel) = (self.scope, self.template.model());
         let implementor = self.implementor.map_or("Self", |it| &self.params[it]);
         let arguments = angled(self.of_trait().map(|it| self.params[it].clone()));

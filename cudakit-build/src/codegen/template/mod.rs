@@ -10,12 +10,12 @@
 //! ```
 //!
 //! `RowSumsDyn` and `row_sums_dyn` are the same without the constants, which are then arguments.
-//! All is read from the instances' mangled names, which also say how each parameter depends on `T`.
+//! All of this is read from the instances' mangled names, which also say how each parameter depends on `T`.
 
 mod launcher;
 mod write;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use cudakit_core::interface::{Kernel, Scalar, Shape, Type};
 
@@ -37,9 +37,9 @@ pub(super) struct Template<'a> {
     instances: Vec<Instance<'a>>,
     /// Whether some instances are left out, since they have no contract and these do.
     is_partial: bool,
-    /// For each of its own parameters, the type of a constant, or `None` for a type.
+    /// For each template parameter, its type if it is a constant, or `None` if it is a type.
     constants: Vec<Option<Scalar>>,
-    /// How each parameter of the kernel depends on those.
+    /// How the type of each parameter of the kernel depends on the template's parameters.
     dependences: Vec<Dependence>,
     launchers: Vec<Names>,
 }
@@ -89,22 +89,20 @@ pub(super) fn list<'a>(
     markers: &mut Markers,
     taken: &mut Namespaces,
 ) -> Vec<Template<'a>> {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    let (mut instances, mut by_name) = (Vec::new(), HashMap::<&str, Vec<usize>>::new());
     for method in methods {
         if let Subject::Kernel(kernel) = method.subject
             && let Some((name, _)) = kernel.name.split_once('<')
         {
-            groups
-                .entry(name)
-                .or_default()
-                .push((kernel, &method.indices[..]));
+            by_name.entry(name).or_default().push(instances.len());
+            instances.push((kernel, &method.indices[..]));
         }
     }
-    let mut templates = Vec::from_iter(
-        groups
-            .iter()
-            .filter_map(|(name, kernels)| Template::new(scope, name, kernels)),
-    );
+    let mut templates = Vec::new();
+    for name in BTreeSet::from_iter(by_name.keys().copied()) {
+        let kernels = Vec::from_iter(by_name[name].iter().map(|&at| instances[at]));
+        templates.extend(Template::new(scope, name, &kernels));
+    }
     for template in &mut templates {
         for argument in template
             .instances
@@ -124,7 +122,7 @@ pub(super) fn list<'a>(
 }
 
 impl<'a> Template<'a> {
-    /// There is none for overloads, nor where instances differ in more than the types of their parameters.
+    /// Returns `None` for overloaded templates, and where instances differ in more than the types of their parameters.
     fn new(scope: &Scope, name: &str, kernels: &[(&'a Kernel, &[usize])]) -> Option<Self> {
         let (mut instances, mut forms) = (Vec::<Instance>::new(), Vec::new());
         for &(kernel, indices) in kernels {

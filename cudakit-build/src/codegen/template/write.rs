@@ -17,41 +17,30 @@ const INSTANCES: &str = "const INSTANCES: &'static [__cudakit::__private::Instan
 const DATA: &str = "__cudakit::Value + __cudakit::Element";
 
 /// One generic launcher of a template.
-pub(super) struct Generic<'a> {
-    pub template: &'a Template<'a>,
-    pub scope: &'a Scope<'a>,
-    pub names: &'a Names,
+pub(in crate::codegen) struct Generic<'a> {
+    pub(super) template: &'a Template<'a>,
+    pub(super) scope: &'a Scope<'a>,
+    pub(super) names: &'a Names,
     /// The Rust name of each of the template's parameters.
-    pub params: Vec<String>,
+    pub(super) params: Vec<String>,
     /// The indices of those that are generic parameters of the launcher.
-    pub generic: Vec<usize>,
+    pub(super) generic: Vec<usize>,
     /// The one that implements the trait: the first type. Without one, the area's struct does.
-    pub implementor: Option<usize>,
+    pub(super) implementor: Option<usize>,
 }
 
 impl<'a> Template<'a> {
-    /// Writes its traits into the area's module.
-    pub(in crate::codegen) fn write_traits(
-        &self,
-        out: &mut String,
-        scope: &Scope,
+    /// Its generic launchers. `values` are the structs and statics in scope, which a parameter cannot hide.
+    pub(in crate::codegen) fn generics(
+        &'a self,
+        scope: &'a Scope<'a>,
         values: &BTreeSet<&str>,
-    ) {
-        self.launchers
-            .iter()
-            .for_each(|it| self.generic(scope, it, values).write_trait(out));
-    }
-
-    /// Writes its methods of the area's struct.
-    pub(in crate::codegen) fn write_launchers(
-        &self,
-        out: &mut String,
-        scope: &Scope,
-        values: &BTreeSet<&str>,
-    ) {
-        self.launchers
-            .iter()
-            .for_each(|it| self.generic(scope, it, values).write_launcher(out, values));
+    ) -> Vec<Generic<'a>> {
+        Vec::from_iter(
+            self.launchers
+                .iter()
+                .map(|it| self.generic(scope, it, values)),
+        )
     }
 
     fn generic(
@@ -150,7 +139,8 @@ impl Generic<'_> {
             .collect()
     }
 
-    fn write_trait(&self, out: &mut String) {
+    /// Writes the launcher's bound, and its implementations, into the area's module.
+    pub(in crate::codegen) fn write_trait(&self, out: &mut String) {
         let (
             Template {
                 name, instances, ..
@@ -244,7 +234,8 @@ impl Generic<'_> {
         }
     }
 
-    /// Implements the trait for `group`. The small floats of the `twins` features are those of their crates.
+    /// Implements the trait for `group`. For each feature in `twins`, such as `f16`, the implementation is for
+    /// the type of the other crate (`half::f16`) in place of cudakit's own.
     fn write_impl(&self, out: &mut String, group: &[&Instance], twins: &[&str]) {
         let twin = |ty: &Type| match ty {
             Type::Scalar(scalar) if twin_feature(ty).is_some_and(|it| twins.contains(&it)) => {

@@ -79,7 +79,7 @@ impl Inputs {
         let name = |path: &String| origin::name_external_header(path.as_ref(), path_map, env);
         paths.extend(outsiders.iter().map(name));
 
-        // The compiler opened these, and their names do not lead back to them.
+        // The markers name these files, but no such path exists, as when a name is not UTF-8 or comes from a `#line`.
         let may_be_made_up = directives.iter().any(|it| it.renames_itself);
         for file in text.files.iter().filter(|it| !search.is_file(it)) {
             if !may_be_made_up || file.contains(char::REPLACEMENT_CHARACTER) {

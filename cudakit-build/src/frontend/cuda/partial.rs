@@ -27,7 +27,7 @@ pub(crate) fn warns_of_code(messages: &str) -> bool {
 
 impl Cuda<'_> {
     /// Runs the front end alone on the code of `scan`. Also returns its warnings, as a translation has
-    /// them. There is no lowering of a text that is not UTF-8.
+    /// them. Returns `None` for a text that is not UTF-8.
     pub fn lower(&self, unit: &Unit, scan: &Scan) -> Result<Option<(Lowering, String)>> {
         let Ok(source) = String::from_utf8(self.text(unit, scan)?) else {
             return Ok(None);

@@ -114,7 +114,8 @@ impl IncludeSearch<'_> {
         Vec::from_iter(headers.flat_map(|header| self.lookups(folder_of(file), header)))
     }
 
-    /// The paths that would win the search for the name under which `file` was found.
+    /// The paths at which a new header would shadow `file`: its name in the `first` folders, and in each folder
+    /// that comes earlier in the search.
     fn rivals(&self, file: &str, first: &[&str]) -> Vec<String> {
         let mut rivals = Vec::new();
         for (at, folder) in self.search.iter().enumerate() {

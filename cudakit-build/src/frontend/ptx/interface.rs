@@ -57,13 +57,16 @@ pub(crate) fn describe(
             ty: type_of(slot),
         };
         let params = declared.as_mut().and_then(|it| it.params(entry));
-        let has_bounds = entry.bounds != Bounds::default();
+        let mut bounds = BTreeMap::new();
+        if entry.bounds != Bounds::default() {
+            bounds.insert(tier, entry.bounds);
+        }
         interface.kernels.push(Kernel {
             entry: entry.name.clone(),
             name: demangle::readable(&entry.name),
             tiers: BTreeSet::from([tier]),
             params: params.unwrap_or_else(|| entry.params.iter().map(param).collect()),
-            bounds: BTreeMap::from_iter(has_bounds.then_some((tier, entry.bounds))),
+            bounds,
             ..Kernel::default()
         });
     }

@@ -149,7 +149,7 @@ impl<'a> Inputs<'a> {
     }
 }
 
-/// The folder of the path package whose build script `line` tells of, if that named no input.
+/// If `line` reports a build script of a path package that printed no `rerun-if`, that package's folder.
 fn silent_script(line: &str, messages: &str) -> Option<PathBuf> {
     let id = field(line, "package_id").filter(|it| it.starts_with("path+"))?;
     let run = PathBuf::from(field(line, "out_dir")?);

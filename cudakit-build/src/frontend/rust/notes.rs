@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-/// Gives the kernel `entry` of `interface` what `text` says of it. `manifest` is the path of its crate's.
+/// Gives the kernel `entry` of `interface` what `text` says of it. `manifest` is its crate's Cargo.toml.
 pub(super) fn apply(
     entry: &str,
     text: &str,

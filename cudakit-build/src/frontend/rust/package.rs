@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, IoContext, Result};
 /// The name of its library.
 pub(super) const NAME: &str = "cudakit_module";
 
-/// Writes it into `folder`, unless it is there. Returns the lock file that it starts from, which
+/// Writes the package into `folder`, unless that exists. Returns the lock file that it starts from, which
 /// need not exist.
 pub(super) fn write(folder: &Path, manifest: &Path, features: &[String]) -> Result<PathBuf> {
     let own = read(manifest)?;

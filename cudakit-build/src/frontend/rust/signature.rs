@@ -2,7 +2,7 @@
 //!
 //! Each is a line of parameters and a line `PATH=SHAPE` for each struct, in the manifest's syntax.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use cudakit_core::{
     interface::{Definition, Field, Interface, Param, Shape, Type},
@@ -45,7 +45,10 @@ pub(super) fn text_in_line<'a>(line: &'a str, kind: &str) -> Option<(&'a str, St
 
 /// Gives the kernels of `interface`, which has only what `module` tells, their Rust names and types.
 pub(crate) fn apply(signatures: &[Signature], module: &ptx::Module, interface: &mut Interface) {
-    let definitions = BTreeMap::from_iter(signatures.iter().flat_map(Signature::definitions));
+    let mut definitions = HashMap::new();
+    signatures
+        .iter()
+        .for_each(|it| definitions.extend(it.definitions()));
     // A struct goes by its own name, unless two have it.
     let mut uses = HashMap::<_, usize>::new();
     for path in definitions.keys() {

@@ -118,7 +118,7 @@ impl Toolchain {
             "toolchain",
             (program, named, project.root.as_os_str(), rustup),
         );
-        // The program is small, but names the library that is the compiler by that one's hash.
+        // `rustc` is a small program, but it names its `librustc_driver` by a hash, so it changes whenever that does.
         let hash = |sysroot: &Path| {
             let rustc = env::program(&sysroot.join("bin"), "rustc");
             env.is_file(&rustc);

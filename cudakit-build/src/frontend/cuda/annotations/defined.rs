@@ -1,6 +1,8 @@
-//! The definitions of kernels, and the contract and the comment that each gives those that come of it.
+//! Matches the compiled kernels to their definitions in the source, and gives each its contract and comment.
+//!
+//! One definition gives many kernels if it is a template, and overloads give several definitions one name.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use cudakit_core::{
     contract::{self, Contract},
@@ -29,7 +31,7 @@ pub(super) fn own_name(name: &str) -> &str {
     template.rsplit("::").next().unwrap_or(template)
 }
 
-/// One definition, and what is known of the kernels that come of it.
+/// One definition in the source, and the kernels that may have been compiled from it.
 pub(super) struct Defined<'a> {
     pub site: &'a Site<'a>,
     /// Without namespaces.
@@ -39,10 +41,11 @@ pub(super) struct Defined<'a> {
     pub doc: String,
     /// The kernels that have its name. Overloads and specialisations share one.
     pub namesakes: Vec<&'a Kernel>,
-    /// The question whose answers say which of those are its own, unless all are.
+    /// The index of the question whose answers say which `namesakes` are compiled from it. It is `None`
+    /// if nothing depends on that.
     pub question: Option<usize>,
-    /// The question for each constant that their contracts may name.
-    pub constants: BTreeMap<String, usize>,
+    /// Each constant that their contracts may name, with the index of the question for its value.
+    pub constants: Vec<(String, usize)>,
 }
 
 /// The definitions among `sites` that some kernel of `interface` has the name of.
@@ -81,7 +84,7 @@ pub(super) fn definitions<'a>(
                     )),
                     namesakes: namesakes.clone(),
                     question: None,
-                    constants: BTreeMap::new(),
+                    constants: Vec::new(),
                 });
             }
         }
@@ -89,7 +92,7 @@ pub(super) fn definitions<'a>(
     defined
 }
 
-/// The names that are no parameters, in any contract that a kernel of `defined` may have.
+/// The names other than parameters in each contract that a kernel of `defined` may have.
 pub(super) fn constant_names(unit: &Unit, defined: &Defined) -> BTreeSet<String> {
     let pragmas = defined.site.contracts();
     let own = Vec::from_iter(pragmas.filter_map(|it| Contract::parse(it.text).ok()));
@@ -115,7 +118,8 @@ pub(super) fn constant_names(unit: &Unit, defined: &Defined) -> BTreeSet<String>
     names.filter(|it| !is_param(it)).map(String::from).collect()
 }
 
-/// What is said of `kernel`, which comes of `defined`. `value` gives the answer to a question.
+/// The contract and the comment of `kernel`, whose definition is `defined`. `value` gives the kernel's
+/// answer to the question with an index.
 pub(super) fn note(
     unit: &Unit,
     interface: &Interface,
@@ -149,7 +153,7 @@ pub(super) fn note(
             place: given.place.clone(),
         });
     }
-    let value = |name: &str| value(*defined?.constants.get(name)?);
+    let value = |name: &str| value(defined?.constants.iter().find(|it| it.0 == name)?.1);
     let blame = |part: &Clauses, reason| contracts::wrong(kernel, part, &reason);
     let contract = contracts::check(interface, kernel, &clauses, &value).map_err(|error| {
         let is_undeclared =
@@ -163,15 +167,15 @@ pub(super) fn note(
         site, constants, ..
     }) = defined
     {
-        for (part, name) in clauses
-            .iter()
-            .flat_map(|it| constants.keys().map(move |name| (it, name)))
-        {
-            macros::check_operand(&part.text, name, site.expanded(name))
-                .map_err(|it| blame(part, it))?;
+        for part in &clauses {
+            for (name, _) in constants {
+                macros::check_operand(&part.text, name, site.expanded(name))
+                    .map_err(|it| blame(part, it))?;
+            }
         }
     }
     Ok(Note {
+        entry: kernel.entry.clone(),
         doc: defined.map(|it| it.doc.clone()).unwrap_or_default(),
         template_params: defined
             .filter(|_| kernel.name.ends_with('>'))

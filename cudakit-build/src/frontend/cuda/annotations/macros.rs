@@ -9,7 +9,7 @@
 //! __cudakit_expanded TILE
 //! ```
 //!
-//! What comes of it goes into the source as `#pragma cudakit expansion TILE;(4 * WARPS)`. So it counts
+//! The result goes into the source as `#pragma cudakit expansion TILE;(4 * WARPS)`. So it counts
 //! as code, and architectures that disagree about a macro share no tier.
 
 use std::collections::HashSet;
@@ -38,8 +38,8 @@ const EXPANDED: &str = "__cudakit_expanded";
 /// Stands, with its name after it, for a macro whose definitions do not tell its value.
 const RESTORED: &str = "__cudakit_restored_";
 
-/// For each site of the unit's source, each of its `texts` that a macro changes, with what it becomes.
-/// The last of `texts` are expanded at the end of the source.
+/// Expands `texts[i]` with the macros that are defined at site `i` of the unit's source. The last element of
+/// `texts` is for the end of the source. Returns, for each site, the texts that changed with their expansions.
 pub(super) fn expand(unit: &Unit, texts: &[Vec<String>]) -> Result<Vec<Vec<(String, String)>>> {
     let mut expansions = vec![Vec::new(); texts.len()];
     if texts.iter().all(Vec::is_empty) {
@@ -117,8 +117,8 @@ pub(super) fn check_restored(expansions: &[(String, String)]) -> Result<(), Stri
     }
 }
 
-/// Refuses `clauses` in which `name` is an operand, if the operators around it could tear its `expansion`
-/// apart. A contract has a macro's value, where a kernel has its text.
+/// Refuses `clauses` in which the macro `name` is an operand, if its `expansion` has operators outside any
+/// parentheses. With `#define PAD 4 + 4`, `n - PAD` would be `n - 8` in a contract, and is `n` in the kernel.
 pub(super) fn check_operand(clauses: &str, name: &str, expansion: &str) -> Result<(), String> {
     let unsigned = expansion.trim_start_matches(['+', '-', '~', '!', ' ']);
     // A `<` may be an operator, so it hides nothing.
@@ -141,7 +141,7 @@ pub(super) fn check_operand(clauses: &str, name: &str, expansion: &str) -> Resul
     }
 }
 
-/// Whether `text` may hold a macro. The words of `code`, which is preprocessed, are none.
+/// Whether `text` may hold a macro. A word that is in the preprocessed `code` cannot be one.
 pub(super) fn may_expand(text: &str, code: &str) -> bool {
     const KEYWORDS: [&str; 6] = ["sizeof", "true", "false", "int", "float", "double"];
 

@@ -14,7 +14,7 @@ mod query;
 mod sites;
 mod unused;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 pub(crate) use comments::unindented;
 use cudakit_core::{interface::Interface, target::PtxTier};
@@ -33,7 +33,6 @@ use crate::{
 const CONFIGURED: &str = "<cudakit.toml>";
 
 /// What is wrong with a pragma, and where it stands.
-#[derive(Debug)]
 struct Mistake<'a>(Line<'a>, String);
 
 impl Mistake<'_> {
@@ -49,14 +48,14 @@ fn place(unit: &Unit, line: Line) -> String {
 /// All that a source adds to the interface of one tier.
 #[derive(Default)]
 pub(super) struct Annotations {
-    /// By entry name.
-    kernels: BTreeMap<String, Note>,
-    /// It has only constants.
+    kernels: Vec<Note>,
+    /// The exported constants, in an interface of their own since the cache can store one.
     exported: Interface,
 }
 
-#[derive(Default)]
+/// What the source says of one kernel.
 struct Note {
+    entry: String,
     doc: String,
     template_params: Vec<String>,
     /// In a manifest's syntax, or empty.
@@ -64,14 +63,16 @@ struct Note {
 }
 
 record!(Annotations: kernels, exported);
-record!(Note: doc, template_params, contract);
+record!(Note: entry, doc, template_params, contract);
 
 impl Annotations {
     /// Adds them to the `interface` of `tier`.
-    pub fn add_to(mut self, interface: &mut Interface, tier: PtxTier) {
+    pub fn add_to(self, interface: &mut Interface, tier: PtxTier) {
         interface.constants = self.exported.constants;
-        for kernel in &mut interface.kernels {
-            if let Some(note) = self.kernels.remove(&kernel.entry) {
+        let kernels = &mut interface.kernels;
+        for note in self.kernels {
+            if let Ok(at) = kernels.binary_search_by(|it| it.entry.cmp(&note.entry)) {
+                let kernel = &mut kernels[at];
                 (kernel.doc, kernel.template_params) = (note.doc, note.template_params);
                 if !note.contract.is_empty() {
                     kernel
@@ -83,7 +84,7 @@ impl Annotations {
     }
 }
 
-/// `bytes` with a `?` for each byte that is not UTF-8, so that all keeps its place, and with a last line end.
+/// `bytes` as text that ends in a line end. Each byte that is not UTF-8 becomes `?`, so offsets do not change.
 fn as_text(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len() + 1);
     for chunk in bytes.utf8_chunks() {
@@ -108,7 +109,7 @@ pub(super) fn annotate(unit: &Unit, text: &[u8], interface: &Interface) -> Resul
         });
         questions.len() - 1
     };
-    let mut by_name = HashMap::<_, Vec<_>>::new();
+    let mut by_name = HashMap::<&str, Vec<usize>>::new();
     for (at, it) in defined.iter().enumerate() {
         by_name.entry(it.name).or_default().push(at);
     }
@@ -118,7 +119,7 @@ pub(super) fn annotate(unit: &Unit, text: &[u8], interface: &Interface) -> Resul
         it.question = (is_unclear || is_needed).then(|| ask(it.site, query::WHICH, is_needed));
         for name in names {
             it.constants
-                .insert(name.clone(), ask(it.site, it.site.expanded(name), true));
+                .push((name.clone(), ask(it.site, it.site.expanded(name), true)));
         }
     }
     let mut exports = Vec::new();
@@ -170,7 +171,7 @@ pub(super) fn annotate(unit: &Unit, text: &[u8], interface: &Interface) -> Resul
             &|it| answer(it)?.exact(),
         )?;
         if !(note.doc.is_empty() && note.contract.is_empty() && note.template_params.is_empty()) {
-            annotations.kernels.insert(kernel.entry.clone(), note);
+            annotations.kernels.push(note);
         }
     }
     Ok(annotations)

@@ -15,7 +15,7 @@ use crate::{
     project::HostPart,
 };
 
-/// What takes the place of some bytes of a text.
+/// A range of bytes in a text, and their replacement.
 pub(super) type Edit = (Range<usize>, String);
 
 /// The preprocessor's output for `unit`, with all that its pragmas add.
@@ -104,7 +104,7 @@ pub(super) fn apply(text: &[u8], mut edits: Vec<Edit>) -> Vec<u8> {
     edited
 }
 
-/// Whether a `name` in the contract of `definition` may hold a macro. A parameter's field is none.
+/// Whether a `name` in the contract of `definition` may hold a macro. Of `shape.rows`, only `shape` may be one.
 fn may_expand(name: &str, definition: &Definition) -> bool {
     macros::may_expand(contract::root(name), &definition.head)
 }
@@ -175,8 +175,9 @@ pub(super) fn check<'a>(found: &Sites<'a>) -> Result<Vec<Vec<String>>, Mistake<'
     found.sites.iter().map(of_site).collect()
 }
 
-/// After each definition, a host function that names its instances. Unlike an explicit instantiation, that
-/// may repeat one. The compiler blames the pragma for its errors.
+/// The edits that instantiate templates: after each definition, a host function that takes the address of
+/// each instance. Unlike an explicit instantiation, that may name one twice. Line markers make the compiler
+/// report errors at the pragma.
 pub(super) fn instantiate<'a>(
     found: &Sites<'a>,
     expansions: &[Vec<(String, String)>],

@@ -1,4 +1,4 @@
-//! Asks nvcc which kernels come of a definition, and what the constants in their contracts are.
+//! Asks nvcc which kernels are compiled from a definition, and what the constants in their contracts are.
 //!
 //! The questions stand in the definition's body. So they see all that the kernel does, its
 //! template's arguments too, and the PTX has the answers once for each instance:
@@ -35,7 +35,8 @@ use crate::{
 };
 
 const VALUE: &str = "__cudakit_value";
-/// The expression whose answers only tell which kernels come of a definition. Leaving it out mends nothing.
+/// The expression whose answers only tell which kernels are compiled from a definition. It is valid
+/// anywhere, so it is never dropped when nvcc reports an error on its line.
 pub(super) const WHICH: &str = "0";
 
 /// A constant expression, to be evaluated at a site.
@@ -71,7 +72,7 @@ impl Answer {
     }
 }
 
-/// All that one compile told.
+/// The answers from one run of nvcc.
 #[derive(Default)]
 pub(super) struct Answers {
     /// In the order of their questions.
@@ -83,7 +84,7 @@ pub(super) struct Answers {
 record!(Answers: answers, entries);
 
 impl Answers {
-    /// Those to one question, which has none if nvcc refused it.
+    /// The answers to `question`, one for each kernel. There are none if nvcc refused it.
     pub fn to(&self, question: usize) -> &[Answer] {
         let rest = &self.answers[self.answers.partition_point(|it| it.question < question)..];
         &rest[..rest.partition_point(|it| it.question == question)]
@@ -100,7 +101,8 @@ impl Answers {
     }
 }
 
-/// The one of `items` that is of `kernel`. Two runs of nvcc may name an anonymous namespace differently.
+/// The item whose entry name is that of `kernel`. The names are also compared demangled, since two runs
+/// of nvcc may name an anonymous namespace differently.
 fn find<'a, T>(kernel: &Kernel, items: &'a [T], entry: fn(&T) -> &String) -> Option<&'a T> {
     items
         .iter()

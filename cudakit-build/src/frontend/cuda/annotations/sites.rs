@@ -1,7 +1,7 @@
 //! Finds the kernels' definitions in a preprocessed source, and the `#pragma cudakit` lines beside them.
 //!
 //! This does not parse C++. A definition is what stands between the end of one declaration and the next
-//! `{`, if `__global__` is in it. Which kernels come of a definition is for [nvcc to say](super::query).
+//! `{`, if `__global__` is in it. Which kernels are compiled from a definition is for [nvcc to say](super::query).
 
 use std::ops::Range;
 
@@ -16,7 +16,7 @@ use crate::frontend::cuda::{
 };
 
 /// A line of a source file.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Line<'a> {
     /// As the line markers spell it.
     file: &'a str,
@@ -35,7 +35,6 @@ impl Line<'_> {
 }
 
 /// `#pragma cudakit KEYWORD TEXT`.
-#[derive(Debug, Clone)]
 pub(super) struct Pragma<'a> {
     pub keyword: &'a str,
     pub text: &'a str,
@@ -44,8 +43,7 @@ pub(super) struct Pragma<'a> {
     pub range: Range<usize>,
 }
 
-/// Something that pragmas can stand before.
-#[derive(Debug)]
+/// A kernel's definition with the pragmas before it, or an `export` pragma.
 pub(super) struct Site<'a> {
     pub subject: Subject<'a>,
     /// Where it starts, in the source and in its file.
@@ -54,7 +52,6 @@ pub(super) struct Site<'a> {
     pub pragmas: Vec<Pragma<'a>>,
 }
 
-#[derive(Debug)]
 pub(super) enum Subject<'a> {
     Definition(Definition<'a>),
     /// The names of an `export` pragma, and its bytes in the source.
@@ -62,7 +59,6 @@ pub(super) enum Subject<'a> {
 }
 
 /// The definition of a kernel, or of a template of kernels.
-#[derive(Debug)]
 pub(super) struct Definition<'a> {
     /// As it is written there, so with no namespace around the definition.
     pub name: String,
@@ -78,10 +74,10 @@ pub(super) struct Definition<'a> {
 }
 
 /// What was found in one source.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Sites<'a> {
     pub sites: Vec<Site<'a>>,
-    /// The pragmas that stand before something else.
+    /// The pragmas that do not stand before a kernel's definition.
     pub strays: Vec<Pragma<'a>>,
     /// The pragmas before a kernel whose head is not understood.
     pub unread: Vec<Pragma<'a>>,
@@ -317,12 +313,12 @@ mod tests {
             .replace("GLOBAL", MARKERS[0]);
         let Sites { sites, strays, .. } = find(&text, &|_| false);
         let [export, a, c] = &sites[..] else {
-            panic!("{sites:?}");
+            panic!("{} sites", sites.len());
         };
         assert!(matches!(export.subject, Subject::Export("W", _)));
         let (Subject::Definition(first), Subject::Definition(last)) = (&a.subject, &c.subject)
         else {
-            panic!("{sites:?}");
+            panic!("a kernel was taken for an export");
         };
         assert_eq!(
             (&*first.name, a.line.number, first.end.number),

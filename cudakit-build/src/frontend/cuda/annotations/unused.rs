@@ -3,13 +3,9 @@
 //! The warning is turned off for the constant's declaration. A use beside the pragma would do as much, but
 //! would not compile where the name is misspelt, or is meant for another kernel.
 
-use std::{collections::HashSet, ops::Range};
+use std::collections::HashSet;
 
-use super::{
-    head,
-    prepare::Edit,
-    sites::{Line, Sites},
-};
+use super::{head, prepare::Edit, sites::Sites};
 use crate::frontend::cuda::identifiers::{last_word, words};
 
 const BEFORE: &str = "\n#pragma nv_diagnostic push\n#pragma nv_diag_suppress 177";
@@ -22,20 +18,18 @@ pub(super) fn allow<'a>(
     named: impl Iterator<Item = &'a str>,
 ) -> Vec<Edit> {
     let names = HashSet::from_iter(named.flat_map(words));
-    let around = |(range, [first, last]): &(Range<usize>, [Line; 2])| {
-        // Within a declaration such a pragma can crash nvcc, or be read twice.
-        [
-            (
+    let mut edits = Vec::new();
+    for (range, [first, last]) in &found.declarations {
+        if !names.is_empty() && defines(&text[range.clone()], &names) {
+            // The pragmas go around it: within a declaration they can crash nvcc, or be read twice.
+            edits.push((
                 range.start..range.start,
                 BEFORE.to_owned() + &first.marker(),
-            ),
-            (range.end..range.end, AFTER.to_owned() + &last.marker()),
-        ]
-    };
-    let declarations = found.declarations.iter();
-    let wanted =
-        declarations.filter(|it| !names.is_empty() && defines(&text[it.0.clone()], &names));
-    wanted.flat_map(around).collect()
+            ));
+            edits.push((range.end..range.end, AFTER.to_owned() + &last.marker()));
+        }
+    }
+    edits
 }
 
 /// Whether `declaration` may define a constant with one of `names`.

@@ -1,7 +1,7 @@
 //! The linker and the other programs for object files that go with a host compiler.
 
 use std::{
-    collections::BTreeSet,
+    collections::HashSet,
     path::Path,
     process::{Command, Stdio},
 };
@@ -68,7 +68,7 @@ pub(super) fn symbols(toolkit: &Toolkit, path: &Path) -> Result<Vec<Symbol>> {
         );
     // Each function has a section of its own.
     let labels = rows.clone().filter(|it| it.0.starts_with(STAND_IN_LABEL));
-    let stand_ins = BTreeSet::from_iter(labels.map(|it| it.2));
+    let stand_ins: HashSet<_> = labels.map(|it| it.2).collect();
     let symbols = rows.map(|(name, kind, section)| Symbol {
         name: name.into(),
         kind: kind.into(),

@@ -8,7 +8,12 @@
 //! Each of those gets two names. `kernels::ffi` and the other objects use one with the archive's
 //! prefix. The plain name is a weak alias for a crate's own `extern "C"` block.
 
-use std::{collections::BTreeMap, fs, path::Path, process::Command};
+use std::{
+    collections::{HashMap, HashSet},
+    fs,
+    path::Path,
+    process::Command,
+};
 
 use cudakit_core::bundle::{function_symbol, runtime_symbol};
 
@@ -41,7 +46,8 @@ impl HostObject {
 
 /// The archive of the `objects`, each given with its source, whose exported symbols start with `prefix`.
 ///
-/// Of an inline function that several have, the first one's copy is kept, and launches that one's kernels.
+/// If several objects define one inline function, the first object's copy is kept, and launches the
+/// kernels of that object's area.
 pub(crate) fn link(
     context: &Context,
     objects: &[(&str, &HostObject)],
@@ -76,6 +82,7 @@ pub(crate) fn link(
         format!("--redefine-sym={RUNTIME}={runtime}"),
         format!("--keep-global-symbol={runtime}"),
     ];
+    let mut exported = HashSet::<&str>::new();
     for (index, (object, private)) in objects
         .iter()
         .map(|it| it.1)
@@ -92,7 +99,7 @@ pub(crate) fn link(
         for name in object.description.functions.iter().map(|it| &it.name) {
             // objcopy swaps the two, so that the references between objects get the strong name.
             let own = function_symbol(prefix, name);
-            if !hide.contains(&format!("--weaken-symbol={name}")) {
+            if exported.insert(name) {
                 join.push(format!("--defsym={own}=\\\"{name}\\\""));
                 hide.extend([
                     format!("--redefine-sym={name}={own}"),
@@ -112,41 +119,47 @@ pub(crate) fn link(
     fs::read(&path).cannot("read", &path)
 }
 
-/// For each object, the symbols that it must keep to itself: what the host has of a kernel or a
-/// `__device__` function that another source defines too. Any other definition in two is an error.
+/// For each object, the symbols that it must keep local. Those are the host stubs of the kernels and
+/// `__device__` functions that another source defines too. Any other symbol with two definitions is an error.
 fn shared_device_code<'a>(objects: &[(&str, &'a HostObject)]) -> Result<Vec<Vec<&'a str>>> {
-    let mut definers = BTreeMap::<&str, Vec<(usize, bool)>>::new();
+    // For each symbol, the indices of all objects that define it, and of those where it is real host code.
+    let mut definers = HashMap::<&str, Vec<usize>>::new();
+    let mut on_host = definers.clone();
+    let mut wanted = HashSet::<&str>::new();
     for (index, (_, object)) in objects.iter().enumerate() {
-        for symbol in object.symbols.iter().filter(|it| it.is_strong()) {
-            let is_of_device = symbol.is_stand_in || object.is_kernel_stub(&symbol.name);
-            definers
-                .entry(&symbol.name)
-                .or_default()
-                .push((index, is_of_device));
+        for symbol in &object.symbols {
+            if symbol.is_undefined() {
+                wanted.insert(&symbol.name);
+            } else if symbol.is_strong() {
+                definers.entry(&symbol.name).or_default().push(index);
+                if !symbol.is_stand_in && !object.is_kernel_stub(&symbol.name) {
+                    on_host.entry(&symbol.name).or_default().push(index);
+                }
+            }
         }
     }
     let mut private = vec![Vec::new(); objects.len()];
-    for (name, all) in definers.into_iter().filter(|it| it.1.len() > 1) {
-        let is_wanted = |object: &HostObject| {
-            object
-                .symbols
-                .iter()
-                .any(|it| it.is_undefined() && it.name == name)
-        };
-        // A third source that uses it can mean only the one that is left.
-        let on_host = all.iter().filter(|it| !it.1).count();
-        if on_host > 1 || (on_host == 0 && objects.iter().any(|it| is_wanted(it.1))) {
-            let message = format!(
-                "the host code of {} defines `{}`, and one program can have it only once; make it `static`, \
-                 or set `host-code = false` for all but one of those areas",
-                words::list(all.iter().map(|it| objects[it.0].0)),
-                demangle::readable(name)
-            );
-            return Err(Error::new(ErrorKind::Compile, message));
+    for (index, (_, object)) in objects.iter().enumerate() {
+        for symbol in object.symbols.iter().filter(|it| it.is_strong()) {
+            let name = symbol.name.as_str();
+            let (all, hosts) = (&definers[name], on_host.get(name).map_or(&[][..], |it| it));
+            if all.len() == 1 {
+                continue;
+            }
+            // If a third source uses the symbol, exactly one definition must stay global.
+            if hosts.len() > 1 || (hosts.is_empty() && wanted.contains(name)) {
+                let message = format!(
+                    "the host code of {} defines `{}`, and one program can have it only once; make it `static`, \
+                     or set `host-code = false` for all but one of those areas",
+                    words::list(all.iter().map(|&it| objects[it].0)),
+                    demangle::readable(name)
+                );
+                return Err(Error::new(ErrorKind::Compile, message));
+            }
+            if !hosts.contains(&index) {
+                private[index].push(name);
+            }
         }
-        all.iter()
-            .filter(|it| it.1)
-            .for_each(|it| private[it.0].push(name));
     }
     Ok(private)
 }
@@ -183,7 +196,7 @@ fn check_runtime_calls(
     }
     let message = format!(
         "host code calls functions of the CUDA Runtime API that cudakit does not provide:\n{}\
-         Make those calls from Rust, through cudakit or cudarc. docs/host-runtime.md lists the functions \
+         Make those calls from Rust, through cudakit or cudarc. docs/host-code.md lists the functions \
          that it does provide.",
         lines.concat()
     );

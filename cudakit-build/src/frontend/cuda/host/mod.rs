@@ -12,7 +12,7 @@ mod link;
 mod query;
 mod same_type;
 
-use std::{collections::BTreeSet, fs};
+use std::{collections::HashSet, fs};
 
 use binutils::{Symbol, symbols};
 use cudakit_core::{bundle::HostCode, interface::Interface};
@@ -37,7 +37,7 @@ pub(crate) struct HostObject {
     symbols: Vec<Symbol>,
     /// The PTX names of the kernels that it registers.
     kernels: Vec<String>,
-    /// Its `assumes_tier` and `same_types` are not known yet.
+    /// What the manifest says of it. The pipeline fills in `assumes_tier` and `same_types` later.
     pub description: HostCode,
     pub warnings: String,
     /// The [`Scan::exact`] of the text whose lines the warnings name.
@@ -52,7 +52,7 @@ impl Cuda<'_> {
         Ok(nvcc::lower(unit, &self.text(unit, scan)?)?.stub)
     }
 
-    /// Compiles the very host code that `scan` describes.
+    /// Compiles the host code that `scan` describes, with the `stub` that registers its kernels.
     pub fn compile_host(&self, unit: &Unit, scan: &Scan, mut stub: &str) -> Result<HostObject> {
         let text = self.text(unit, scan)?;
         let source = HostSource::new(unit, &text)?;
@@ -99,12 +99,14 @@ impl HostObject {
     /// launcher of it too, of which the linker keeps either copy.
     pub fn may_call(&self, other: &Self) -> bool {
         let defined = other.symbols.iter().filter(|it| it.is_global());
-        let defined = BTreeSet::from_iter(defined.map(|it| &it.name));
+        let defined: HashSet<&str> = defined.map(|it| &*it.name).collect();
         // Every file that includes CUB has its `EmptyKernel`, which is never launched.
         let kernels = other.kernels.iter().map(|it| demangle::readable(it));
-        let kernels = BTreeSet::from_iter(kernels.filter(|it| !it.contains("::EmptyKernel<")));
+        let kernels: HashSet<_> = kernels
+            .filter(|it| !it.contains("::EmptyKernel<"))
+            .collect();
         let mut wanted = self.symbols.iter().filter(|it| it.is_undefined());
-        wanted.any(|it| defined.contains(&it.name))
+        wanted.any(|it| defined.contains(&*it.name))
             || self
                 .kernels
                 .iter()
@@ -127,14 +129,15 @@ impl HostObject {
             );
             Err(Error::new(ErrorKind::Compile, message))
         };
-        let registered = BTreeSet::from_iter(&self.kernels);
+        let registered: HashSet<&str> = self.kernels.iter().map(String::as_str).collect();
         for (name, tier) in tiers {
             if let Some(entry) = self.kernels.iter().find(|it| !has(tier, it)) {
                 return missing(entry, name);
             }
             // A host function has the name of the kernel that it launches.
             let mut named = self.symbols.iter().map(|it| &it.name);
-            if let Some(entry) = named.find(|it| has(tier, it) && !registered.contains(it)) {
+            if let Some(entry) = named.find(|it| has(tier, it) && !registered.contains(it.as_str()))
+            {
                 return missing(entry, "the lowest architecture");
             }
         }

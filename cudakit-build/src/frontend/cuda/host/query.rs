@@ -7,8 +7,6 @@
 //! cudakit_ffi::part<QUESTION, PARAMETERS, INDEX, SIZE, ALIGN, IS_TRIVIAL, ENUM'S_INTEGER, TYPE>::symbol
 //! ```
 
-use std::collections::BTreeMap;
-
 use cudakit_core::interface::{Layout, Scalar};
 
 use super::binutils::symbols;
@@ -53,7 +51,7 @@ template <int F, class R, class... A> void describe(R (*)(A...)) { each<F, sizeo
 ";
 
 /// Asks for the type of a function.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(PartialEq, Hash)]
 pub(super) struct Question {
     /// Declarations on one line. If they do not compile, the question gets no answer.
     pub assertions: String,
@@ -63,6 +61,8 @@ pub(super) struct Question {
 
 /// The compiler's answer about the result (index 0) or a parameter of a function.
 pub(super) struct Part {
+    index: usize,
+    /// How many parameters the function has.
     pub params: usize,
     /// The layout of a struct or a union.
     pub layout: Option<Layout>,
@@ -80,7 +80,7 @@ pub(super) fn ask<'a>(
     source: &HostSource,
     questions: impl IntoIterator<Item = Option<&'a Question>>,
 ) -> Result<Vec<Vec<Part>>> {
-    let (mut answers, mut lines) = (Vec::new(), BTreeMap::new());
+    let (mut answers, mut lines) = (Vec::<Vec<Part>>::new(), Vec::new());
     for (number, question) in (1_usize..).zip(questions) {
         answers.push(Vec::new());
         if let Some(Question {
@@ -92,19 +92,20 @@ pub(super) fn ask<'a>(
                 "#line {number} \"{FILE}\"\nnamespace cudakit_ffi_{number} {{ {assertions} \
                  void ask() {{ cudakit_ffi::describe<{number}>({function}); }} }}\n"
             );
-            lines.insert(number, line);
+            lines.push((number, line));
         }
     }
     // It is quicker unoptimised, but intrinsics and fortified functions then may not compile.
     let mut flags = vec!["-g0", "-w", "-fno-access-control", "-O0"];
     while !lines.is_empty() {
-        let appendix = TEMPLATES.to_owned() + &String::from_iter(lines.values().cloned());
+        let mut appendix = TEMPLATES.to_owned();
+        lines.iter().for_each(|(_, line)| appendix += line);
         let mut error = match source.compile("", &appendix, &flags) {
             Ok((object, _)) => {
                 let symbols = symbols(unit.toolkit(), &object)?;
-                let parts = symbols.iter().filter_map(|it| Part::parse(&it.name));
-                for ((number, _), part) in BTreeMap::from_iter(parts) {
-                    answers[number - 1].push(part);
+                for (number, part) in symbols.iter().filter_map(|it| Part::parse(&it.name)) {
+                    let parts = &mut answers[number - 1];
+                    parts.insert(parts.partition_point(|it| it.index < part.index), part);
                 }
                 break;
             }
@@ -115,7 +116,7 @@ pub(super) fn ask<'a>(
             .map(|it| it.to_string())
             .unwrap_or_default();
         let before = lines.len();
-        lines.retain(|number, _| !said.contains(&format!("{FILE}:{number}:")));
+        lines.retain(|(number, _)| !said.contains(&format!("{FILE}:{number}:")));
         if lines.len() == before && flags.pop_if(|it| *it == "-O0").is_none() {
             return Err(error);
         }
@@ -124,7 +125,8 @@ pub(super) fn ask<'a>(
 }
 
 impl Part {
-    fn parse(symbol: &str) -> Option<((usize, usize), Self)> {
+    /// The part that `symbol` describes, with the number of its question.
+    fn parse(symbol: &str) -> Option<(usize, Self)> {
         let name = symbol
             .starts_with("_ZN11cudakit_ffi4part")
             .then(|| demangle::exact(symbol))??;
@@ -142,6 +144,7 @@ impl Part {
             ty,
         ] = Vec::from_iter(arguments.splitn(8, ", ")).try_into().ok()?;
         let part = Self {
+            index: index.parse().ok()?,
             params: params.parse().ok()?,
             layout: Layout::new(size.parse().ok()?, align.parse().ok()?),
             is_trivial: is_trivial == "true",
@@ -149,6 +152,6 @@ impl Part {
             // A result may be `const`.
             ty: ty.trim_end_matches(" const").into(),
         };
-        Some(((function.parse().ok()?, index.parse().ok()?), part))
+        Some((function.parse().ok()?, part))
     }
 }

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// All that must hold of a source's type for an area's Rust type to stand for it.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(PartialEq, Hash)]
 pub(crate) struct SameType {
     /// Asks about a function with one parameter for each of `members`.
     question: Question,

@@ -15,7 +15,7 @@ const KEYWORDS: [&str; 20] = [
 ];
 
 /// One declaration or definition.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Item<'a> {
     /// Without line markers, and with each name that the front end numbers replaced by its index in
     /// [`words`](Self::words).
@@ -66,7 +66,7 @@ pub(super) fn split(lowered: &str) -> Option<Vec<Item<'_>>> {
 }
 
 impl<'a> Scanner<'a> {
-    /// It goes by bytes and copies whole runs of them, since a build script is not optimised.
+    /// Reads one line. It goes by bytes and copies whole runs of them, since a build script is not optimised.
     fn scan(&mut self, line: &'a str) -> Option<()> {
         let (bytes, mut at, mut copied) = (line.as_bytes(), 0, 0);
         while at < bytes.len() {

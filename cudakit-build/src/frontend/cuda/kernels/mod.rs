@@ -29,7 +29,7 @@ use crate::{
 };
 
 /// What the front end leaves of a source, as far as [`kernels`](Self::kernels) needs it.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Lowering {
     pub lowered: String,
     pub stub: String,
@@ -37,7 +37,7 @@ pub(crate) struct Lowering {
     pub source: String,
 }
 
-/// One kernel, by what decides its code.
+/// What one kernel's compiled code depends on.
 #[derive(Debug, Clone)]
 pub(crate) struct Kernel {
     /// Covers all that it depends on.
@@ -83,7 +83,7 @@ impl Lowering {
             .collect()
     }
 
-    /// There are none if the lowered source is not understood. If the compile `keeps_positions`, moving a
+    /// Describes each kernel, or returns `None` if the lowered source is not understood. If the compile `keeps_positions`, moving a
     /// line of a kernel changes it.
     pub fn kernels(&self, keeps_positions: bool) -> Option<Kernels> {
         let (items, source) = (
@@ -144,8 +144,11 @@ impl<'a> Graph<'a> {
             }
         }
         let uses = |item: &Item| {
-            let found = item.words.iter().filter_map(|it| defining.get(it));
-            found.flatten().copied().collect()
+            let mut used = Vec::new();
+            for found in item.words.iter().filter_map(|it| defining.get(it)) {
+                used.extend_from_slice(found);
+            }
+            used
         };
         let registered = stub.split("__shadow_var(").skip(1);
         Some(Self {
@@ -165,12 +168,15 @@ impl<'a> Graph<'a> {
     fn kernel(&self, root: usize) -> Option<Kernel> {
         // Items are numbered in the order in which they are reached, which no other kernel affects.
         let mut reached = [&[root], &self.nameless[..]].concat();
-        let mut numbers = BTreeMap::from_iter(reached.iter().copied().zip(0_usize..));
+        let mut numbers = vec![None; self.items.len()];
+        for (number, &at) in reached.iter().enumerate() {
+            numbers[at] = Some(number);
+        }
         let (mut all, mut next) = (self.pragmas.as_ref().to_vec(), 0);
         while let Some(&at) = reached.get(next) {
             all.extend_from_slice(self.digests[at].as_ref());
             for &used in &self.uses[at] {
-                let number = numbers.entry(used).or_insert_with(|| {
+                let number = numbers[used].get_or_insert_with(|| {
                     reached.push(used);
                     reached.len() - 1
                 });
@@ -179,16 +185,29 @@ impl<'a> Graph<'a> {
             next += 1;
         }
 
-        let functions = reached.iter().filter(|&&at| self.items[at].has_body);
-        let items = || reached.iter().map(|&at| &self.items[at]);
-        let names = items().flat_map(|it| &it.names);
-        let variables = BTreeSet::from_iter(names.filter(|it| self.registered.contains(*it)));
+        let (mut functions, mut variables) = (Vec::new(), BTreeSet::new());
+        for &at in &reached {
+            let item = &self.items[at];
+            if item.has_body
+                && let Err(place) = functions.binary_search(&self.digests[at])
+            {
+                functions.insert(place, self.digests[at]);
+            }
+            variables.extend(
+                item.names
+                    .iter()
+                    .copied()
+                    .filter(|it| self.registered.contains(it)),
+            );
+        }
         let &(file, line) = self.items[root].places.last()?;
         Some(Kernel {
             fingerprint: Digest::of(all),
-            functions: Digest::of_value(BTreeSet::from_iter(functions.map(|&at| self.digests[at]))),
-            variables: variables.into_iter().map(|it| (*it).into()).collect(),
-            shares_static: items().any(|it| self.is_private_state(it)),
+            functions: Digest::of_value(functions),
+            variables: variables.into_iter().map(String::from).collect(),
+            shares_static: reached
+                .iter()
+                .any(|&at| self.is_private_state(&self.items[at])),
             file: file.into(),
             line,
         })
@@ -204,12 +223,15 @@ impl<'a> Graph<'a> {
     }
 }
 
-/// Covers the item and its lines of the project's files. There is none if `source` lacks such a file.
+/// Hashes the item and its lines of the project's files. Returns `None` if `source` lacks such a file.
 fn digest(item: &Item, source: &Source) -> Option<Digest> {
-    let mut spans = BTreeMap::<&str, (u32, u32)>::new();
+    // Each file of the item, with the first and the last of its lines there.
+    let mut spans = Vec::<(&str, u32, u32)>::new();
     for &(file, line) in &item.places {
-        let span = spans.entry(file).or_insert((line, line));
-        *span = (span.0.min(line), span.1.max(line));
+        match spans.iter_mut().find(|it| it.0 == file) {
+            Some((_, first, last)) => (*first, *last) = (line.min(*first), line.max(*last)),
+            None => spans.push((file, line, line)),
+        }
     }
     let mut hasher = blake3::Hasher::new();
     hasher.update(&item.text);
@@ -217,12 +239,12 @@ fn digest(item: &Item, source: &Source) -> Option<Digest> {
         hasher.update(Digest::of_value(&item.places).as_ref());
     }
     // The C spells every NaN alike, whatever its sign and its payload, and its constant may be anywhere.
-    if spans.keys().any(|it| is_of_project(it))
+    if spans.iter().any(|it| is_of_project(it.0))
         && item.words.iter().any(|it| it.starts_with("__builtin_nan"))
     {
         hasher.update(source.whole_digest().as_ref());
     }
-    for (file, (first, last)) in spans {
+    for (file, first, last) in spans {
         match source.digest(file, first..=last) {
             Some(digest) => _ = hasher.update(digest.as_ref()),
             None if is_of_project(file) && !file.starts_with('<') => return None,

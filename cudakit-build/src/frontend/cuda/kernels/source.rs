@@ -1,6 +1,10 @@
 //! The lines of a preprocessed source, by the file and the number that its markers give them.
 
-use std::{cell::OnceCell, collections::BTreeMap, ops::RangeInclusive};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeSet, HashMap},
+    ops::RangeInclusive,
+};
 
 use crate::{cache::Digest, frontend::cuda::text::Marker};
 
@@ -22,7 +26,7 @@ pub(super) struct Source<'a> {
     /// Where in the text each line of code starts, in order.
     starts: Vec<(usize, Place<'a>)>,
     /// The lines of each file that is not the toolkit's or the system's, in the order of their numbers.
-    own: BTreeMap<&'a str, Vec<(u32, &'a str)>>,
+    own: HashMap<&'a str, Vec<(u32, &'a str)>>,
     /// The pragmas of those files that may concern any code after them, such as `pack`.
     pub pragmas: Vec<&'a str>,
     /// Whether the line and the column of code count, as they do with line information.
@@ -77,10 +81,12 @@ impl<'a> Source<'a> {
 
     /// Covers all the code of the project's files.
     pub fn whole_digest(&self) -> Digest {
-        let of_file = |file: &&str| self.digest(file, 0..=u32::MAX);
-        *self
-            .whole
-            .get_or_init(|| Digest::of_value(Vec::from_iter(self.own.keys().map(of_file))))
+        *self.whole.get_or_init(|| {
+            let files = BTreeSet::from_iter(self.own.keys().copied());
+            Digest::of_value(Vec::from_iter(
+                files.iter().map(|it| self.digest(it, 0..=u32::MAX)),
+            ))
+        })
     }
 
     /// Covers the code in these `lines` of one of the project's files, and in those before them that

@@ -3,7 +3,6 @@
 use cudakit_core::interface::Type;
 
 /// One declared name and its type.
-#[derive(Debug, Clone)]
 pub(super) struct Declaration<'a> {
     /// Empty if there is none.
     pub(super) name: &'a str,
@@ -16,7 +15,6 @@ pub(super) struct Declaration<'a> {
 }
 
 /// The type that a declaration starts from.
-#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Base<'a> {
     /// Keywords alone, without `signed` and `int` where they add nothing: `unsigned long`.
     Builtin(String),
@@ -28,7 +26,7 @@ pub(super) enum Base<'a> {
     Anonymous(Record<'a>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) enum Layer {
     Pointer { is_const: bool },
     Array(Option<u64>),
@@ -36,7 +34,6 @@ pub(super) enum Layer {
 }
 
 /// The definition of a struct or a union, its members still unread.
-#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Record<'a> {
     pub(super) is_union: bool,
     pub(super) body: &'a str,
@@ -44,7 +41,7 @@ pub(super) struct Record<'a> {
 }
 
 /// What `__attribute__`s say of layout.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Attributes {
     pub(super) align: Option<u64>,
     pub(super) packed: bool,
@@ -53,7 +50,7 @@ pub(super) struct Attributes {
 }
 
 /// A cursor over C text. A token is a word or one mark; lines that start with `#` are skipped.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(super) struct Tokens<'a> {
     rest: &'a str,
 }

@@ -11,7 +11,6 @@
 
 use std::{
     cell::RefCell,
-    collections::BTreeSet,
     fmt::{self, Display},
 };
 
@@ -21,7 +20,6 @@ use super::query::{Answer, Answers, ORIGIN, Question};
 use crate::support::demangle;
 
 /// A member of a struct, whose place is not known yet.
-#[derive(Debug)]
 pub(super) struct Member<'a> {
     /// The lowered name, which is empty for an anonymous union or struct.
     pub(super) name: &'a str,
@@ -33,14 +31,14 @@ pub(super) struct Member<'a> {
 }
 
 /// Gives the layouts that nvcc has told, and collects the questions that it has not been asked.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Layouts {
     pub(super) answers: Answers,
-    pub(super) unasked: RefCell<BTreeSet<Question>>,
+    /// It may hold a question twice.
+    pub(super) unasked: RefCell<Vec<Question>>,
 }
 
 /// Why a struct has no layout, worded to follow its name.
-#[derive(Debug)]
 pub(super) enum Unconfirmed {
     Name,
     Place(String),
@@ -71,7 +69,7 @@ impl Display for Unconfirmed {
 }
 
 /// Where nvcc puts a member.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 struct Extent {
     start: u64,
     end: u64,
@@ -195,7 +193,7 @@ impl Layouts {
     }
 
     fn extent(&self, Access { offset, value, .. }: &Access) -> Option<Extent> {
-        // All three are asked before any answer is needed.
+        // `?` comes after all three calls, so that one pass collects all three questions.
         let start = self.integer(offset.clone());
         let size = self.integer(format!("sizeof({value})"));
         let align = self.integer(format!("__alignof(__decltype({value}))"));
@@ -221,7 +219,7 @@ impl Layouts {
     fn ask(&self, question: Question) -> Option<&Answer> {
         let answer = self.answers.get(&question);
         if answer.is_none() {
-            self.unasked.borrow_mut().insert(question);
+            self.unasked.borrow_mut().push(question);
         }
         answer?.as_ref()
     }

@@ -10,7 +10,7 @@ use super::declaration::{Attributes, Base, Declaration, Layer, Record, Tokens, i
 /// Stands before the type of every kernel and every device variable.
 const MARKER: &str = " __var_used__ ";
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Lowered<'a> {
     /// The tag of every struct, union and enum, defined or only declared.
     pub(super) tags: BTreeSet<&'a str>,
@@ -28,7 +28,6 @@ pub(super) struct Lowered<'a> {
 }
 
 /// The definition of an enum.
-#[derive(Debug)]
 pub(super) struct Enumerators<'a> {
     pub(super) values: Vec<(&'a str, i128)>,
     pub(super) attributes: Attributes,

@@ -18,7 +18,6 @@ use crate::frontend::cuda::identifiers;
 const MAX_NESTING: usize = 100;
 
 /// Maps the types of one tier, and collects the structs and enums that they name.
-#[derive(Debug)]
 pub(super) struct Mapper<'a> {
     pub(super) lowered: &'a Lowered<'a>,
     pub(super) layouts: &'a Layouts,
@@ -43,7 +42,7 @@ pub(super) struct Mapper<'a> {
 }
 
 /// A type, and what the mapping of types around it needs to know.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(super) struct Mapped {
     /// Where this is [`Type::Named`], the name has a shape, and that shape is not opaque.
     pub(super) ty: Type,

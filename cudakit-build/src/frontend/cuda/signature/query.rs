@@ -50,7 +50,7 @@ template <class T> struct __cudakit_type { typedef T type; };
 pub(super) const ORIGIN: &str = "__cudakit_origin";
 
 /// A C++ expression, and which part of nvcc is to evaluate it.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Question {
     /// A constant expression, for the front end.
     Constant(String),
@@ -58,7 +58,6 @@ pub(super) enum Question {
     Computed(String),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Answer {
     Integer(i128),
     /// A pointer to the struct or the union with this lowered tag.
@@ -78,14 +77,14 @@ impl Answer {
 pub(super) type Answers = HashMap<Question, Option<Answer>>;
 
 /// Answers `questions` about the preprocessed `source`. Those that nvcc refuses cost another compile.
-pub(super) fn ask(
-    questions: &BTreeSet<Question>,
-    source: &[u8],
-    compile: Compile<'_>,
-) -> Result<Answers> {
-    let mut answers = Answers::from_iter(questions.iter().map(|it| (it.clone(), None)));
-    // The number of a question is also its line, by which an error names it.
-    let mut accepted = Vec::from_iter((1..).zip(questions));
+pub(super) fn ask(questions: &[Question], source: &[u8], compile: Compile<'_>) -> Result<Answers> {
+    let (mut answers, mut accepted) = (Answers::new(), Vec::new());
+    for question in questions {
+        if answers.insert(question.clone(), None).is_none() {
+            // The number of a question is also its line, by which an error names it.
+            accepted.push((accepted.len() + 1, question));
+        }
+    }
     let mut emptied = str::from_utf8(source).ok().map(bodies::emptied);
     while !accepted.is_empty() {
         let text = emptied.as_ref().map_or(source, String::as_bytes);
@@ -106,13 +105,13 @@ pub(super) fn ask(
             }
             Reply::Refused { messages, error } => {
                 let blamed = blamed_lines(&messages);
-                // An error in the source itself can only come of emptying what was no body.
+                // The source compiled before, so an error in it means that something other than a body was emptied.
                 if (blamed.is_empty() || blames_source(&messages)) && emptied.take().is_some() {
                     continue;
                 }
                 let before = accepted.len();
                 accepted.retain(|(line, _)| !blamed.contains(line));
-                // The source has compiled before, so the cause is the machine's, and may pass.
+                // No question is to blame, so the machine is, as when memory runs out. Such a failure is not cached.
                 if accepted.len() == before {
                     return Err(error);
                 }

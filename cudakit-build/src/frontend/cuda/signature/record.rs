@@ -68,7 +68,10 @@ impl<'a> Mapper<'a> {
                 let inherited = fields.iter().zip(originals);
                 let inherited =
                     inherited.filter_map(|(it, original)| Some((it.name.clone(), original?)));
-                self.inherited.insert(name.clone(), inherited.collect());
+                self.inherited
+                    .entry(name.clone())
+                    .or_default()
+                    .extend(inherited);
                 let mapped = Mapped::new(Type::Named(name.clone()), Some(layout));
                 (Shape::Struct { layout, fields }, mapped)
             }

@@ -1,7 +1,7 @@
 // The CUDA Runtime API over the driver, for the host code of one build.
 //
 // The build compiles this file with the user's toolkit, so that structs match those of the host
-// code, links the two, and makes every symbol here local. docs/host-runtime.md describes it.
+// code, links the two, and makes every symbol here local. docs/host-code.md describes it.
 //
 // All state is plain data that starts as zero and is never freed. So there is no constructor or
 // destructor here, and those of the host code may call in any order. Nothing needs libstdc++.
