@@ -1,5 +1,7 @@
 //! Contracts, instances and comments amid the less common parts of C++.
 
+use cudakit_e2e::variable;
+
 use crate::{
     assert_says,
     contracts::{constants, contracts, docs},
@@ -41,6 +43,37 @@ fn a_field_is_the_one_that_cpp_means() {
             &[message],
         );
     }
+}
+
+#[test]
+fn a_char_that_the_kernel_reads_without_a_sign_must_not_be_negative() {
+    let project = project_with(
+        "enum class Mode : char { A }; struct P { int n; char tags[2]; int* out; };\n\
+         #pragma cudakit contract threads(p.n) len(p.out, 1) require(c + s + p.tags[1] < 9 && m != 1)\n\
+         extern \"C\" __global__ void a(char c, signed char s, P p, Mode m, char unused) {}\n\
+         extern \"C\" __global__ void b(char c, char d) {}\n",
+    );
+    let build = |compiler: &str| {
+        let settings = format!(
+            "toolkit.host-compiler = '{compiler}'\narea.a.contracts.b = 'threads(c + d) require(d >= 0)'"
+        );
+        contracts(&project.write("cudakit.toml", settings).build())
+    };
+    let written = [
+        "a: threads(p.n) len(p.out, 1) require(c + s + p.tags[1] < 9 && m != 1)",
+        "b: threads(c + d) require(d >= 0)",
+    ];
+    assert_eq!(build("g++"), written);
+    assert_eq!(
+        build(variable("CUDAKIT_TEST_AARCH64_CXX").to_str().unwrap()),
+        [
+            format!(
+                "{} require(c >= 0) require(p.tags[1] >= 0) require(m >= 0)",
+                written[0]
+            ),
+            format!("{} require(c >= 0)", written[1]),
+        ]
+    );
 }
 
 #[test]

@@ -10,7 +10,7 @@ use cudakit_core::{
 };
 
 use super::{
-    Note, comments, macros, place,
+    Note, comments, macros, place, signs,
     sites::{Site, Subject},
 };
 use crate::{
@@ -46,6 +46,8 @@ pub(super) struct Defined<'a> {
     pub question: Option<usize>,
     /// Each constant that their contracts may name, with the index of the question for its value.
     pub constants: Vec<(String, usize)>,
+    /// Each operand that may be a plain `char`, with the index of the [question for its sign](signs).
+    pub chars: Vec<(String, usize)>,
 }
 
 /// The definitions among `sites` that some kernel of `interface` has the name of.
@@ -85,6 +87,7 @@ pub(super) fn definitions<'a>(
                     namesakes: namesakes.clone(),
                     question: None,
                     constants: Vec::new(),
+                    chars: Vec::new(),
                 });
             }
         }
@@ -92,30 +95,43 @@ pub(super) fn definitions<'a>(
     defined
 }
 
-/// The names other than parameters in each contract that a kernel of `defined` may have.
-pub(super) fn constant_names(unit: &Unit, defined: &Defined) -> BTreeSet<String> {
-    let pragmas = defined.site.contracts();
-    let own = Vec::from_iter(pragmas.filter_map(|it| Contract::parse(it.text).ok()));
-    let given = unit
-        .area
-        .annotations
-        .contracts
-        .iter()
-        .filter(|it| defined.namesakes.iter().any(|kernel| it.is_for(kernel)));
-    let names = own
-        .iter()
-        .chain(given.map(|it| &it.contract))
-        .flat_map(Contract::names);
-    let is_param = |name: &str| {
-        let has_it = |kernel: &&Kernel| {
-            kernel
-                .params
+impl Defined<'_> {
+    /// The names that nvcc must be asked about, in each contract that a kernel of this definition may have:
+    /// the constants, and the parameters or fields that may be a plain `char`.
+    pub fn operands(&self, unit: &Unit, interface: &Interface) -> (Vec<String>, Vec<String>) {
+        let own = Vec::from_iter(
+            self.site
+                .contracts()
+                .filter_map(|it| Contract::parse(it.text).ok()),
+        );
+        let mut names = BTreeSet::new();
+        own.iter().for_each(|it| names.extend(it.names()));
+        for given in &unit.area.annotations.contracts {
+            if self.namesakes.iter().any(|it| given.is_for(it)) {
+                names.extend(given.contract.names());
+            }
+        }
+        let (mut constants, mut chars) = (Vec::new(), Vec::new());
+        for name in names {
+            let has_it = |kernel: &&Kernel| {
+                kernel
+                    .params
+                    .iter()
+                    .any(|it| it.name == contract::root(name))
+            };
+            if !self.namesakes.iter().all(has_it) {
+                constants.push(name.into());
+            }
+            if self
+                .namesakes
                 .iter()
-                .any(|it| it.name == contract::root(name))
-        };
-        defined.namesakes.iter().all(has_it)
-    };
-    names.filter(|it| !is_param(it)).map(String::from).collect()
+                .any(|it| signs::may_be_char(name, it, interface))
+            {
+                chars.push(name.into());
+            }
+        }
+        (constants, chars)
+    }
 }
 
 /// The contract and the comment of `kernel`, whose definition is `defined`. `value` gives the kernel's
@@ -153,9 +169,11 @@ pub(super) fn note(
             place: given.place.clone(),
         });
     }
-    let value = |name: &str| value(defined?.constants.iter().find(|it| it.0 == name)?.1);
+    let answer =
+        |asked: &[(String, usize)], name: &str| value(asked.iter().find(|it| it.0 == name)?.1);
+    let value = |name: &str| answer(&defined?.constants, name);
     let blame = |part: &Clauses, reason| contracts::wrong(kernel, part, &reason);
-    let contract = contracts::check(interface, kernel, &clauses, &value).map_err(|error| {
+    let mut contract = contracts::check(interface, kernel, &clauses, &value).map_err(|error| {
         let is_undeclared =
             !kernel.params.is_empty() && kernel.params.iter().all(|it| it.name.is_empty());
         match is_undeclared && defined.is_some_and(|it| !it.returns_void) {
@@ -164,14 +182,23 @@ pub(super) fn note(
         }
     })?;
     if let Some(Defined {
-        site, constants, ..
+        site,
+        constants,
+        chars,
+        ..
     }) = defined
+        && let Some(checked) = &contract
     {
         for part in &clauses {
             for (name, _) in constants {
                 macros::check_operand(&part.text, name, site.expanded(name))
                     .map_err(|it| blame(part, it))?;
             }
+        }
+        let missing = signs::missing_clauses(checked, &|name| answer(chars, name) == Some(1));
+        if let Some(last) = clauses.last_mut().filter(|_| !missing.is_empty()) {
+            last.text += &missing;
+            contract = contracts::check(interface, kernel, &clauses, &value)?;
         }
     }
     Ok(Note {

@@ -11,6 +11,7 @@ mod instances;
 mod macros;
 mod prepare;
 mod query;
+mod signs;
 mod sites;
 mod unused;
 
@@ -18,7 +19,7 @@ use std::collections::HashMap;
 
 pub(crate) use comments::unindented;
 use cudakit_core::{interface::Interface, target::PtxTier};
-use defined::{constant_names, definitions, note, own_name};
+use defined::{definitions, note, own_name};
 pub(super) use prepare::prepare;
 use query::Question;
 use sites::Line;
@@ -98,7 +99,6 @@ pub(super) fn annotate(unit: &Unit, text: &[u8], interface: &Interface) -> Resul
     let text = as_text(text);
     let found = sites::find(&text, &|marker| marker.is_of_toolchain());
     let mut defined = definitions(unit, &found.sites, interface);
-    let names = Vec::from_iter(defined.iter().map(|it| constant_names(unit, it)));
 
     let mut questions = Vec::new();
     let mut ask = |site, expression, is_needed| {
@@ -113,19 +113,25 @@ pub(super) fn annotate(unit: &Unit, text: &[u8], interface: &Interface) -> Resul
     for (at, it) in defined.iter().enumerate() {
         by_name.entry(it.name).or_default().push(at);
     }
-    for (it, names) in defined.iter_mut().zip(&names) {
+    for it in &mut defined {
+        let (site, (constants, chars)) = (it.site, it.operands(unit, interface));
         let is_unclear = !it.doc.is_empty() && by_name[it.name].len() > 1;
-        let is_needed = it.site.contracts().next().is_some() || !names.is_empty();
-        it.question = (is_unclear || is_needed).then(|| ask(it.site, query::WHICH, is_needed));
-        for name in names {
-            it.constants
-                .push((name.clone(), ask(it.site, it.site.expanded(name), true)));
+        let is_needed =
+            site.contracts().next().is_some() || !constants.is_empty() || !chars.is_empty();
+        it.question = (is_unclear || is_needed).then(|| ask(site, query::WHICH.into(), is_needed));
+        for name in constants {
+            let question = ask(site, site.expanded(&name).into(), true);
+            it.constants.push((name, question));
+        }
+        for name in chars {
+            let question = ask(site, signs::question(&name), true);
+            it.chars.push((name, question));
         }
     }
     let mut exports = Vec::new();
     for site in &found.sites {
         for (name, place) in exports::at(unit, site) {
-            exports.push((name, place, ask(site, site.expanded(name), true)));
+            exports.push((name, place, ask(site, site.expanded(name).into(), true)));
         }
     }
     let asked = defined.iter().filter(|it| it.question.is_some());

@@ -17,6 +17,7 @@ use cudakit_core::interface::Kernel;
 
 use super::{
     prepare::{self, Edit},
+    signs,
     sites::{Site, Subject},
 };
 use crate::{
@@ -42,7 +43,7 @@ pub(super) const WHICH: &str = "0";
 /// A constant expression, to be evaluated at a site.
 pub(super) struct Question<'a> {
     pub site: &'a Site<'a>,
-    pub expression: &'a str,
+    pub expression: String,
     /// False if only a comment depends on it, so that it must fail no build.
     pub is_needed: bool,
 }
@@ -229,8 +230,8 @@ fn with_questions(
     let edits = questions
         .chunk_by(|a, b| a.1.site.start == b.1.site.start)
         .map(at_site);
-    let text =
-        String::from_utf8_lossy(&prepare::apply(source.as_bytes(), edits.collect())).into_owned();
+    let edited = prepare::apply(source.as_bytes(), edits.collect());
+    let text = signs::PRELUDE.to_owned() + &String::from_utf8_lossy(&edited);
     match bodies {
         Bodies::Emptied => bodies::emptied_except(&text, &|body| text[body].contains(VALUE)),
         Bodies::Kept => text,
