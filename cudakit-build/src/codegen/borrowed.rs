@@ -9,6 +9,7 @@ use super::{
     cpp,
     names::{self, Namespaces, Taken},
     scope::{Place, Scope},
+    types::field_names,
 };
 
 /// The name of each `…Ref` struct, by the C++ name of its struct.
@@ -100,7 +101,7 @@ impl BorrowedForms {
             );
             emit!(
                 out,
-                "unsafe impl<{queue}, {params}> __cudakit::Borrows<{plain}, {queue}> for {name}<{params}>\nwhere"
+                "// SAFETY: `as_arg` gives a `{plain}`, and lends each of its buffers.\nunsafe impl<{queue}, {params}> __cudakit::Borrows<{plain}, {queue}> for {name}<{params}>\nwhere"
             );
             generics
                 .iter()
@@ -112,7 +113,7 @@ impl BorrowedForms {
             let buffers = Vec::from_iter(pointers.iter().map(|it| format!("__at{it}"))).join(", ");
             emit!(
                 out,
-                "        unsafe {{\n            __cudakit::__private::Borrowed::<{plain}, {}>::new({pointers:?}, [{buffers}])",
+                "        // SAFETY: each offset is that of the field in `{plain}`, and each buffer passes for its pointer.\n        unsafe {{\n            __cudakit::__private::Borrowed::<{plain}, {}>::new({pointers:?}, [{buffers}])",
                 pointers.len()
             );
             values
@@ -129,12 +130,8 @@ impl<'a> Walk<'a> {
         let Some(Shape::Struct { fields, .. }) = self.scope.interface().shape(cpp) else {
             return Vec::new();
         };
-        let mut taken = Taken::default();
-        let name = |field: &Field| match field.name.as_str() {
-            "" => format!("anonymous{}", field.offset),
-            name => names::identifier(name, &[]),
-        };
-        fields.iter().map(|it| (taken.add(name(it)), it)).collect()
+        let names = field_names(fields, &mut Taken::default());
+        names.into_iter().zip(fields).collect()
     }
 
     /// The Rust type of the `field` of type `ty`. Each pointer in it adds a type parameter.

@@ -100,7 +100,7 @@ impl Launcher<'_> {
             self.write_method(out, name, true);
             emit!(
                 out,
-                "\n    /// As `{name}`, in the shape `launch`, and with no check of the contract."
+                "\n    /// Launches the same kernel as `{name}`, in the shape `launch`, without checking its contract."
             );
             write_safety(out);
             return self.write_method(out, unchecked, false);
@@ -233,11 +233,11 @@ impl Launcher<'_> {
         match is_safe {
             true => emit!(
                 out,
-                "{body}        unsafe {{ self.0.launch_checked({index}, queue, [{args}]) }}"
+                "{body}        // SAFETY: the arguments have the kernel's types, and the call checks its contract.\n        unsafe {{ self.0.launch_checked({index}, queue, [{args}]) }}"
             ),
             false => emit!(
                 out,
-                "{body}        unsafe {{ self.0.launch({index}, queue, launch, [{args}]) }}"
+                "{body}        // SAFETY: the arguments have the kernel's types, and the caller vouches for the launch.\n        unsafe {{ self.0.launch({index}, queue, launch, [{args}]) }}"
             ),
         }
         emit!(out, "    }}");
@@ -248,6 +248,6 @@ fn write_safety(out: &mut String) {
     emit!(out, "    ///\n    /// # Safety");
     emit!(
         out,
-        "    /// So launched, the kernel must keep to its buffers, leave valid values in them, and not race."
+        "    /// With this shape and these arguments, the kernel must stay inside its buffers, leave valid values\n    /// in them, and have no data race."
     );
 }

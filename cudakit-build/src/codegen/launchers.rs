@@ -153,6 +153,10 @@ impl Writer<'_> {
             out,
             "    pub fn {method}(&self) -> __core::result::Result<__cudakit::Variable<{ty}>, __cudakit::KernelError> {{"
         );
+        emit!(
+            out,
+            "        // SAFETY: the variable has this type in each tier."
+        );
         emit!(out, "        unsafe {{ self.0.variable({index}) }}");
         emit!(out, "    }}");
     }

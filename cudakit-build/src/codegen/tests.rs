@@ -73,6 +73,21 @@ fn a_made_up_field_name_yields_to_the_sources_own() {
 }
 
 #[test]
+fn a_field_has_one_name_in_a_struct_and_in_its_borrowing_form() {
+    let kernel = "[[kernel]]\nentry = 'k'\nname = 'k'\nparams = 's: {S}'\n";
+    let shape = definition("S", "struct(16,8) 0 self: *mut f32; 8 self_: i64");
+    let mut area = area("a", &format!("{kernel}{shape}"));
+    let kernel = &mut area.interface.kernels[0];
+    let contract = "threads(1) len(s.self, 1)".parse().unwrap();
+    kernel
+        .contracts
+        .insert(*kernel.tiers.first().unwrap(), contract);
+    let text = generate([area]).unwrap();
+    assert_eq!(text.matches("pub self_: i64,").count(), 2, "{text}");
+    assert_eq!(text.matches("pub self__2: ").count(), 2, "{text}");
+}
+
+#[test]
 fn no_text_of_a_manifest_becomes_code() {
     for payload in [
         "x\nEVIL\n",

@@ -73,7 +73,7 @@ fn write_struct(out: &mut String, scope: &Scope<'_>, cpp: &str, layout: Layout, 
     emit!(out, "}}\n\nimpl __core::default::Default for {name} {{");
     emit!(
         out,
-        "    fn default() -> Self {{\n        unsafe {{ __core::mem::zeroed() }}\n    }}\n}}"
+        "    fn default() -> Self {{\n        // SAFETY: zero is a value of each field.\n        unsafe {{ __core::mem::zeroed() }}\n    }}\n}}"
     );
     let types = Vec::from_iter(members.iter().map(|member| &*member.ty)).join(", ");
     emit!(
@@ -136,15 +136,8 @@ impl Plan {
             });
 
         let mut members = Vec::new();
-        // The source's names are taken first, so that none is lost to one that is made up.
         let mut taken = Taken::default();
-        let mut names = Vec::from_iter(sized.iter().map(|it| names::identifier(&it.0.name, &[])));
-        let mut named = Vec::from_iter(sized.iter().map(|it| &it.0.name).zip(&mut names));
-        named.retain(|(source, _)| !source.is_empty());
-        named.sort_by_key(|(source, name)| name.trim_start_matches("r#") != *source);
-        for (_, name) in named {
-            *name = taken.add(name.clone());
-        }
+        let names = field_names(fields, &mut taken);
         let mut add = |name, ty, offset, doc| {
             members.push(Member {
                 name,
@@ -155,8 +148,10 @@ impl Plan {
         };
         let padding = "Padding, which kernels do not read.";
         let (mut end, mut reached) = (0_u64, 1);
-        for ((field, layout), own) in sized.into_iter().zip(names) {
-            let Field { offset, name, ty } = field;
+        for (Field { offset, name, ty }, rust_name) in fields.iter().zip(names) {
+            let Some(layout) = rust_layout(scope, ty) else {
+                continue;
+            };
             if *offset < end || offset + layout.size() > whole.size() {
                 continue;
             }
@@ -181,11 +176,7 @@ impl Plan {
                     padding.into(),
                 );
             }
-            let name = match name.is_empty() {
-                true => taken.add(format!("anonymous{offset}")),
-                false => own,
-            };
-            add(name, spelled, *offset, doc + ".");
+            add(rust_name, spelled, *offset, doc + ".");
             (end, reached) = (offset + layout.size(), reached.max(align));
         }
         if end.next_multiple_of(whole.align()) < whole.size() {
@@ -203,6 +194,25 @@ impl Plan {
         };
         Self { repr, members }
     }
+}
+
+/// The Rust name of each of `fields`, in a struct and in its `…Ref` form.
+///
+/// Names that Rust takes as they are come first, so a field `self_` keeps its name beside a field `self`.
+pub(super) fn field_names(fields: &[Field], taken: &mut Taken) -> Vec<String> {
+    let mut names = vec![String::new(); fields.len()];
+    for wants_unchanged in [true, false] {
+        for (field, slot) in fields.iter().zip(&mut names) {
+            let name = match field.name.as_str() {
+                "" => format!("anonymous{}", field.offset),
+                name => names::identifier(name, &[]),
+            };
+            if (name.trim_start_matches("r#") == field.name) == wants_unchanged {
+                *slot = taken.add(name);
+            }
+        }
+    }
+    names
 }
 
 /// The layout of the Rust type for `ty`.

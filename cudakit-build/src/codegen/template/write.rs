@@ -256,7 +256,7 @@ impl Generic<'_> {
             .map_or_else(|| format!("super::{}", self.scope.launchers), spell);
         emit!(
             out,
-            "unsafe impl {}{} for {implementor} {{",
+            "// SAFETY: the listed kernels were built for these arguments.\nunsafe impl {}{} for {implementor} {{",
             self.names.bound,
             angled(self.of_trait().map(spell))
         );
