@@ -1,4 +1,4 @@
-//! Checks a crate's imports against the table of its layers in `docs/architecture.md`.
+//! Checks a crate's imports against the table of its layers in `docs/contributing.md`.
 
 mod references;
 
@@ -22,12 +22,12 @@ pub fn check(page: &str, src: &str, sources: &Sources) -> Vec<String> {
     let mut problems = Vec::new();
     for module in modules.iter().filter(|&it| !rows.contains_key(it)) {
         problems.push(format!(
-            "{src}: `{module}` has no row in the table of docs/architecture.md"
+            "{src}: `{module}` has no row in the table of docs/contributing.md"
         ));
     }
     for module in rows.keys().filter(|&it| !modules.contains(it)) {
         problems.push(format!(
-            "{src}: docs/architecture.md lists `{module}`, which does not exist"
+            "{src}: docs/contributing.md lists `{module}`, which does not exist"
         ));
     }
     for reference in references(sources) {
@@ -51,7 +51,7 @@ fn broken_rule(
         );
     }
     (!reference.in_test && rows.get(to)? > rows.get(from)?)
-        .then(|| format!("is in a later layer: docs/architecture.md lists `{to}` after `{from}`"))
+        .then(|| format!("is in a later layer: docs/contributing.md lists `{to}` after `{from}`"))
 }
 
 /// The row of each module in the table whose header names `src`.

@@ -9,8 +9,12 @@ use std::{
 };
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+pub const LAYER: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../cudakit-build/src/frontend/cuda/host/layer/layer.cpp"
+);
 
-fn output_of(command: &mut Command) -> String {
+pub fn output_of(command: &mut Command) -> String {
     let output = command.output().unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{command:?}: {errors}");
@@ -33,9 +37,7 @@ fn compile(toolkit: &str, flags: &[&str]) -> PathBuf {
             .args(["-c", "-x", "c++", "-std=c++17", "-O2"])
             .arg("-Xcompiler=-fPIC,-Wall,-Wextra,-Werror")
             .args(flags)
-            .arg(format!(
-                "{ROOT}/cudakit-build/src/frontend/cuda/host/layer/layer.cpp"
-            ))
+            .arg(LAYER)
             .arg("-o")
             .arg(&object),
     );
@@ -67,7 +69,7 @@ fn each_function_is_compared_with_cudart_and_is_in_the_manual() {
     let without_case: Vec<_> = defined.difference(&called.collect()).cloned().collect();
     assert_eq!(without_case, [""; 0]);
 
-    let manual = fs::read_to_string(format!("{ROOT}/docs/host-runtime.md")).unwrap();
+    let manual = fs::read_to_string(format!("{ROOT}/docs/host-code.md")).unwrap();
     let (_, list) = manual.split_once("## The functions").unwrap();
     let rows = list
         .lines()

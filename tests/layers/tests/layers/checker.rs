@@ -47,7 +47,7 @@ fn a_message_names_the_file_the_path_and_the_rule() {
         )]),
         [
             "src/low/inner.rs:3: `crate::high::Thing` is in a later layer: \
-          docs/architecture.md lists `high` after `low`"
+          docs/contributing.md lists `high` after `low`"
         ]
     );
 }
@@ -114,8 +114,8 @@ fn the_table_lists_exactly_the_top_level_modules() {
     assert_eq!(
         check(PAGE, "other/src", &sources.into()),
         [
-            "other/src: `extra` has no row in the table of docs/architecture.md",
-            "other/src: docs/architecture.md lists `elsewhere`, which does not exist",
+            "other/src: `extra` has no row in the table of docs/contributing.md",
+            "other/src: docs/contributing.md lists `elsewhere`, which does not exist",
         ]
     );
 }

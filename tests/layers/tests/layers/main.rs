@@ -1,4 +1,4 @@
-//! The crates keep to the layers that `docs/architecture.md` describes.
+//! The crates keep to the layers that `docs/contributing.md` describes.
 
 mod checker;
 
@@ -23,7 +23,7 @@ fn read_sources(folder: &Path, prefix: &str, sources: &mut Sources) {
 
 fn assert_keeps_to_its_layers(src: &str) {
     let root = Path::new(REPOSITORY);
-    let page = fs::read_to_string(root.join("docs/architecture.md")).unwrap();
+    let page = fs::read_to_string(root.join("docs/contributing.md")).unwrap();
     let mut sources = Sources::new();
     read_sources(&root.join(src), "", &mut sources);
     let problems = check(&page, src, &sources);
