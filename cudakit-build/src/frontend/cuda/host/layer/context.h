@@ -14,7 +14,7 @@ template <class Node> void push(Node** list, Node* node) {
 
 template <class Node> Node* first(Node** list) { return __atomic_load_n(list, __ATOMIC_ACQUIRE); }
 
-// A copy of `value` that lasts, or null.
+// A copy of `value` on the heap, or null if there is no memory.
 template <class T> T* keep(const T& value) {
     T* copy = static_cast<T*>(malloc(sizeof(T)));
     if (copy) *copy = value;
@@ -105,7 +105,7 @@ cudaError_t current_device(CUdevice* device) {
     return cudaSuccess;
 }
 
-// `id` and `error` are the answer to asking for the current context's ID.
+// The slow path of `enter`, for a thread whose context has changed. `id` and `error` are from cuCtxGetId.
 __attribute__((noinline, cold)) cudaError_t enter_other(ContextId id, cudaError_t error) {
     if (is_absent(error)) {
         // No context is current, or one that is gone. A primary one that was released starts again.
@@ -125,7 +125,7 @@ __attribute__((noinline, cold)) cudaError_t enter_other(ContextId id, cudaError_
     return cudaSuccess;
 }
 
-// Sees to it that a context is current, and sets `thread_context`.
+// Makes sure that a context is current, and sets `thread_context`.
 inline cudaError_t enter() {
     ContextId id = 0;
     cudaError_t error = DRIVER(cuCtxGetId)(nullptr, &id);

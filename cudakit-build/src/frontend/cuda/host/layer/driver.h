@@ -20,18 +20,20 @@ inline cudaError_t report(cudaError_t error) {
     return error;
 }
 
-// Finds an export and starts the driver. Only success is kept.
+// Starts the driver, and stores its export `name` in `slot`. After a failure, the next call tries again.
 __attribute__((noinline, cold)) cudaError_t resolve(const char* name, void** slot) {
     auto init = reinterpret_cast<decltype(&cuInit)>(cudakit_runtime->entry_point("cuInit"));
     // Contexts are told apart by their IDs, which drivers before CUDA 12.0 lack.
     if (!init || !cudakit_runtime->entry_point("cuCtxGetId")) return cudaErrorInsufficientDriver;
     if (CUresult error = init(0)) return static_cast<cudaError_t>(error);
     void* function = cudakit_runtime->entry_point(name);
+    if (!function) return cudaErrorCallRequiresNewerDriver;
     __atomic_store_n(slot, function, __ATOMIC_RELEASE);
-    return function ? cudaSuccess : cudaErrorCallRequiresNewerDriver;
+    return cudaSuccess;
 }
 
-// One use of one of the driver's functions. Its codes have the numbers of the runtime's.
+// One call site of a driver function, which caches the function's address. `Use` numbers the call sites.
+// A `CUresult` has the same number as the `cudaError_t` of its meaning.
 template <class Signature, int Use> struct Entry;
 
 template <class... Parameters, int Use> struct Entry<CUresult(Parameters...), Use> {

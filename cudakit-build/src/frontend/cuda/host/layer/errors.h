@@ -1,4 +1,4 @@
-// The last error, and the words for each code.
+// The last error, and the name and description of each code.
 
 namespace {
 

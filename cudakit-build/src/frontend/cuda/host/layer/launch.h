@@ -7,14 +7,14 @@ struct CallConfiguration {
     uint3 grid, block;
     size_t shared;
     cudaStream_t stream;
-    // That of the launch in whose arguments this one is.
+    // If this launch is made while the arguments of another are evaluated, that launch's configuration.
     CallConfiguration* outer;
 };
 
 __thread CallConfiguration pending;
 __thread bool is_pending;
 
-// The driver's size of shared memory is narrower. It refuses the largest one.
+// The driver takes a size of shared memory in 32 bits. A larger one becomes UINT_MAX, which it refuses.
 inline unsigned narrow(size_t bytes) {
     return bytes > UINT_MAX ? UINT_MAX : static_cast<unsigned>(bytes);
 }

@@ -59,22 +59,27 @@ void add(Area* area, const void* host, const char* name, Kind kind) {
     if (symbol) push(bucket_of(host), symbol);
 }
 
-// The area's module in the current context. The first one gives the managed variables their place.
+// Gets the area's module in the current context. The first load sets the pointers through which host
+// code reaches the area's managed variables.
 cudaError_t load(Area* area, CUmodule* module) {
     TRY(static_cast<cudaError_t>(cudakit_runtime->module(cudakit_runtime, area->name, module)));
     for (Managed* it = first(&area->managed); it; it = it->next) {
-        void *pointer, *former = nullptr;
+        void* pointer;
         size_t size;
         TRY(DRIVER(cuModuleGetGlobal)(address_out(&pointer), &size, *module, it->name));
-        __atomic_compare_exchange_n(it->host, &former, pointer, false, __ATOMIC_ACQ_REL,
-                                    __ATOMIC_ACQUIRE);
+        // Host code reads the pointer without atomics, and even an exchange that fails may write.
+        void* former = __atomic_load_n(it->host, __ATOMIC_ACQUIRE);
+        if (!former) {
+            __atomic_compare_exchange_n(it->host, &former, pointer, false, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_ACQUIRE);
+        }
         // A device that gets another artifact has its own copy, which the host would never see.
         REQUIRE(!former || former == pointer, cudaErrorNotSupported);
     }
     return cudaSuccess;
 }
 
-// Two threads may both add a binding, which is then the same twice.
+// Looks `symbol` up in the thread's context. Two threads may both add an equal binding, which is harmless.
 __attribute__((noinline, cold)) cudaError_t bind_anew(Symbol* symbol, const Binding** result) {
     Binding binding{thread_context, nullptr, nullptr, 0, nullptr};
     CUmodule module;
