@@ -7,6 +7,7 @@
 
 mod compare;
 mod gpu;
+mod sanitizers;
 mod sources;
 mod stand_in;
 

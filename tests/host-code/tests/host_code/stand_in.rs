@@ -14,7 +14,8 @@ use crate::{Created, current_context};
 
 const NO_KERNEL_IMAGE: i32 = 209;
 
-fn declare(driver: &Driver) {
+/// Tells the stand-in of the kernels and variables in `kernels/` and `sanitized/`.
+pub fn declare(driver: &Driver) {
     start_watchdog();
     let mut state = driver.state();
     for (name, params) in [("bump", vec![8, 4]), ("tiled", vec![]), ("advance", vec![])] {
