@@ -1,6 +1,6 @@
 //! What a source says of its kernels besides their code: `#pragma cudakit` lines, and comments.
 //!
-//! A scan [`prepare`]s the text, since `instances` adds code. All else is worked out by [`annotate`] once
+//! A scan calls [`prepare()`] on the text, since `instances` adds code. [`annotate`] does the rest once
 //! a tier is compiled, so that editing a comment, or a contract in `cudakit.toml`, compiles no kernel.
 
 mod comments;

@@ -1,7 +1,7 @@
 //! Asks nvcc for the values of expressions, such as `sizeof(Params)`, in one extra compile.
 //!
 //! The questions are appended to the tier's preprocessed source, so they see all its declarations
-//! and flags. The bodies of its kernels are [emptied](super::bodies), which makes the compile quick.
+//! and flags. The bodies of its kernels are [emptied](bodies), which makes the compile quick.
 //!
 //! A [`Question::Constant`] initialises a device variable, and the front end prints its value in the
 //! lowered source:
