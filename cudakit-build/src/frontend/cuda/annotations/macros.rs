@@ -9,20 +9,24 @@
 //! __cudakit_expanded TILE
 //! ```
 //!
-//! What comes of it goes into the source as `#pragma cudakit expansion TILE;(4 * WARPS)`. So it counts
+//! The result goes into the source as `#pragma cudakit expansion TILE;(4 * WARPS)`. So it counts
 //! as code, and architectures that disagree about a macro share no tier.
 
 use std::collections::HashSet;
 
 use super::{
     head,
-    sites::{self, Site, is_word},
+    sites::{self, Site},
 };
 use crate::{
     error::Result,
     frontend::{
         Unit, changed,
-        cuda::{nvcc, text::Marker},
+        cuda::{
+            identifiers::{is_word, split_word, words},
+            nvcc,
+            text::Marker,
+        },
     },
     project::{is_machine_path, is_of_project},
     support::limits::MAX_CUDA_TEXT,
@@ -34,8 +38,8 @@ const EXPANDED: &str = "__cudakit_expanded";
 /// Stands, with its name after it, for a macro whose definitions do not tell its value.
 const RESTORED: &str = "__cudakit_restored_";
 
-/// For each site of the unit's source, each of its `texts` that a macro changes, with what it becomes.
-/// The last of `texts` are expanded at the end of the source.
+/// Expands `texts[i]` with the macros that are defined at site `i` of the unit's source. The last element of
+/// `texts` is for the end of the source. Returns, for each site, the texts that changed with their expansions.
 pub(super) fn expand(unit: &Unit, texts: &[Vec<String>]) -> Result<Vec<Vec<(String, String)>>> {
     let mut expansions = vec![Vec::new(); texts.len()];
     if texts.iter().all(Vec::is_empty) {
@@ -56,7 +60,7 @@ pub(super) fn expand(unit: &Unit, texts: &[Vec<String>]) -> Result<Vec<Vec<(Stri
             else {
                 continue;
             };
-            match restored.get(first_word(rest)) {
+            match restored.get(split_word(rest).0) {
                 Some(name) => file += &format!("#undef {name}\n#define {name} {RESTORED}{name}\n"),
                 None => file.extend([line, "\n"]),
             }
@@ -76,10 +80,6 @@ pub(super) fn expand(unit: &Unit, texts: &[Vec<String>]) -> Result<Vec<Vec<(Stri
     Ok(expansions)
 }
 
-fn first_word(text: &str) -> &str {
-    &text[..text.find(|it| !is_word(it)).unwrap_or(text.len())]
-}
-
 /// The macros that the user's files of `source` restore with `pop_macro`, which the preprocessor does not show.
 fn restored(unit: &Unit, source: &str) -> HashSet<String> {
     let (mut seen, mut names) = (HashSet::new(), HashSet::new());
@@ -96,7 +96,9 @@ fn restored(unit: &Unit, source: &str) -> HashSet<String> {
             let file = String::from_utf8_lossy(&file);
             let operands = file.split("pop_macro").skip(1);
             names.extend(operands.map(|it| {
-                first_word(it.trim_start_matches([' ', '\t', '(', '\\', '"'])).to_owned()
+                split_word(it.trim_start_matches([' ', '\t', '(', '\\', '"']))
+                    .0
+                    .to_owned()
             }));
         }
     }
@@ -110,13 +112,13 @@ pub(super) fn check_restored(expansions: &[(String, String)]) -> Result<(), Stri
         Some((_, rest)) => Err(format!(
             "the macro `{}` is restored by `pop_macro`, and the preprocessor does not tell to what; \
              give its value to a `constexpr` or a `using`, and name that",
-            first_word(rest)
+            split_word(rest).0
         )),
     }
 }
 
-/// Refuses `clauses` in which `name` is an operand, if the operators around it could tear its `expansion`
-/// apart. A contract has a macro's value, where a kernel has its text.
+/// Refuses `clauses` in which the macro `name` is an operand, if its `expansion` has operators outside any
+/// parentheses. With `#define PAD 4 + 4`, `n - PAD` would be `n - 8` in a contract, and is `n` in the kernel.
 pub(super) fn check_operand(clauses: &str, name: &str, expansion: &str) -> Result<(), String> {
     let unsigned = expansion.trim_start_matches(['+', '-', '~', '!', ' ']);
     // A `<` may be an operator, so it hides nothing.
@@ -139,17 +141,16 @@ pub(super) fn check_operand(clauses: &str, name: &str, expansion: &str) -> Resul
     }
 }
 
-/// Whether `text` may hold a macro. The words of `code`, which is preprocessed, are none.
+/// Whether `text` may hold a macro. A word that is in the preprocessed `code` cannot be one.
 pub(super) fn may_expand(text: &str, code: &str) -> bool {
     const KEYWORDS: [&str; 6] = ["sizeof", "true", "false", "int", "float", "double"];
 
     let is_plain = |word: &str| {
         word.starts_with(char::is_numeric)
             || KEYWORDS.contains(&word)
-            || code.split(|it| !is_word(it)).any(|it| it == word)
+            || words(code).any(|it| it == word)
     };
-    text.split(|it| !is_word(it))
-        .any(|it| !it.is_empty() && !is_plain(it))
+    !words(text).all(is_plain)
 }
 
 /// The pragmas that hold `expansions`, on lines of their own.

@@ -1,6 +1,6 @@
 //! What a source says of its kernels besides their code: `#pragma cudakit` lines, and comments.
 //!
-//! A scan [`prepare`]s the text, since `instances` adds code. All else is worked out by [`annotate`] once
+//! A scan calls [`prepare()`] on the text, since `instances` adds code. [`annotate`] does the rest once
 //! a tier is compiled, so that editing a comment, or a contract in `cudakit.toml`, compiles no kernel.
 
 mod comments;
@@ -11,14 +11,15 @@ mod instances;
 mod macros;
 mod prepare;
 mod query;
+mod signs;
 mod sites;
 mod unused;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 pub(crate) use comments::unindented;
 use cudakit_core::{interface::Interface, target::PtxTier};
-use defined::{constant_names, definitions, note, own_name};
+use defined::{definitions, note, own_name};
 pub(super) use prepare::prepare;
 use query::Question;
 use sites::Line;
@@ -33,7 +34,6 @@ use crate::{
 const CONFIGURED: &str = "<cudakit.toml>";
 
 /// What is wrong with a pragma, and where it stands.
-#[derive(Debug)]
 struct Mistake<'a>(Line<'a>, String);
 
 impl Mistake<'_> {
@@ -49,14 +49,14 @@ fn place(unit: &Unit, line: Line) -> String {
 /// All that a source adds to the interface of one tier.
 #[derive(Default)]
 pub(super) struct Annotations {
-    /// By entry name.
-    kernels: BTreeMap<String, Note>,
-    /// It has only constants.
+    kernels: Vec<Note>,
+    /// The exported constants, in an interface of their own since the cache can store one.
     exported: Interface,
 }
 
-#[derive(Default)]
+/// What the source says of one kernel.
 struct Note {
+    entry: String,
     doc: String,
     template_params: Vec<String>,
     /// In a manifest's syntax, or empty.
@@ -64,14 +64,16 @@ struct Note {
 }
 
 record!(Annotations: kernels, exported);
-record!(Note: doc, template_params, contract);
+record!(Note: entry, doc, template_params, contract);
 
 impl Annotations {
     /// Adds them to the `interface` of `tier`.
-    pub fn add_to(mut self, interface: &mut Interface, tier: PtxTier) {
+    pub fn add_to(self, interface: &mut Interface, tier: PtxTier) {
         interface.constants = self.exported.constants;
-        for kernel in &mut interface.kernels {
-            if let Some(note) = self.kernels.remove(&kernel.entry) {
+        let kernels = &mut interface.kernels;
+        for note in self.kernels {
+            if let Ok(at) = kernels.binary_search_by(|it| it.entry.cmp(&note.entry)) {
+                let kernel = &mut kernels[at];
                 (kernel.doc, kernel.template_params) = (note.doc, note.template_params);
                 if !note.contract.is_empty() {
                     kernel
@@ -83,7 +85,7 @@ impl Annotations {
     }
 }
 
-/// `bytes` with a `?` for each byte that is not UTF-8, so that all keeps its place, and with a last line end.
+/// `bytes` as text that ends in a line end. Each byte that is not UTF-8 becomes `?`, so offsets do not change.
 fn as_text(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len() + 1);
     for chunk in bytes.utf8_chunks() {
@@ -97,7 +99,6 @@ pub(super) fn annotate(unit: &Unit, text: &[u8], interface: &Interface) -> Resul
     let text = as_text(text);
     let found = sites::find(&text, &|marker| marker.is_of_toolchain());
     let mut defined = definitions(unit, &found.sites, interface);
-    let names = Vec::from_iter(defined.iter().map(|it| constant_names(unit, it)));
 
     let mut questions = Vec::new();
     let mut ask = |site, expression, is_needed| {
@@ -108,23 +109,29 @@ pub(super) fn annotate(unit: &Unit, text: &[u8], interface: &Interface) -> Resul
         });
         questions.len() - 1
     };
-    let mut by_name = HashMap::<_, Vec<_>>::new();
+    let mut by_name = HashMap::<&str, Vec<usize>>::new();
     for (at, it) in defined.iter().enumerate() {
         by_name.entry(it.name).or_default().push(at);
     }
-    for (it, names) in defined.iter_mut().zip(&names) {
+    for it in &mut defined {
+        let (site, (constants, chars)) = (it.site, it.operands(unit, interface));
         let is_unclear = !it.doc.is_empty() && by_name[it.name].len() > 1;
-        let is_needed = it.site.contracts().next().is_some() || !names.is_empty();
-        it.question = (is_unclear || is_needed).then(|| ask(it.site, query::WHICH, is_needed));
-        for name in names {
-            it.constants
-                .insert(name.clone(), ask(it.site, it.site.expanded(name), true));
+        let is_needed =
+            site.contracts().next().is_some() || !constants.is_empty() || !chars.is_empty();
+        it.question = (is_unclear || is_needed).then(|| ask(site, query::WHICH.into(), is_needed));
+        for name in constants {
+            let question = ask(site, site.expanded(&name).into(), true);
+            it.constants.push((name, question));
+        }
+        for name in chars {
+            let question = ask(site, signs::question(&name), true);
+            it.chars.push((name, question));
         }
     }
     let mut exports = Vec::new();
     for site in &found.sites {
         for (name, place) in exports::at(unit, site) {
-            exports.push((name, place, ask(site, site.expanded(name), true)));
+            exports.push((name, place, ask(site, site.expanded(name).into(), true)));
         }
     }
     let asked = defined.iter().filter(|it| it.question.is_some());
@@ -170,7 +177,7 @@ pub(super) fn annotate(unit: &Unit, text: &[u8], interface: &Interface) -> Resul
             &|it| answer(it)?.exact(),
         )?;
         if !(note.doc.is_empty() && note.contract.is_empty() && note.template_params.is_empty()) {
-            annotations.kernels.insert(kernel.entry.clone(), note);
+            annotations.kernels.push(note);
         }
     }
     Ok(annotations)

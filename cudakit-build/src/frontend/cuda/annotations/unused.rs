@@ -3,13 +3,10 @@
 //! The warning is turned off for the constant's declaration. A use beside the pragma would do as much, but
 //! would not compile where the name is misspelt, or is meant for another kernel.
 
-use std::{collections::HashSet, ops::Range};
+use std::collections::HashSet;
 
-use super::{
-    head,
-    prepare::Edit,
-    sites::{Line, Sites, is_word},
-};
+use super::{head, prepare::Edit, sites::Sites};
+use crate::frontend::cuda::identifiers::{last_word, words};
 
 const BEFORE: &str = "\n#pragma nv_diagnostic push\n#pragma nv_diag_suppress 177";
 const AFTER: &str = "\n#pragma nv_diagnostic pop";
@@ -20,22 +17,19 @@ pub(super) fn allow<'a>(
     found: &Sites,
     named: impl Iterator<Item = &'a str>,
 ) -> Vec<Edit> {
-    let words = named.flat_map(|it| it.split(|it| !is_word(it)));
-    let names = HashSet::from_iter(words.filter(|it| !it.is_empty()));
-    let around = |(range, [first, last]): &(Range<usize>, [Line; 2])| {
-        // Within a declaration such a pragma can crash nvcc, or be read twice.
-        [
-            (
+    let names = HashSet::from_iter(named.flat_map(words));
+    let mut edits = Vec::new();
+    for (range, [first, last]) in &found.declarations {
+        if !names.is_empty() && defines(&text[range.clone()], &names) {
+            // The pragmas go around it: within a declaration they can crash nvcc, or be read twice.
+            edits.push((
                 range.start..range.start,
                 BEFORE.to_owned() + &first.marker(),
-            ),
-            (range.end..range.end, AFTER.to_owned() + &last.marker()),
-        ]
-    };
-    let declarations = found.declarations.iter();
-    let wanted =
-        declarations.filter(|it| !names.is_empty() && defines(&text[it.0.clone()], &names));
-    wanted.flat_map(around).collect()
+            ));
+            edits.push((range.end..range.end, AFTER.to_owned() + &last.marker()));
+        }
+    }
+    edits
 }
 
 /// Whether `declaration` may define a constant with one of `names`.
@@ -44,8 +38,6 @@ fn defines(declaration: &str, names: &HashSet<&str>) -> bool {
         return false;
     }
     let code = String::from_iter(head::outermost(declaration).map(|it| it.1));
-    code.split(['=', '(', '[', '{']).any(|part| {
-        let part = part.trim_end();
-        names.contains(&part[part.trim_end_matches(is_word).len()..])
-    })
+    code.split(['=', '(', '[', '{'])
+        .any(|part| names.contains(last_word(part)))
 }

@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::source::{self, Place};
+use crate::frontend::cuda::identifiers::words;
 
 const KEYWORDS: [&str; 20] = [
     "void", "char", "short", "int", "long", "float", "double", "signed", "unsigned", "_Bool",
@@ -14,7 +15,7 @@ const KEYWORDS: [&str; 20] = [
 ];
 
 /// One declaration or definition.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Item<'a> {
     /// Without line markers, and with each name that the front end numbers replaced by its index in
     /// [`words`](Self::words).
@@ -65,7 +66,7 @@ pub(super) fn split(lowered: &str) -> Option<Vec<Item<'_>>> {
 }
 
 impl<'a> Scanner<'a> {
-    /// It goes by bytes and copies whole runs of them, since a build script is not optimised.
+    /// Reads one line. It goes by bytes and copies whole runs of them, since a build script is not optimised.
     fn scan(&mut self, line: &'a str) -> Option<()> {
         let (bytes, mut at, mut copied) = (line.as_bytes(), 0, 0);
         while at < bytes.len() {
@@ -79,9 +80,7 @@ impl<'a> Scanner<'a> {
                     at += 1;
                     // Inline PTX may name a function or a variable.
                     if line[..start].contains("__asm") {
-                        let words =
-                            line[start..at].split(|it: char| !it.is_alphanumeric() && it != '_');
-                        self.item.words.extend(words.filter(|it| !it.is_empty()));
+                        self.item.words.extend(words(&line[start..at]));
                     }
                 }
                 b'_' | b'$' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | 0x80.. => {
