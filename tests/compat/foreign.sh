@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Builds programs for Windows and for Arm, and runs them here. Source it after tests/tools.sh.
+# What the parts `wine` and `qemu` of tests/compat/run share. Source it after tests/tools.sh.
 
 # Installs those of Debian's PACKAGES that are missing.
 debian_packages() {
@@ -19,22 +19,21 @@ cargo_for() {
         cargo "$command" -Zbuild-std --target "$target" "$@"
 }
 
-# Has `wine` run Windows programs, in a prefix of the tests' own, and `cargo_for "$windows"` build them.
-use_wine() {
-    debian_packages wine wine64 gcc-mingw-w64-x86-64-posix
-    # shellcheck disable=SC2034 # for the caller
-    windows=x86_64-pc-windows-gnu
+# Installs NVIDIA's NVRTC and CUDA's headers for pip's PLATFORM, and prints their folder.
+nvrtc_for() {
     # shellcheck disable=SC2154 # from tests/tools.sh
-    export WINEPREFIX=$cudakit_tools/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe='
-    # File names reach Wine as UTF-8, and its programs have the code page 1252.
-    export LC_ALL=C.UTF-8
-    # Debian's Wine does not reserve the addresses that Windows fixes, and a random heap now and then takes one.
-    export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER='setarch --addr-no-randomize wine'
-    local random=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
-    if [[ ! -f $random ]]; then
-        setarch --addr-no-randomize wine wineboot --init 2>/dev/null
-        setarch --addr-no-randomize wine winecfg -v win10
-        [[ -f $random ]] ||
-            x86_64-w64-mingw32-gcc -Wall -Wextra -Werror -shared tests/compat/wine/random.c -ladvapi32 -o "$random"
-    fi
+    local folder=$cudakit_tools/nvrtc-$1
+    [[ -d $folder ]] || python3 -m pip install --quiet --target "$folder" --platform "$1" --only-binary :all: \
+        --no-deps nvidia-cuda-{nvrtc,runtime}'==13.0.*' >&2 || return
+    echo "$folder"
+}
+
+# Runs a `cargo test` COMMAND, and prints how many tests of WHAT passed. Fails if one failed, or none ran.
+count_tests() {
+    local what=$1 said passed
+    shift
+    said=$("$@") || { echo "$said" >&2 && return 1; }
+    passed=$(awk '/^test result: ok/ { sum += $4 } END { print sum + 0 }' <<<"$said")
+    echo "  $what: $passed tests passed"
+    ((passed))
 }

@@ -1,9 +1,6 @@
 # shellcheck shell=bash
 # The part `qemu` of tests/compat/run. Source it after tests/compat/foreign.sh.
 
-# shellcheck source=tests/compat/runtime.sh
-source tests/compat/runtime.sh
-
 # Runs Cargo's COMMAND for Linux on Arm, with QEMU to run what it builds.
 cargo_for_arm() {
     local tools=${CUDAKIT_TEST_AARCH64_CXX%g++} sysroot libstdcxx

@@ -1,8 +1,23 @@
-# shellcheck shell=bash disable=SC2154 # variables of tests/tools.sh, foreign.sh and run
+# shellcheck shell=bash disable=SC2154 # variables of tests/tools.sh and run
 # The part `wine` of tests/compat/run. Source it after foreign.sh.
 
-# shellcheck source=tests/compat/wine-runtime.sh
-source tests/compat/wine-runtime.sh
+# Has `wine` run Windows programs, in a prefix of the tests' own, and `cargo_for "$windows"` build them.
+use_wine() {
+    debian_packages wine wine64 gcc-mingw-w64-x86-64-posix
+    windows=x86_64-pc-windows-gnu
+    export WINEPREFIX=$cudakit_tools/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe='
+    # File names reach Wine as UTF-8, and its programs have the code page 1252.
+    export LC_ALL=C.UTF-8
+    # Debian's Wine does not reserve the addresses that Windows fixes, and a random heap now and then takes one.
+    export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER='setarch --addr-no-randomize wine'
+    local random=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
+    if [[ ! -f $random ]]; then
+        setarch --addr-no-randomize wine wineboot --init 2>/dev/null
+        setarch --addr-no-randomize wine winecfg -v win10
+        [[ -f $random ]] ||
+            x86_64-w64-mingw32-gcc -Wall -Wextra -Werror -shared tests/compat/wine/random.c -ladvapi32 -o "$random"
+    fi
+}
 
 # Prints how Windows programs know the absolute PATH.
 windows_path() {
@@ -76,3 +91,13 @@ wine_build_tests() (
         CUDAKIT_TEST_FROM_LINUX=$(windows_path "$scratch/from-linux") \
         count_tests 'the build' cargo_for "$windows" test --locked -p cudakit-windows-tests --test windows -- "$@"
 )
+
+# Runs the runtime's tests, or those that the FILTERS name.
+wine_runtime_tests() {
+    local nvrtc
+    nvrtc=$(nvrtc_for win_amd64)
+    # Each test is a process, and Wine starts a small program sooner.
+    CUDAKIT_TEST_NVRTC=Z:$nvrtc count_tests 'the runtime' \
+        cargo_for "$windows" test --locked --no-fail-fast --all-features -p cudakit -p cudakit-stand-in --tests \
+        --config 'profile.dev.package.cudakit-stand-in.strip="debuginfo"' -- "$@"
+}
