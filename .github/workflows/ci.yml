@@ -38,16 +38,20 @@ jobs:
           path: |
             ~/.cache/cudakit-tests
             ~/.cache/cudakit/toolkits
-          key: tools-${{ runner.os }}-${{ env.RUST_VERSION }}-${{ hashFiles('.ci/run', 'tests/tools.sh', 'tests/compat/run') }}
+          key: tools-${{ runner.os }}-${{ env.RUST_VERSION }}-${{ hashFiles('.ci/run', 'tests/tools.sh', 'tests/compat/run', 'tests/compat/*.sh') }}
       - name: Cache compiled dependencies
         uses: Swatinem/rust-cache@v2
         with:
           save-if: ${{ github.ref == 'refs/heads/main' }}
       - run: .ci/run
 
-  # What Wine cannot try: Microsoft's own compiler, headers and linker.
-  windows:
-    runs-on: windows-2022
+  # What Wine and QEMU cannot try: Microsoft's own compiler, headers and linker, and NVIDIA's compilers for Arm.
+  native:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [windows-2022, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
     timeout-minutes: 60
     defaults:
       run:
@@ -70,35 +74,10 @@ jobs:
           cargo run --locked -p kernels-example
           cargo build --locked -p decoder -p network-example
       - name: Test the build
+        if: runner.os == 'Windows'
         # Those two modules need what `tests/compat/run wine` prepares.
         run: |
           cargo test --locked -p cudakit-windows-tests -- --skip fetching:: --skip from_linux::
-      - name: Test the runtime
-        # Those tests need an NVRTC of their own.
-        run: |
-          cargo test --locked -p cudakit-stand-in -- --skip compiling::
-
-  # What QEMU cannot try: NVIDIA's compilers for Arm.
-  arm:
-    runs-on: ubuntu-24.04-arm
-    timeout-minutes: 60
-    steps:
-      - uses: actions/checkout@v4
-        with:
-          persist-credentials: false
-      - name: Install Rust
-        run: |
-          rustup toolchain install "$RUST_VERSION" --profile minimal --no-self-update
-          rustup default "$RUST_VERSION"
-      - uses: Swatinem/rust-cache@v2
-      - name: Fetch the toolkit
-        run: |
-          toolkit=$(cargo run --locked -p cudakit-build --features cli -- toolkit install 13.0)
-          echo "CUDAKIT_TOOLKIT=$toolkit" >>"$GITHUB_ENV"
-      - name: Build the examples
-        run: |
-          cargo run --locked -p kernels-example
-          cargo build --locked -p decoder -p network-example
       - name: Test the runtime
         # Those tests need an NVRTC of their own.
         run: |

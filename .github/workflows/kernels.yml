@@ -15,7 +15,7 @@ permissions:
 env:
   # The folder of the package that has the kernels.
   PACKAGE: kernels-example
-  # In another repository: --git URL cudakit-build
+  # In another repository: `--git URL cudakit-build`, or the name that it was published under, such as `NAME-build`.
   CUDAKIT_SOURCE: --path cudakit-build
 
 jobs:
