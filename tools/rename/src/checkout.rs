@@ -1,7 +1,7 @@
-//! Reads the repository that this tool was built from.
+//! Reads the repository in which Cargo runs this tool.
 
 use std::{
-    fs,
+    env, fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -9,8 +9,6 @@ use std::{
 use toml_edit::{DocumentMut, Item};
 
 use crate::Result;
-
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 /// The workspace's manifest, and its members that can be published.
 pub struct Checkout {
@@ -54,10 +52,11 @@ impl Checkout {
 impl Package {
     /// The files of its folder that Cargo would publish, relative to the repository's root.
     pub fn files(&self) -> Result<Vec<PathBuf>> {
+        let root = root()?;
         let output = Command::new(env!("CARGO"))
             .args(["package", "--quiet", "--list", "--allow-dirty", "--locked"])
             .args(["--package", &self.name])
-            .current_dir(ROOT)
+            .current_dir(&root)
             .stderr(Stdio::inherit())
             .output()
             .map_err(|error| format!("cannot run Cargo: {error}"))?;
@@ -67,15 +66,20 @@ impl Package {
         let list = String::from_utf8_lossy(&output.stdout);
         let paths = list.lines().map(|it| Path::new(&self.folder).join(it));
         // Cargo also lists the files that it would add, such as `Cargo.toml.orig`.
-        Ok(Vec::from_iter(
-            paths.filter(|it| Path::new(ROOT).join(it).exists()),
-        ))
+        Ok(Vec::from_iter(paths.filter(|it| root.join(it).exists())))
     }
+}
+
+/// Asked at run time, since checkouts that share a target folder also share this program.
+fn root() -> Result<PathBuf> {
+    let folder = env::var_os("CARGO_MANIFEST_DIR")
+        .ok_or("run this in a checkout of cudakit, with `cargo run -p cudakit-rename`")?;
+    Ok(Path::new(&folder).join("../.."))
 }
 
 /// Reads a file of the repository. A link, such as each package's licence, gives its target's bytes.
 pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
-    let path = Path::new(ROOT).join(path);
+    let path = root()?.join(path);
     fs::read(&path).map_err(|error| format!("cannot read `{}`: {error}", path.display()))
 }
 

@@ -94,3 +94,14 @@ fn a_folder_in_use_is_left_alone() {
     assert_eq!(fs::read_to_string(&file).unwrap(), "mine");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
+
+#[test]
+fn without_cargo_it_does_not_guess_the_checkout() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_cudakit-rename"));
+    command
+        .env_remove("CARGO_MANIFEST_DIR")
+        .arg("kit")
+        .arg(folder.path());
+    assert_refused(command.output().unwrap(), "cargo run -p cudakit-rename");
+}
