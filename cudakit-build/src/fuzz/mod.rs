@@ -11,10 +11,11 @@ mod tests;
 pub type Target = fn(&[u8]);
 
 /// Each target, by the name of its seeds in `tests/seeds`.
-pub const TARGETS: [(&str, Target); 15] = [
+pub const TARGETS: [(&str, Target); 16] = [
     ("config", targets::config),
     ("contract", targets::contract),
     ("demangle", targets::demangle),
+    ("host-code", targets::host_code),
     ("lowered", targets::lowered),
     ("manifest", targets::manifest),
     ("messages", targets::messages),

@@ -22,10 +22,13 @@ use crate::{
     frontend::{
         self,
         cuda::{
-            Directives, Lowering, Positions, Text, annotations, nvcc,
+            Directives, Lowering, Positions, Text, annotations, host, nvcc,
             signature::{self, KeptFiles},
         },
-        rust::signature::{Signature, apply},
+        rust::{
+            notes,
+            signature::{Signature, apply},
+        },
     },
     pipeline::{self, addresses},
     project::{PathMap, ptx_text},
@@ -80,6 +83,12 @@ pub(super) fn contract(bytes: &[u8]) {
                 .map(|it| it.geometry(&[value as i64; 4]));
         }
     }
+}
+
+/// Takes a preprocessed source, and the symbols in which the host compiler gave its functions' types.
+pub(super) fn host_code(bytes: &[u8]) {
+    let [text, symbols] = parts(bytes);
+    host::exercise(&text, &symbols);
 }
 
 /// Takes the lowered C, the stub and the preprocessed source, from which an incremental build finds each
@@ -217,9 +226,9 @@ pub(super) fn ptx(bytes: &[u8]) {
     }
 }
 
-/// Takes PTX, and the signature that `#[kernel]` left for its first kernel.
+/// Takes PTX, and the signature and the notes that `#[kernel]` left for its first kernel.
 pub(super) fn rust_signature(bytes: &[u8]) {
-    let [ptx, text] = parts(bytes);
+    let [ptx, text, note] = parts(bytes);
     let Ok(module) = Module::parse(&ptx) else {
         return;
     };
@@ -233,6 +242,7 @@ pub(super) fn rust_signature(bytes: &[u8]) {
         );
         let signatures = Vec::from_iter(Signature::in_line(&line));
         apply(&signatures, &module, &mut interface);
+        _ = notes::apply(&first.name, &note, "Cargo.toml", &mut interface);
         assert_borne_out(interface, &module);
     }
 }

@@ -3,7 +3,7 @@
 mod builder;
 mod diagnostics;
 mod inputs;
-mod notes;
+pub(crate) mod notes;
 mod package;
 pub(crate) mod signature;
 mod sysroot;

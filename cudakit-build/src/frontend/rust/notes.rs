@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Gives the kernel `entry` of `interface` what `text` says of it. `manifest` is its crate's Cargo.toml.
-pub(super) fn apply(
+pub(crate) fn apply(
     entry: &str,
     text: &str,
     manifest: &str,

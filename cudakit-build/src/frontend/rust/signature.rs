@@ -115,7 +115,8 @@ fn read_shape(text: &str) -> Shape {
 fn read_params(list: &str, mut slots: &[ptx::Slot], interface: &Interface) -> Option<Vec<Param>> {
     let mut params = Vec::new();
     for text in list.split_terminator(';') {
-        let mut param: Param = text.strip_prefix("mut ").unwrap_or(text).parse().ok()?;
+        let text = text.strip_prefix("mut ").unwrap_or(text).trim_start();
+        let mut param: Param = text.parse().ok()?;
         let count = if matches!(param.ty, Type::Slice { .. }) {
             2
         } else {

@@ -240,6 +240,12 @@ fn settings_give_contracts_and_exports_to_a_file_that_has_none() {
 }
 
 #[test]
+fn a_comment_is_found_after_a_line_that_ends_in_a_lone_cr() {
+    let project = project_with("// a\r// b\n/// One.\r__global__ void k() {}\r");
+    assert_eq!(docs(&project.build()), ["One."]);
+}
+
+#[test]
 fn an_edited_comment_reaches_rust_and_compiles_no_kernel() {
     let overloads = |first| {
         format!(

@@ -69,7 +69,10 @@ pub(super) fn definitions<'a>(
         let file = MAX_CUDA_TEXT
             .read_file(&unit.path_map.real(&sites[0].line.file()))
             .unwrap_or_default();
-        let file = String::from_utf8_lossy(&file);
+        // The preprocessor also takes a lone CR for the end of a line.
+        let file = String::from_utf8_lossy(&file)
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         let lines = Vec::from_iter(file.trim_start_matches('\u{feff}').lines());
         for site in sites {
             if let Subject::Definition(definition) = &site.subject

@@ -160,6 +160,22 @@ fn registered_kernels(stub: &str) -> Vec<String> {
     calls.filter_map(name).collect()
 }
 
+/// Takes a preprocessed `text`, and the `symbols` in which the host compiler answered, through all that
+/// needs no compiler, for the fuzzer. The functions that it looks for are `launch` and `run`.
+#[cfg(any(test, cudakit_fuzz))]
+pub(crate) fn exercise(text: &str, symbols: &str) {
+    let found = definitions::find(text, &["launch", "run"]);
+    let params = found.iter().flatten().flat_map(|it| &it.params);
+    for tokens in params.clone() {
+        let name = definitions::param_name(tokens);
+        assert!(name.is_empty() || tokens.contains(&name));
+    }
+    let parts = symbols.lines().filter_map(query::Part::parse);
+    for ((_, part), tokens) in parts.zip(params) {
+        functions::map(&part.ty, tokens);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -126,7 +126,7 @@ pub(super) fn ask<'a>(
 
 impl Part {
     /// The part that `symbol` describes, with the number of its question.
-    fn parse(symbol: &str) -> Option<(usize, Self)> {
+    pub(super) fn parse(symbol: &str) -> Option<(usize, Self)> {
         let name = symbol
             .starts_with("_ZN11cudakit_ffi4part")
             .then(|| demangle::exact(symbol))??;
