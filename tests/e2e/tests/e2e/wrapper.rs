@@ -121,3 +121,22 @@ fn a_wrapper_that_is_not_there_is_named() {
         &["cannot start no-such-wrapper"],
     );
 }
+
+#[test]
+fn a_dry_run_that_fails_is_reported_and_nvcc_does_not_run_without_the_wrapper() {
+    let mut project = project();
+    let (once, nvcc) = (
+        project.outside("once"),
+        cudakit_e2e::toolkit().join("bin/nvcc"),
+    );
+    let script = format!(
+        "case \"$*\" in *--dryrun*-ptx*) mkdir {once:?} && echo 'no listing today' >&2 && exit 1; esac\n\
+         exec {nvcc:?} \"$@\""
+    );
+    let shim = project.write_script(project.outside("shims/nvcc"), &script);
+    project
+        .set("CUDAKIT_TOOLKIT", shim)
+        .set("CUDAKIT_WRAPPER", "env");
+    assert_says(&project.fail(), &["no listing today"]);
+    assert!(project.build().stores("a", 1001));
+}
