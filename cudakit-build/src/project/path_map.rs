@@ -7,7 +7,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::support::folders::with_slashes;
+use crate::support::folders::{with_final_slash, with_slashes};
 
 /// Comes before the bare name of an input that has no portable path, such as a header found through
 /// `-I` in `NVCC_APPEND_FLAGS`. No file is there: it only lets a bundle say that it cannot vouch for
@@ -44,10 +44,7 @@ impl PathMap {
     pub fn label(&mut self, name: &str, folder: &Path) {
         let spelled = self.spell(folder);
         if spelled != "." {
-            self.add(
-                format!("{}/", spelled.trim_end_matches('/')),
-                format!("${name}/"),
-            );
+            self.add(with_final_slash(&spelled), format!("${name}/"));
         }
     }
 
@@ -63,11 +60,7 @@ impl PathMap {
         let both = |spelled: &String| {
             let resolved = self.root.join(spelled).canonicalize().ok()?;
             let forms = [resolved.to_str()?, spelled];
-            Some(
-                forms
-                    .map(|it| format!("{}/", it.trim_end_matches('/')))
-                    .into(),
-            )
+            Some(forms.map(with_final_slash).into())
         };
         Self {
             searched: search.iter().filter_map(both).collect(),

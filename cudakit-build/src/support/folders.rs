@@ -26,6 +26,11 @@ pub(crate) fn with_slashes(path: &Path) -> String {
         .replace(std::path::MAIN_SEPARATOR, "/")
 }
 
+/// `folder` with exactly one `/` at its end.
+pub(crate) fn with_final_slash(folder: &str) -> String {
+    format!("{}/", folder.trim_end_matches('/'))
+}
+
 /// Visits the files below `folder`, except those in hidden folders and in build output.
 pub(crate) fn walk(folder: &Path, visit: &mut dyn FnMut(PathBuf)) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {

@@ -14,7 +14,10 @@ use crate::{
     config::flag_values,
     frontend::{Unit, cuda::text::Marker, flag_files::all_flags},
     project::{is_machine_path, is_of_project},
-    support::{folders::with_slashes, process},
+    support::{
+        folders::{with_final_slash, with_slashes},
+        process,
+    },
 };
 
 const EXPORT: &str = "#pragma cudakit export ";
@@ -145,8 +148,8 @@ impl<'a> Speller<'a> {
         let folders = labelled.chain(search.iter().map(|it| &**it)).chain(["."]);
         let known = folders.map(|spelled| {
             (
-                with_slash(&resolved(&root.join(spelled))),
-                with_slash(spelled),
+                with_final_slash(&resolved(&root.join(spelled))),
+                with_final_slash(spelled),
             )
         });
         Self {
@@ -173,13 +176,14 @@ impl<'a> Speller<'a> {
         // Outside a developer prompt, nvcc gives MSVC an `INCLUDE` that we never see. What CUDA's own headers
         // find shows its folders.
         if let Some((folder, _)) = file.rsplit_once('/').filter(|_| is_of_toolchain) {
-            self.known.push((with_slash(folder), with_slash(folder)));
+            self.known
+                .push((with_final_slash(folder), with_final_slash(folder)));
             self.search.push(folder.into());
             return file;
         }
         // As `#include "../../common.h"` leads out of the package.
         let above = |(up, folder): (usize, &Path)| {
-            Some("../".repeat(up) + strip(&file, &with_slash(&with_slashes(folder)))?)
+            Some("../".repeat(up) + strip(&file, &with_final_slash(&with_slashes(folder)))?)
         };
         self.root
             .ancestors()
@@ -187,10 +191,6 @@ impl<'a> Speller<'a> {
             .find_map(above)
             .unwrap_or(file.clone())
     }
-}
-
-fn with_slash(folder: &str) -> String {
-    format!("{}/", folder.trim_end_matches('/'))
 }
 
 /// `path` without `..` and doubled separators, as Windows resolves it.
