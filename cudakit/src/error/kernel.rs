@@ -89,13 +89,6 @@ impl fmt::Display for KernelError {
     }
 }
 
-/// It is the message, which is what `main` and `unwrap` print.
-impl fmt::Debug for KernelError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
 impl std::error::Error for KernelError {}
 
 /// What went wrong with a kernel or a variable.

@@ -17,7 +17,7 @@ use crate::types::{Library, LibraryVersion};
 ///         && matches!(error.kind(), LibraryErrorKind::NotFound { .. })
 /// }
 /// ```
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct LibraryError {
     pub(crate) library: Library,
     pub(crate) kind: Box<LibraryErrorKind>,

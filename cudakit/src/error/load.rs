@@ -9,7 +9,7 @@ use cudakit_core::{
 use crate::{types::LoadedArtifact, util::unwind_safe};
 
 /// Why no artifact was loaded.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum ArtifactLoadError {
     /// None of the area's artifacts fits the device, the driver and the policy.

@@ -23,7 +23,7 @@ pub use load::ArtifactLoadError;
 ///     other => panic!("{other:?}"),
 /// }
 /// ```
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The driver refused a call, or earlier work on the device failed.
@@ -198,6 +198,19 @@ impl Error {
         Self::Invalid { what, reason }
     }
 }
+
+macro_rules! debug_as_message {
+    ($($type:ty),*) => {$(
+        /// It is the message, which is what `main` and `unwrap` print.
+        impl std::fmt::Debug for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(self, f)
+            }
+        }
+    )*};
+}
+
+debug_as_message!(Error, ArtifactLoadError, KernelError, LibraryError);
 
 fn comma_separated(items: impl Iterator<Item = String>) -> String {
     Vec::from_iter(items).join(", ")

@@ -49,6 +49,17 @@ fn a_call_after_a_kernels_fault_blames_earlier_work_also_when_main_prints_it() {
 }
 
 #[test]
+fn main_prints_why_no_artifact_fits_and_what_to_build() {
+    Machine::new().devices([75]).run(|_| {
+        let gpu = cudakit::Gpu::open(0).unwrap();
+        let error = cudakit::load_artifact(&gpu, &areas::ATTENTION).unwrap_err();
+        for text in [format!("{error:?}"), format!("{:?}", Error::from(error))] {
+            assert_says(text, &["does not run on 7.5", "min-arch"]);
+        }
+    });
+}
+
+#[test]
 fn a_tracked_slice_in_cudarcs_own_capture_points_to_gpu_capture() {
     Machine::new().run(|driver| {
         let (gpu, math) = areas::open(driver);
