@@ -17,7 +17,13 @@ use cudakit_core::target::PtxIsa;
 use toolchain::Toolchain;
 
 use super::{Context, FrontEnd, NamedInputs, Scan, Translation, Unit, program::ProgramCache};
-use crate::{cache::Digest, error::Result, fetch::offline, project::Crate, support::sync::Shared};
+use crate::{
+    cache::Digest,
+    error::{Error, ErrorKind, Result},
+    fetch::offline,
+    project::Crate,
+    support::sync::Shared,
+};
 
 /// What the crates of one build share. Whoever needs either first makes it, and the others wait.
 #[derive(Default)]
@@ -38,6 +44,14 @@ impl FrontEnd for Rust<'_> {
     }
 
     fn scan(&self, unit: &Unit) -> Result<Scan> {
+        if self.settings.is_left_out {
+            let message = format!(
+                "the published package lacks the kernel crate {}, so only its prebuilt bundle can be used",
+                unit.source()
+            );
+            // As with a missing toolkit, the error then also says why the bundle does not match.
+            return Err(Error::new(ErrorKind::Toolkit, message));
+        }
         let builder = once(&self.tools.builder, || {
             CrateBuilder::new(self.toolchain(unit.context)?, unit.context)
         })?;

@@ -235,6 +235,16 @@ fn two_checkouts_give_the_same_bytes_and_one_uses_the_others_bundle() {
     fs::remove_dir_all(second.path("gpu")).unwrap();
     assert_says(&second.fail(), &["is not a file"]);
     assert_eq!(second.write("Cargo.toml.orig", "").build().rust, built.rust);
+    second
+        .set("CUDAKIT_TOOLKIT", toolkit())
+        .set("CUDAKIT_ARCHS", "75");
+    assert_says(
+        &second.fail(),
+        &[
+            "the bundle lacks sm_75",
+            "lacks the kernel crate gpu/Cargo.toml",
+        ],
+    );
 }
 
 #[test]
