@@ -113,7 +113,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![cfg_attr(not(feature = "driver"), allow(rustdoc::broken_intra_doc_links))]
 
-// docs/architecture.md gives the order of these layers.
+// docs/contributing.md gives the order of these layers.
 #[cfg(feature = "control")]
 pub mod control;
 #[cfg(feature = "probe")]

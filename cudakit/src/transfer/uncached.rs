@@ -8,7 +8,7 @@ use std::mem::MaybeUninit;
 /// copy, but it sees only the part.
 ///
 /// Non-temporal stores make a pageable download of 64 MiB to 1 GiB 1.25 to 1.37 times as fast as
-/// `copy_from_slice` does: see docs/performance-runtime.md.
+/// `copy_from_slice` does: see docs/performance.md.
 #[cfg(target_arch = "x86_64")]
 pub(super) fn copy_non_temporal(to: &mut [MaybeUninit<u8>], from: &[MaybeUninit<u8>]) {
     const LINE: usize = 64;

@@ -42,7 +42,7 @@ fn loads() -> Vec<String> {
             .outcome()
             .map(|it| format!("{} {}", it.kind(), it.target()));
         let outcome = outcome.unwrap_or_else(Error::to_string);
-        format!("{} {} {outcome}", load.area(), load.device())
+        format!("{} {} {outcome}", load.area(), load.ordinal())
     };
     HOST_CODE.loads().iter().map(describe).collect()
 }
