@@ -55,7 +55,7 @@ impl fmt::Display for PrebuiltError {
             .try_for_each(|line| writeln!(f, "  {line}"))?;
         write!(
             f,
-            "Undo the change, or run `cargo cudakit build --out {}` where there is a toolkit.",
+            "Undo the change or, if the package is yours, run `cargo cudakit build --out {}` where there is a toolkit.",
             self.folder.display()
         )?;
         if self.has_variants {

@@ -94,7 +94,7 @@ error_messages!(ToolkitError {
     Self::NotFound { tried } => "no usable CUDA toolkit was found. Tried:\n{tried}{HOW_TO_GET_ONE}",
     Self::TurnedOff =>
         "building the kernels needs a CUDA toolkit, and CUDAKIT_TOOLKIT=none rules one out; \
-         unset it, or use a prebuilt bundle",
+         unset it. Only a build from a matching prebuilt bundle needs no toolkit",
     Self::Named { origin, path, reason } => (
         "{origin} names {}, which cannot be used: {reason}\n\
          Name the folder that holds bin/nvcc, or leave it unset to search.",

@@ -89,8 +89,8 @@ impl Folder {
         })
         .map_err(|kind| match kind {
             BundleErrorKind::Io(error) if error.kind() == io::ErrorKind::NotFound => {
-                let advice =
-                    "a manifest without its files serves only a build that has `prebuilt-url`";
+                let advice = "a manifest without its files serves only a build that has `prebuilt-url`, and \
+                     `verify` with that build's `--features` and `--profile`; elsewhere, use the whole bundle";
                 BundleErrorKind::Io(io::Error::new(error.kind(), format!("{error}; {advice}")))
             }
             other => other,
