@@ -128,6 +128,8 @@ mod graph;
 mod host_code;
 #[cfg(feature = "driver")]
 pub mod identity;
+#[cfg(feature = "driver")]
+mod include;
 #[cfg(feature = "interop")]
 pub mod interop;
 #[cfg(feature = "driver")]
@@ -261,36 +263,5 @@ macro_rules! __cudakit_host_code {
         ::core::compile_error!(
             "this build has C++ host code: turn on the feature `host-code` of cudakit in Cargo.toml"
         );
-    };
-}
-
-/// Includes the kernels that `cudakit-build` compiled: the enum `Area`, and for each area a type
-/// with a launcher for each kernel.
-///
-/// Give it a module of its own. Where one `build.rs` runs several builds, pass the build's name.
-///
-/// ```ignore
-/// mod kernels {
-///     cudakit::include_kernels!();
-/// }
-/// mod fast_kernels {
-///     cudakit::include_kernels!("fast");
-/// }
-/// ```
-#[cfg(feature = "driver")]
-#[macro_export]
-macro_rules! include_kernels {
-    ($($name:literal)?) => {
-        // Generated code cannot know what the dependency is called. Rust 1.89 needs the braces.
-        // It is also compiled in the consumer's edition, and in 2015 `::core` is not a crate.
-        use ::core as __core;
-        use $crate::{self as __cudakit};
-
-        ::core::include!(::core::concat!(
-            ::core::env!("OUT_DIR", "call `cudakit_build::build()` from this package's build.rs"),
-            "/cudakit",
-            $("-", $name,)?
-            ".rs",
-        ));
     };
 }

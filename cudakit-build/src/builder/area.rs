@@ -63,6 +63,20 @@ impl Area {
     /// # use cudakit_build::Area;
     /// let area = Area::new("gemm").source("ptx/gemm_sm80.ptx").source("ptx/gemm_sm90.ptx");
     /// ```
+    ///
+    /// # PTX files
+    ///
+    /// A PTX file's `.target` is its tier:
+    ///
+    /// | `.target` | Is assembled for |
+    /// |---|---|
+    /// | `sm_80` | sm_80 and every later architecture |
+    /// | `sm_100f` | its family, from sm_100 up |
+    /// | `sm_90a` | sm_90a alone. Asking for sm_90 is not asking for sm_90a |
+    ///
+    /// Where no `archs` are given, a file that the default ones would miss is built for its own
+    /// target. The text is embedded with LF line ends, and without a byte order mark or a closing
+    /// NUL. A character outside ASCII, which ptxas refuses even in a comment, becomes `?`.
     pub fn source(mut self, file: impl AsRef<Path>) -> Self {
         let file = Location::literal(file.as_ref());
         match &mut self.config.source {
@@ -82,12 +96,31 @@ impl Area {
     /// # use cudakit_build::Area;
     /// let area = Area::new("math").rust_crate("gpu");
     /// ```
+    ///
+    /// # How it is built
+    ///
+    /// The crate is a plain library, with no `crate-type`. The toolchain needs rust-src, but no
+    /// target or linker for the GPU. Of the area's flags, only those for ptxas count, such as
+    /// `-Xptxas -O2`.
+    ///
+    /// A second Cargo builds the crate, with its own target folder and within the outer one's job
+    /// limit and offline mode. It takes your workspace's `Cargo.lock` and `[patch]`, and Cargo's
+    /// registries. It takes no profile, `RUSTFLAGS` or compiler wrapper: kernels are always
+    /// optimised, without debug assertions.
+    ///
+    /// It runs again only after a change to a file of the crate or of a path dependency, a variable
+    /// that `env!` or a build script reads, `Cargo.lock`, Cargo's configuration, rustc or the
+    /// toolkit.
+    ///
+    /// The bundle is the same from any folder, unless the code embeds a path, as `file!()` does.
+    /// Shards from different versions of rustc do not merge. `cargo package` leaves a nested crate
+    /// out, and a prebuilt bundle is then taken to match it.
     pub fn rust_crate(mut self, folder: impl AsRef<Path>) -> Self {
         self.config.source = Some(Source::Crate(Location::literal(folder.as_ref())));
         self
     }
 
-    /// Turns on a Cargo feature of the area's crate.
+    /// Turns on a Cargo feature of the area's crate, beside its default ones.
     ///
     /// Under `[area.NAME]` in `cudakit.toml`, this is `features`.
     ///
@@ -127,6 +160,19 @@ impl Area {
     ///     .command(["python3", "generate.py", "--arch={arch}", "--out={out}"])
     ///     .input("generate.py");
     /// ```
+    ///
+    /// # How it runs
+    ///
+    /// No shell reads the arguments; in `cudakit.toml`, a single string is split at its spaces. The
+    /// area needs at least one input. Runs for several architectures are made one at a time, and
+    /// equal output shares a tier. PTX that cannot be assembled for one of the area's architectures
+    /// is an error. A prebuilt bundle is checked against the inputs, and needs no program.
+    ///
+    /// The program may itself be Cargo. It does not see `RUSTFLAGS`, `RUSTUP_TOOLCHAIN` or a build
+    /// script's variables, and shares the outer Cargo's job limit. `CARGO_TARGET_DIR` is a new,
+    /// empty folder, so that it never waits for the outer Cargo's lock, unless the output lies
+    /// below a folder called `target`. An output in the outer build's target folder is refused, and
+    /// so is one that the program leaves older than an input.
     pub fn command(
         mut self,
         program_and_arguments: impl IntoIterator<Item = impl Display>,
@@ -193,6 +239,53 @@ impl Area {
     /// # use cudakit_build::Area;
     /// let area = Area::new("math").contract("axpy_*", "threads(n) len(x, n) len(y, n)");
     /// ```
+    ///
+    /// # Rules
+    ///
+    /// These rules hold for the pragma too. A kernel can get only one contract, and a name that
+    /// matches no kernel is an error once all the area's tiers are built. Tiers may differ in a
+    /// kernel's contract, but not in whether it has one.
+    ///
+    /// With `threads` and no `block`, the launcher takes 256 threads, as 16 by 16 if there are
+    /// several rows, or what the launch bounds allow. A launch with no threads checks its clauses
+    /// and does nothing. No clause asks for a cooperative launch: use the unchecked launcher. A
+    /// safe launcher takes neither a `DeviceAddress`, which has no length, nor an `Aliased` buffer,
+    /// which could race with itself.
+    ///
+    /// An expression is made of C++'s integer operators, `?:`, and these operands:
+    ///
+    /// | Operand | Example |
+    /// |---|---|
+    /// | a parameter, or a field or element of one, that is an integer, a `bool` or an enum | `n`, `shape.rows`, `p.dims[2]`, `size.x` |
+    /// | a template argument, a constant or a macro that the kernel sees | `COLUMNS`, `tile::ROWS`, `Mode::Add`, `INT_MAX` |
+    /// | the length of a buffer, which is 0 for null | `len(x)` |
+    /// | a function | `ceil_div(n, 256)`, `min(a, b)`, `max(a, b)`, `sizeof(T)`, `alignof(T)` |
+    ///
+    /// There are no casts. A negative size, a division by zero or a result past 128 bits refuses
+    /// the launch. nvcc gives the value of each constant, in one more compile of the source with
+    /// its kernels emptied. If that fails, or lacks an instance that only another kernel names, the
+    /// whole source is compiled once more.
+    ///
+    /// Rust has `i8` for a plain `char`, but a kernel that was built on Arm reads it without a
+    /// sign. The build then adds `require(c >= 0)` for each such parameter or field that the
+    /// contract names, and likewise for an `enum : char`. Write exactly that clause yourself to get
+    /// the same contract from every machine. You must write it for a `wchar_t`, and for a `char`
+    /// field that the kernel cannot name in C++, such as a private one or `base_2.c`. Finding the
+    /// sign takes the same extra compile as constants do.
+    ///
+    /// A field may be inherited. The build refuses these names:
+    ///
+    /// | Name | Way out |
+    /// |---|---|
+    /// | a field that several base classes have | rename all but one |
+    /// | one with template arguments, such as `Traits<T>::N`, outside `sizeof` and `alignof` | add the template parameter `int N = Traits<T>::N`, and name `N` |
+    /// | a macro such as `#define PAD 4 + 4` beside an operator, since `n - PAD` is `n` in C++ | put parentheses around its definition, or write out what the kernel computes |
+    /// | a macro that one of your files restores with `#pragma pop_macro`. Nor can `export` and `instances` name one | give its value to a `constexpr`, and name that |
+    ///
+    /// It also refuses a contract that contradicts the launch bounds or that no launch can meet,
+    /// and one for a kernel with a parameter that cannot be checked: an untyped one, a `void*`, a
+    /// pointer to pointers, a texture, a surface or a tensor map. All parameters are untyped unless
+    /// the kernel's result is spelled `void`.
     pub fn contract(mut self, kernel: impl Display, clauses: impl Display) -> Self {
         let annotations = &mut self.config.annotations;
         let given = annotations.contract(&kernel.to_string(), &clauses.to_string(), PLACE.into());
@@ -218,7 +311,7 @@ impl Area {
         self
     }
 
-    /// Leaves out the architectures below `arch`.
+    /// Leaves out the architectures below `arch`, which has no suffix.
     ///
     /// Under `[area.NAME]` in `cudakit.toml`, this is `min-arch`.
     ///

@@ -3,7 +3,7 @@
 /// Defines the methods in an `impl` block. `$example_start` is the code that each example starts with.
 macro_rules! common_settings {
     ($example_start:literal) => {
-        /// Sets the architectures, in any spelling that `archs` takes: `"sm_89"`, `"9.0a"`, `80`.
+        /// Sets the architectures, spelled as `"sm_89"`, `"SM_89"`, `"sm89"`, `"9.0a"` or `80`.
         ///
         /// In `cudakit.toml`, this is `archs`.
         ///
@@ -11,6 +11,26 @@ macro_rules! common_settings {
         #[doc = $example_start]
         ///     .archs(["sm_80", "sm_89", "sm_90a"]);
         /// ```
+        ///
+        /// # Tiers and variables
+        ///
+        /// A suffix is never added or dropped, and an architecture that the toolkit lacks is an
+        /// error. `native`, `all` and `all-major` depend on the machine, so only the variables take
+        /// them, and the last two cannot be part of a longer list.
+        ///
+        /// The source is preprocessed for each architecture, and those whose code comes out equal
+        /// share one tier: the PTX of the lowest. NVIDIA's headers have branches too, so there may
+        /// be more tiers than your own `#if`s suggest. Code that calls `__nvvm_reflect` gets a tier
+        /// for each architecture.
+        ///
+        /// `CUDAKIT_ARCHS` replaces the build's list, with two rules that let shards add up to one
+        /// build:
+        ///
+        /// - If it names only architectures of the list, tiers are still planned over the whole list.
+        ///   With `archs = [80, 86]` and no branch between them, `CUDAKIT_ARCHS=86` builds the sm_86
+        ///   cubin from the sm_80 tier.
+        /// - An area with its own list keeps to it. For each capability that is named, it builds its
+        ///   entries for that capability, or else its highest entry whose PTX such a GPU can compile.
         pub fn archs(mut self, archs: impl IntoIterator<Item = impl Display>) -> Self {
             self.config.archs = self.check(ArchList::parse(&words::list(archs)));
             self
@@ -35,6 +55,10 @@ macro_rules! common_settings {
         /// Downloads a version of CUTLASS from NVIDIA's Python package, and adds its headers to the
         /// include search.
         ///
+        /// The package is the wheel `nvidia-cutlass`, which pip or uv downloads. The hashes of
+        /// 3.3.0, 3.4.0, 3.4.1, 3.5.0, 3.5.1, 3.6.0, 3.7.0, 3.8.0 and 4.2.0 are built in. Its
+        /// folders `include` and `tools/util/include` are searched.
+        ///
         /// In `cudakit.toml`, this is `headers.cutlass`.
         ///
         /// ```
@@ -48,6 +72,14 @@ macro_rules! common_settings {
         /// Downloads the tar archive at `url`, checks it against `sha256`, and adds the folders in
         /// `include` to the include search. They start at the top of the archive, which is searched
         /// itself if there are none. `name` identifies the library in messages and in the bundle.
+        ///
+        /// The archive may be compressed, but GNU tar does not read `.zip`. Libraries are searched
+        /// after the project's own folders, in their order, and an area's come before the build's.
+        ///
+        /// The hash is checked before tar sees the archive. It is refused if a name is absolute or
+        /// has `..`, a link leads out of it, or it holds a pipe or a device. It is unpacked once
+        /// into the cache, for all projects, and a build refuses it if its files were changed
+        /// there. A bundle records only the hash, so a new `url` changes nothing.
         ///
         /// In `cudakit.toml`, this is `headers.NAME`.
         ///
@@ -119,6 +151,23 @@ macro_rules! common_settings {
         ///     .flag("--use_fast_math")
         ///     .flag("-Xptxas -O2");
         /// ```
+        ///
+        /// # Order and limits
+        ///
+        /// All defines come after all flags, so a `-U` undoes a `-D` among the flags, but not a
+        /// [`define`](Self::define). A file that a flag names, such as a plugin, is an input of the
+        /// build. So are `cc1plus` and `specs` in the folder of `-B`, and libdevice in that of
+        /// `-ldir`.
+        ///
+        /// These flags are refused, also in nvcc's variables:
+        ///
+        /// - one with `$`, a backtick or a shell operator, since nvcc hands its arguments to a shell.
+        ///   For the same reason, the path of a source or an include folder cannot hold `$`, a
+        ///   backtick, `"` or `\`, though the package's own path can;
+        /// - those that choose the architecture, the steps, the output files or relocatable device
+        ///   code, or (except in the variables) the host compiler;
+        /// - those that would hide an input: `@file`, `--options-file`, `-specs`, `--config`,
+        ///   precompiled headers and `-P`.
         pub fn flag(self, flag: impl Display) -> Self {
             self.change(None, |options| options.flag(&flag.to_string()))
         }
@@ -148,13 +197,33 @@ macro_rules! common_settings {
         #[doc = $example_start]
         ///     .host_code(true);
         /// ```
+        ///
+        /// # Sources and linking
+        ///
+        /// A `.cpp`, `.cc` or `.cxx` source is then plain C++. It gets the area's folders, defines
+        /// and flags, and has no launchers or variant of `Area`. Where the whole build has host
+        /// code, the default sources also take `kernels/**/*.cpp`, and `sums.cpp` beside `sums.cu`
+        /// is the area `sums_cpp`. The program links `libstdc++.so.6` if the host code uses it.
+        ///
+        /// Of an inline or template launcher that several files use, the linker keeps the copy of
+        /// the area with the lowest architecture, which launches that area's kernels. CUDA 12.9 is
+        /// given CUDA 13's default of `--static-global-template-stub`.
+        ///
+        /// All passes see one `__CUDA_ARCH_LIST__`, since CUB and Thrust put it into their kernels'
+        /// names. If a source, a project header or a define mentions it, the area loads only the
+        /// tier of the highest entry that is not above the device. So does each area that calls it,
+        /// that it calls, or that has a kernel of the same name.
+        ///
+        /// Each shard of a bundle compiles the host code, and one without the lowest architecture
+        /// also runs cicc's front end for that architecture.
         pub fn host_code(mut self, compile: bool) -> Self {
             self.config.common.host_code = Some(compile);
             self
         }
 
         /// Sets whether PTX declares the oldest ISA version that ptxas accepts for it, so that
-        /// older drivers can compile it. It does by default.
+        /// older drivers can compile it. It does by default. The cubins are assembled from that
+        /// same text.
         ///
         /// In `cudakit.toml`, this is `lower-isa`.
         ///
@@ -169,6 +238,11 @@ macro_rules! common_settings {
 
         /// Sets whether the build fails on an address in shared memory that was cut from a generic
         /// pointer without `cvta.to.shared`. It does by default.
+        ///
+        /// Such code assembles, and then reads the wrong memory. In C++, the cause is a cast where
+        /// `__cvta_generic_to_shared` belongs. The check covers the PTX of every kind of area. It
+        /// follows registers within one function, so it misses a pointer that passes through memory
+        /// or a call.
         ///
         /// In `cudakit.toml`, this is `check-shared-addresses`.
         ///

@@ -17,7 +17,7 @@ pub const MAX_TIERS: usize = u64::BITS as usize;
 pub const MAX_NAME_BYTES: usize = 200;
 /// The deepest that the tables and lists of a manifest or of `cudakit.toml` nest.
 pub const MAX_NESTING: usize = 32;
-/// The largest manifest.
+/// The largest manifest. The TOML parser can take 80 bytes of memory for each byte of a hostile one.
 pub const MAX_MANIFEST: Size = Size(64 << 20);
 /// The largest artifact, unpacked.
 pub const MAX_ARTIFACT: Size = Size(1 << 30);

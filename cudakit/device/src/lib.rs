@@ -22,6 +22,44 @@
 //!
 //! The crate also compiles for the host, on stable Rust, so that `cargo check`, Clippy and editors
 //! work on kernels. There, whatever needs the GPU panics.
+//!
+//! # From CUDA C++
+//!
+//! | CUDA C++ | Rust |
+//! |---|---|
+//! | `threadIdx`, `blockIdx`, `blockDim`, `gridDim` | `thread::index()`, `block::index()`, `block::size()`, `block::count()`; also `thread::global_index()` and `global_count()` |
+//! | `__syncthreads()`, `__syncwarp()`, `__threadfence()` | `block::sync()`, `warp::sync()`, `fence()` |
+//! | `__shared__ float a[256]`, `extern __shared__` | `shared!([f32; 256])`, `dynamic_shared::<f32>()` |
+//! | `__shfl_sync` and its kin, `__ballot_sync` | `warp::shuffle`, `shuffle_up`, `shuffle_down`, `shuffle_xor`, `ballot`; also `warp::reduce` |
+//! | `atomicAdd` and its kin | the methods of `Atomic<T>`, for integers and floats of 32 and 64 bits |
+//! | `expf`, `erf`, `fmaf` and the rest of libdevice | the trait `Float`, under the names of `std` |
+//! | `__trap()` | any panic. The context is then lost |
+//!
+//! For anything else, use `asm!` with
+//! `#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch))]`. The PTX version rises
+//! to what the assembly needs.
+//!
+//! # Code for one architecture
+//!
+//! The crate is built once for each architecture. `cfg(cuda_arch_at_least = "80")` holds for sm_80
+//! and later, and `cfg(cuda_arch = "90a")` for that target alone. To keep the host's `cargo check`
+//! quiet about them, add this to your manifest:
+//!
+//! ```toml
+//! [lints.rust]
+//! unexpected_cfgs = { level = "warn", check-cfg = ["cfg(cuda_arch, cuda_arch_at_least, values(any()))"] }
+//! ```
+//!
+//! # Limits
+//!
+//! - A struct that a kernel takes cannot point to its own type, and a kernel cannot take an enum.
+//!   For an array by value, the launcher takes any value of that size.
+//! - In a launch by name, a slice is two arguments: the buffer, then its length as a `usize`.
+//! - LLVM cannot convert between floats and 128-bit integers on the GPU, and its `%` of floats
+//!   loses precision for large quotients.
+//! - The host knows a `#[no_mangle]` static by its size alone.
+//! - If you rename this dependency, add `extern crate NAME as cudakit_device;` to your crate's
+//!   root.
 
 #![no_std]
 #![cfg_attr(
@@ -69,7 +107,8 @@ pub use cudakit_device_macros::Value;
 ///
 /// The clauses of a contract, in the attribute, give it a safe launcher. They are your promise that the
 /// kernel is sound in every launch that meets them. A slice needs no `len` clause, and a clause may name
-/// any integer constant that is in scope.
+/// any integer constant that is in scope. Commas between the clauses are optional, and `sizeof` and
+/// `alignof` take a Rust type.
 ///
 /// ```
 /// use cudakit_device::{SliceMut, kernel, thread};

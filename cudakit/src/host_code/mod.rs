@@ -39,6 +39,39 @@ use crate::{
 /// }
 /// # Ok(()) }
 /// ```
+///
+/// # Contexts and modules
+///
+/// A call of host code works in the context that is current on its thread: a primary, created or
+/// green one. With none, it takes the primary context of the thread's last `cudaSetDevice`, or of
+/// device 0. As under cudart, a primary context that host code has used stays alive. Any other is
+/// only borrowed, and you may destroy it. An area's first use may be during a stream capture.
+///
+/// Nothing touches the driver before the first call. With no driver the program starts, and calls
+/// return `cudaErrorInsufficientDriver`. The last error is kept for each thread and each build, so
+/// two crates do not see each other's.
+///
+/// A load that fails gives host code the driver's code, or `cudaErrorNoKernelImageForDevice` if no
+/// artifact fits or it is not of the tier that the code assumes. The next use tries again.
+///
+/// An area's own `load` gives a separate module, with separate variables. To share variables with
+/// host code, use [`kernels`](Self::kernels). A limit of dynamic shared memory that host code sets
+/// for a kernel then binds its typed launcher too.
+///
+/// # Differences from cudart
+///
+/// | Case | cudart | cudakit |
+/// |---|---|---|
+/// | a driver of an earlier major version than the toolkit | refuses every call | works if an artifact fits. A function that the driver lacks gives `cudaErrorCallRequiresNewerDriver` |
+/// | a `cudaKernel_t` or `CUfunction` in place of a kernel's address | launches it | `cudaErrorInvalidResourceHandle` |
+/// | a kernel of another crate's host code, by its address | launches it, if both use one cudart | `cudaErrorInvalidResourceHandle` |
+/// | a stream of another context than the current one | may run the kernel in the stream's context | the kernel is always the current context's. A green context's stream works under its primary context |
+/// | `__managed__` variables, on GPUs that get different artifacts | one copy | the area works on GPUs with the first artifact that was loaded. On others its calls give `cudaErrorNotSupported` |
+/// | a texture over linear or pitched memory | every channel format | integers of 8, 16 and 32 bits, and floats of 16 and 32. Others give `cudaErrorInvalidChannelDescriptor` |
+/// | `cudaGetDeviceProperties` | may read changing values anew | reads each device once |
+/// | `cudaFuncGetAttributes` | | fields that came after CUDA 13.0 are zero |
+/// | `cudaGetErrorString` with no driver | describes every code | gives the name of a code that only a driver can cause |
+/// | profilers | show Runtime API calls | show the driver's calls |
 pub struct HostCode {
     /// The linker's choice among the records of this build, which host code uses.
     symbol: *const *const HostLink,

@@ -57,6 +57,18 @@ pub struct Area {
 }
 
 /// The sources, settings and toolkit of an area. Shards of one build have equal ones.
+///
+/// Beside the keys of `cudakit.toml` that are not at their defaults, `settings` can have these:
+///
+/// - `headers.NAME`: the SHA-256 of that library's archive, whose files are not among `inputs`;
+/// - `environment`: nvcc's variables without any paths, and for a Rust crate rustc's version;
+/// - `incremental` (`true`, then the kernels that were compiled) or `archs` (`none`). A result with
+///   either matches no project, and nor does one with any `unrecorded` input.
+///
+/// A hash in `inputs` leaves out a byte order mark. One of all zeros means that the file was edited
+/// during a build script's run, which `cargo cudakit build` never writes. Below a folder of
+/// `absent`, a C++ source ignores names that end in `manifest.toml`, `.cubin`, `.ptx`, `.host.a` or
+/// `.zst`. `variables` leaves out Cargo's and rustup's own, and those that hold an absolute path.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Origin {
     /// The source, relative to the package.
@@ -93,7 +105,8 @@ pub struct Artifact {
     pub file: String,
     /// The number of unpacked bytes. PTX is stored without a closing NUL.
     pub size: u64,
-    /// The oldest driver that loads it.
+    /// The oldest driver that loads it: for a cubin, the first of its toolkit's major release, and for
+    /// PTX, the one that introduced its ISA.
     pub min_driver: CudaVersion,
     /// For PTX, its `.version`.
     pub isa: Option<PtxIsa>,

@@ -218,6 +218,7 @@ fn fill(disk: &Path, is_done: impl Fn() -> bool) {
 ///
 /// `CUDAKIT_TEST_ROUNDS` gives more rounds. `CUDAKIT_TEST_SMALL_DISK` names a folder on a file system of
 /// its own, which then holds the cache and each `OUT_DIR`, and is filled again and again.
+/// `mount -t tmpfs -o size=40m,mode=1777 tmpfs /mnt` makes such a file system.
 struct Fleet {
     projects: Vec<Project>,
     rounds: usize,
