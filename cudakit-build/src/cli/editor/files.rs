@@ -1,6 +1,9 @@
 //! The package's C++ files, and the area whose settings each is read with.
 //!
 //! Headers are found by their place and not by preprocessing, so that sources need not compile yet.
+//!
+//! A header gets a command if it lies beside or below a source, or in a folder of `include`. `a.cuh` takes the
+//! settings of `a.cu`, and any other header those of the first area with its folder.
 
 use std::{
     cmp::Reverse,
