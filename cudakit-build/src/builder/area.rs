@@ -269,9 +269,9 @@ impl Area {
     /// Rust has `i8` for a plain `char`, but a kernel that was built on Arm reads it without a
     /// sign. The build then adds `require(c >= 0)` for each such parameter or field that the
     /// contract names, and likewise for an `enum : char`. Write exactly that clause yourself to get
-    /// the same contract from every machine. You must write it for a `wchar_t`, and for a `char`
-    /// field that the kernel cannot name in C++, such as a private one or `base_2.c`. Finding the
-    /// sign takes the same extra compile as constants do.
+    /// the same contract from every machine. A `signed char` gets it too if the kernel cannot
+    /// name the field in C++, as with a private one or `d.base.c`. For a `wchar_t`, you must write
+    /// it. Finding the sign takes the same extra compile as constants do.
     ///
     /// A field may be inherited. The build refuses these names:
     ///

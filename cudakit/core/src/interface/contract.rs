@@ -81,6 +81,23 @@ impl Interface {
         check_coverage(&contract, &pointers, bounds)?;
         Ok(contract)
     }
+
+    /// Whether a contract's operand `name` is an `i8` among the arguments of `kernel`, or an enum of one.
+    pub fn is_i8(&self, kernel: &Kernel, name: &str) -> bool {
+        let params = kernel.tiers.iter().flat_map(|&tier| params(kernel, tier));
+        params
+            .filter(|it| it.path == contract::root(name))
+            .any(|it| {
+                matches!(
+                    self.meaning(&it, name),
+                    Ok(Meaning::Integer {
+                        size: 1,
+                        signed: true,
+                        ..
+                    })
+                )
+            })
+    }
 }
 
 fn unknown(name: &str, params: &[Part]) -> String {

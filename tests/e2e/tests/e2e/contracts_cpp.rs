@@ -51,7 +51,10 @@ fn a_char_that_the_kernel_reads_without_a_sign_must_not_be_negative() {
         "enum class Mode : char { A }; struct P { int n; char tags[2]; int* out; };\n\
          #pragma cudakit contract threads(p.n) len(p.out, 1) require(c + s + p.tags[1] < 9 && m != 1)\n\
          extern \"C\" __global__ void a(char c, signed char s, P p, Mode m, char unused) {}\n\
-         extern \"C\" __global__ void b(char c, char d) {}\n",
+         extern \"C\" __global__ void b(char c, char d) {}\n\
+         struct B { char c; int n; }; struct D : B { int* out; };\n\
+         #pragma cudakit contract threads(d.base.n) require(d.base.c < 9) len(d.out, 9)\n\
+         extern \"C\" __global__ void c(D d) {}\n",
     );
     let build = |compiler: &str| {
         let settings = format!(
@@ -62,6 +65,7 @@ fn a_char_that_the_kernel_reads_without_a_sign_must_not_be_negative() {
     let written = [
         "a: threads(p.n) len(p.out, 1) require(c + s + p.tags[1] < 9 && m != 1)",
         "b: threads(c + d) require(d >= 0)",
+        "c: threads(d.base.n) require(d.base.c < 9) len(d.out, 9)",
     ];
     assert_eq!(build("g++"), written);
     assert_eq!(
@@ -72,6 +76,7 @@ fn a_char_that_the_kernel_reads_without_a_sign_must_not_be_negative() {
                 written[0]
             ),
             format!("{} require(c >= 0)", written[1]),
+            format!("{} require(d.base.c >= 0)", written[2]),
         ]
     );
 }

@@ -125,13 +125,12 @@ impl Defined<'_> {
             if !self.namesakes.iter().all(has_it) {
                 constants.push(name.into());
             }
-            if self
-                .namesakes
-                .iter()
-                .any(|it| signs::may_be_char(name, it, interface))
-            {
+            if self.namesakes.iter().any(|it| interface.is_i8(it, name)) {
                 chars.push(name.into());
             }
+        }
+        if !chars.is_empty() {
+            chars.push(signs::ANY_CHAR.into());
         }
         (constants, chars)
     }
@@ -198,7 +197,11 @@ pub(super) fn note(
                     .map_err(|it| blame(part, it))?;
             }
         }
-        let missing = signs::missing_clauses(checked, &|name| answer(chars, name) == Some(1));
+        let is_unsigned = |name: &str| {
+            let answer = answer(chars, name).or_else(|| answer(chars, signs::ANY_CHAR));
+            interface.is_i8(kernel, name) && answer != Some(0)
+        };
+        let missing = signs::missing_clauses(checked, &is_unsigned);
         if let Some(last) = clauses.last_mut().filter(|_| !missing.is_empty()) {
             last.text += &missing;
             contract = contracts::check(interface, kernel, &clauses, &value)?;

@@ -4,10 +4,7 @@
 //! such a kernel reads as 200. So where nvcc says that an operand is a `char` without a sign, the contract
 //! gains `require(c >= 0)`, and both sides agree on every value that is left.
 
-use cudakit_core::{
-    contract::{self, Contract},
-    interface::{Interface, Kernel, Scalar, Shape, Type},
-};
+use cudakit_core::contract::Contract;
 
 /// The declarations that [`question`] uses. `signed char` and `unsigned char` are other types than `char`.
 pub(super) const PRELUDE: &str = "\
@@ -17,25 +14,12 @@ template <class T> struct __cudakit_sign<T, true> : __cudakit_sign<__underlying_
 template <class T> __cudakit_sign<T> __cudakit_sign_of(T);
 ";
 
+/// The operand that stands for one which the kernel cannot name in C++, such as a private field or `d.base.c`.
+pub(super) const ANY_CHAR: &str = "char()";
+
 /// The constant expression that is 1 if `operand` is a `char` without a sign, or an enum of one.
 pub(super) fn question(operand: &str) -> String {
     format!("decltype(::__cudakit_sign_of({operand}))::is_lost")
-}
-
-/// Whether `operand` names a parameter of `kernel`, or a part of one, that holds an `i8`.
-pub(super) fn may_be_char(operand: &str, kernel: &Kernel, interface: &Interface) -> bool {
-    let is_i8 = |ty: &Type| match ty {
-        Type::Named(name) => matches!(
-            interface.shape(name),
-            Some(Shape::Enum {
-                repr: Scalar::I8,
-                ..
-            })
-        ),
-        _ => *ty == Type::Scalar(Scalar::I8),
-    };
-    let mut params = kernel.params.iter();
-    params.any(|it| it.name == contract::root(operand) && interface.held(&it.ty).any(is_i8))
 }
 
 /// The clauses that `contract` lacks for its operands of which `is_unsigned` is true.
