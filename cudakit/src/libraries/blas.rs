@@ -5,7 +5,7 @@ use std::{ffi::c_void, sync::Arc};
 use super::{
     Libraries, Math, Sgemm, SgemmBatched,
     api::cublas::{bindings as cublas, bindings::Api},
-    describe::sgemm::Product,
+    describe::sgemm::{Matrix, Product},
     handles::{HandleGuard, Handles},
     workspace::Workspace,
 };
@@ -51,20 +51,23 @@ impl Libraries {
         mut b: impl Buffer<f32, Q>,
         mut c: impl BufferMut<f32, Q>,
     ) -> Result<(), Error> {
-        let mut product = batch.resolve()?;
+        let product = batch.resolve()?;
         let spare = product.check([a.elements(), b.elements(), c.elements()])?;
-        // cuBLAS cannot be asked for narrower loads, but only its TF32 kernels read past the end of a row.
         let overhangs =
             |index: usize| product.matrices[index].overhangs(size_of::<f32>(), spare[index]);
-        if product.math == Math::Tf32 && (0..3).any(overhangs) {
-            product.math = Math::Fp32;
-        }
+        let mode = match product.math {
+            // cuBLAS cannot be asked for narrower loads. This mode has no tensor core kernels, whatever
+            // NVIDIA's environment variables say.
+            _ if (0..3).any(overhangs) => cublas::PEDANTIC_MATH,
+            Math::Fp32 => cublas::DEFAULT_MATH,
+            Math::Tf32 => cublas::TF32_TENSOR_OP_MATH,
+        };
         let (_, blas) = self.cublas()?;
         if product.is_empty() {
             return Ok(());
         }
         let target = queue.target();
-        let guard = blas.prepare(target, product.math)?;
+        let guard = blas.prepare(target, mode)?;
         target.lend(&mut a, |a| {
             target.lend(&mut b, |b| {
                 target.lend(&mut c, |c| {
@@ -85,7 +88,7 @@ impl Libraries {
     /// another context.
     pub fn blas<'a>(&'a self, queue: &'a impl DirectQueue) -> Result<BlasGuard<'a>, Error> {
         let (_, blas) = self.cublas()?;
-        let mut guard = blas.prepare(queue.target(), Math::Fp32)?;
+        let mut guard = blas.prepare(queue.target(), cublas::DEFAULT_MATH)?;
         // The borrower may change anything, so the next user of the handle sets everything.
         (guard.handle.stream, guard.handle.math) = (None, None);
         guard.current.stay();
@@ -94,16 +97,16 @@ impl Libraries {
 }
 
 impl Blas {
-    /// A handle that enqueues on `target` with `math`, and has its other modes at their defaults.
+    /// A handle that enqueues on `target` with the math mode `mode`, and has its other modes at their defaults.
     #[inline]
     fn prepare(
         self: &Arc<Self>,
         target: Target<'_>,
-        math: Math,
+        mode: u32,
     ) -> Result<HandleGuard<'_, Api>, Error> {
         let mut guard = self.take(target)?;
-        if !guard.has_stream(target) || guard.handle.math != Some(math) {
-            self.adjust(&mut guard, target, math)?;
+        if !guard.has_stream(target) || guard.handle.math != Some(mode) {
+            self.adjust(&mut guard, target, mode)?;
         }
         Ok(guard)
     }
@@ -113,7 +116,7 @@ impl Blas {
         self: &Arc<Self>,
         guard: &mut HandleGuard<'_, Api>,
         target: Target<'_>,
-        math: Math,
+        mode: u32,
     ) -> Result<(), Error> {
         let (api, handle) = (guard.api(), guard.handle.raw);
         // SAFETY: the handle is ours, and the stream is of its context. The call also takes back
@@ -121,11 +124,7 @@ impl Blas {
         guard.set_stream(target, |handle, stream| unsafe {
             api.cublasSetStream_v2(handle, stream)
         })?;
-        if guard.handle.math != Some(math) {
-            let mode = match math {
-                Math::Fp32 => cublas::DEFAULT_MATH,
-                Math::Tf32 => cublas::TF32_TENSOR_OP_MATH,
-            };
+        if guard.handle.math != Some(mode) {
             // SAFETY: the handle is ours, and each value is one that its function takes.
             unsafe {
                 if guard.handle.math.take().is_none() {
@@ -135,7 +134,7 @@ impl Blas {
                 }
                 api.cublasSetMathMode(handle, mode)?;
             }
-            guard.handle.math = Some(math);
+            guard.handle.math = Some(mode);
         }
         if target.is_recording() {
             self.prepare_recording(target, guard)?;
@@ -244,5 +243,37 @@ impl Product {
                 actual: actual[index],
             }),
         }
+    }
+}
+
+impl Matrix {
+    /// Whether a load of 16 bytes at the end of the last row could leave a buffer that has `spare` elements of
+    /// `size` bytes after it.
+    ///
+    /// The tensor core kernels of cuBLAS and cuBLASLt choose the width of their loads by the leading dimension,
+    /// and read whole vectors. With rows of 47 `f16` that are 48 apart, they read the 48th of the last row too.
+    #[inline]
+    pub(super) fn overhangs(&self, size: usize, spare: usize) -> bool {
+        let columns = self.columns as usize;
+        self.leading > self.columns && columns.next_multiple_of(16 / size) - columns > spare
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_padded_row_overhangs_unless_the_buffer_holds_its_last_vector() {
+        let rows = |columns, leading| Matrix {
+            rows: 2,
+            columns,
+            transposed: false,
+            leading,
+            stride: 0,
+        };
+        assert!(rows(47, 48).overhangs(2, 0) && !rows(47, 48).overhangs(2, 1));
+        assert!(rows(41, 64).overhangs(2, 6) && !rows(41, 64).overhangs(2, 7));
+        assert!(!rows(44, 64).overhangs(4, 0) && !rows(47, 47).overhangs(2, 0));
     }
 }

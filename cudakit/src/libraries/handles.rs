@@ -12,7 +12,6 @@ use std::{
 };
 
 use super::{
-    Math,
     api::{cublas::bindings as cublas, cublaslt::bindings as lt, cudnn::bindings as cudnn},
     load::Opaque,
 };
@@ -54,8 +53,8 @@ impl HandleApi for cudnn::Api {
 pub(super) struct Handle {
     pub(super) raw: Opaque,
     pub(super) stream: Option<Opaque>,
-    /// For cuBLAS. While it is known, the modes that cudakit never varies have their defaults.
-    pub(super) math: Option<Math>,
+    /// cuBLAS's math mode. While it is known, the modes that cudakit never varies have their defaults.
+    pub(super) math: Option<u32>,
 }
 
 // SAFETY: each library lets a handle move between threads, and the stream is only compared.

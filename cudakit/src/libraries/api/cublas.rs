@@ -28,6 +28,7 @@ api! {
     }
 
     pub(crate) const DEFAULT_MATH: u32 = 0;
+    pub(crate) const PEDANTIC_MATH: u32 = 2;
     pub(crate) const TF32_TENSOR_OP_MATH: u32 = 3;
     pub(crate) const POINTER_MODE_HOST: u32 = 0;
     pub(crate) const ATOMICS_NOT_ALLOWED: u32 = 0;

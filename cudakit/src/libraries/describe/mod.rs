@@ -20,7 +20,7 @@ pub enum Math {
     /// The library may round inputs to TF32, which keeps 10 bits of mantissa, and use tensor cores.
     /// Sums stay in FP32. Before compute capability 8.0 it is the same as [`Fp32`](Self::Fp32).
     ///
-    /// An [`Sgemm`] with padded rows also runs as `Fp32` if a buffer ends before the next multiple of 16 bytes in its last
+    /// An [`Sgemm`] with padded rows also runs in FP32 if a buffer ends before the next multiple of 16 bytes in its last
     /// row, since the TF32 kernels read that far. A buffer that holds the padding of that row avoids this.
     Tf32,
 }

@@ -179,17 +179,6 @@ impl Matrix {
         })
     }
 
-    /// Whether a load of 16 bytes at the end of the last row could leave a buffer that has `spare` elements of
-    /// `size` bytes after it.
-    ///
-    /// The tensor core kernels of cuBLAS and cuBLASLt choose the width of their loads by the leading dimension,
-    /// and read whole vectors. With rows of 47 `f16` that are 48 apart, they read the 48th of the last row too.
-    #[inline]
-    pub(crate) fn overhangs(&self, size: usize, spare: usize) -> bool {
-        let columns = self.columns as usize;
-        self.leading > self.columns && columns.next_multiple_of(16 / size) - columns > spare
-    }
-
     /// The elements from the first to the last of one matrix. It is below 2^62.
     #[inline]
     pub(super) fn span(&self) -> i64 {
@@ -228,15 +217,6 @@ mod tests {
     fn the_last_row_needs_no_padding() {
         let product = Sgemm::new(2, 3, 4).transpose_a(true).lda(5).ldb(7).ldc(3);
         assert_eq!(product.lengths().unwrap(), [3 * 5 + 2, 3 * 7 + 3, 6]);
-    }
-
-    #[test]
-    fn a_padded_row_overhangs_unless_the_buffer_holds_its_last_vector() {
-        let rows =
-            |columns, leading| Matrix::new("lda", [2, columns], false, Some(leading)).unwrap();
-        assert!(rows(47, 48).overhangs(2, 0) && !rows(47, 48).overhangs(2, 1));
-        assert!(rows(41, 64).overhangs(2, 6) && !rows(41, 64).overhangs(2, 7));
-        assert!(!rows(44, 64).overhangs(4, 0) && !rows(47, 47).overhangs(2, 0));
     }
 
     #[test]

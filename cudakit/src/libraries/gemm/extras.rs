@@ -58,8 +58,9 @@ impl<Q, Bias, ScaleA, ScaleB> GemmExtras<Q, Bias, ScaleA, ScaleB> {
         }
     }
 
-    /// Adds the `n` elements of `bias` to each row of the result. [`GemmElement`] gives its type. It must
-    /// start at a multiple of 16 bytes, as a whole tensor does.
+    /// Adds the first `n` elements of `bias` to each row of the result. [`GemmElement`] gives its type. It
+    /// must start at a multiple of 16 bytes, as a whole tensor does. Where the rows of `C` are padded, pad it
+    /// too: the fastest kernels are chosen only if it reaches to the next multiple of 16 bytes.
     pub fn bias<T: GemmElement, B: Buffer<T, Q>>(
         mut self,
         bias: B,
@@ -88,15 +89,14 @@ impl<Q, Bias, ScaleA, ScaleB> fmt::Debug for GemmExtras<Q, Bias, ScaleA, ScaleB>
 }
 
 impl Sizes {
-    /// Checks them for a result of `columns` columns.
-    pub(super) fn check(self, columns: usize) -> Result<(), Error> {
-        if let Some((_, len)) = self.bias {
-            check_len("the bias", columns, len)?;
-        }
+    /// Checks them for a result of `columns` columns. Returns the elements that the bias has to spare.
+    pub(super) fn check(self, columns: usize) -> Result<usize, Error> {
+        let bias = self.bias.map_or(columns, |(_, len)| len);
+        check_len("the bias", columns, bias.min(columns))?;
         if let Some([a, b]) = self.scales {
             check_len("the scale of A", 1, a)?;
             check_len("the scale of B", 1, b)?;
         }
-        Ok(())
+        Ok(bias - columns)
     }
 }

@@ -122,12 +122,8 @@ impl Libraries {
         operands: Operands<'_>,
     ) -> Result<(), Error> {
         let mut product = gemm.batch.resolve()?;
-        let mut spare = product.check(operands.lengths)?;
-        if operands.extras.bias.is_some() {
-            // The bias is read like a row of `C`, and has no padding.
-            spare[2] = 0;
-        }
-        operands.extras.check(product.n as usize)?;
+        let [a, b, c] = product.check(operands.lengths)?;
+        let spare = [a, b, c, operands.extras.check(product.n as usize)?];
         let formats = Formats {
             matrices: operands.formats,
             bias: operands.extras.bias.map(|(format, _)| format),

@@ -38,23 +38,33 @@ pub(super) struct Problem {
 }
 
 impl Problem {
-    /// `spare` counts the elements that follow each matrix in its buffer.
+    /// `spare` counts the elements that follow `A`, `B`, `C` and the bias in their buffers.
     #[inline]
     pub(super) fn new(
         gemm: &Gemm,
         product: &Product,
         formats: Formats,
         addresses: &Addresses,
-        spare: [usize; 3],
+        spare: [usize; 4],
     ) -> Self {
         let mut alignments = addresses.map(alignment);
-        for (index, matrix) in product.matrices.iter().enumerate() {
-            let size = formats.matrices[index].size();
-            if matrix.overhangs(size, spare[index]) {
-                // With no better alignment than a row's end has, only kernels with narrower loads are offered.
-                let of_end = alignment(matrix.columns as u64 * size as u64);
+        // With no better alignment than the end of a row has, only kernels with narrower loads are offered.
+        let mut narrow = |index: usize, matrix: Matrix, format: Format, spare| {
+            if matrix.overhangs(format.size(), spare) {
+                let of_end = alignment(matrix.columns as u64 * format.size() as u64);
                 alignments[index] = alignments[index].min(of_end);
             }
+        };
+        for (index, format) in formats.matrices.into_iter().enumerate() {
+            narrow(index, product.matrices[index], format, spare[index]);
+        }
+        if let Some(format) = formats.bias {
+            // It is read like a padded row of `C`.
+            let row = Matrix {
+                leading: c_int::MAX,
+                ..product.matrices[2]
+            };
+            narrow(2, row, format, spare[3]);
         }
         let activation = match gemm.activation {
             Activation::None => 0,
@@ -145,7 +155,7 @@ impl Problem {
         }));
         let hint = match self.formats.matrices[0].is_fp8() {
             true => {
-                "fp8 needs `transpose_b(true)`, no `transpose_a`, and every row of every matrix to start at a multiple of 16 bytes, in a buffer that holds the last row's padding too"
+                "fp8 needs `transpose_b(true)`, no `transpose_a`, and every row of every matrix to start at a multiple of 16 bytes, and each buffer, also the bias's, to hold the padding of its last row"
             }
             false => "most algorithms need every row to start at a multiple of 16 bytes",
         };

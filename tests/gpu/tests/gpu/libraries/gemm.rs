@@ -58,12 +58,19 @@ struct Case {
     expected: Vec<f32>,
     /// The error that is allowed besides the result's rounding. The device's `tanh` is approximate.
     slack: f32,
+    /// Its rows do not end at multiples of 16 bytes, so fp8 may have no algorithm for it.
+    may_be_refused: bool,
 }
 
 impl Case {
-    /// Each size is zero one time in ten. With `is_fp8`, it keeps to the layouts that fp8 has.
+    /// Each size is zero one time in ten. With `is_fp8`, it keeps to the transposes that fp8 has.
     fn random(dice: &mut Dice, is_fp8: bool) -> Result<Self> {
-        let unit = if is_fp8 { 16 } else { [1, 8][dice.below(2)] };
+        let unit = if is_fp8 {
+            [4, 16, 16][dice.below(3)]
+        } else {
+            [1, 8][dice.below(2)]
+        };
+        let may_be_refused = is_fp8 && unit < 16;
         let mut size = |most, unit| dice.below(10).min(1) * (1 + dice.below(most / unit)) * unit;
         let (mut m, mut n, mut k, count) =
             (size(70, 1), size(70, unit), size(200, unit), size(3, 1));
@@ -89,7 +96,7 @@ impl Case {
         };
         let stored = [flip((m, k), flips[0]), flip((k, n), flips[1]), (m, n)];
         // From here on, rows of any length may be padded, which lets cuBLASLt load whole vectors.
-        let unit = unit.max(1 << dice.below(4));
+        let unit = unit.max(if is_fp8 { 16 } else { 1 << dice.below(4) });
         let mut ld =
             stored.map(|(_, columns)| columns.next_multiple_of(unit) + dice.below(3) * unit);
         let mut strides = [0, 1, 2].map(|it| stored[it].0 * ld[it] + dice.below(3) * unit);
@@ -113,8 +120,8 @@ impl Case {
 
         let [a, b, c] = gemm.lengths()?;
         // Half of the buffers have elements to spare.
-        let [a, b, c] = [a, b, c].map(|len| len + dice.below(2) * dice.below(12));
-        let lengths = [a, b, c, n * dice.below(2)];
+        let lengths = [a, b, c, n * dice.below(2)]
+            .map(|len| len + len.min(1) * dice.below(2) * dice.below(12));
         let mut quarters = |len| Vec::from_iter((0..len).map(|_| dice.below(9) as f32 / 4.0 - 1.0));
         let [a, b, mut c, bias] = lengths.map(&mut quarters);
         let scales = is_fp8.then_some([0.5, 4.0]);
@@ -146,6 +153,7 @@ impl Case {
             scales,
             offsets: [unit, unit, unit, 8].map(|unit| dice.below(3) * unit),
             expected,
+            may_be_refused,
             slack: if activation == Activation::Gelu {
                 2e-3
             } else {
@@ -234,6 +242,12 @@ fn matches_the_cpu<A: Float, B: Float, C: Float, Bias: Float>(seed: u64) -> Resu
                 .and_then(|graph| graph.launch(gpu)),
             _ => case.enqueue::<A, B, C, Bias>(&both, gpu, &mut c),
         };
+        if let Err(Error::Library(error)) = &ran
+            && matches!(error.kind(), LibraryErrorKind::NoAlgorithm { .. })
+            && case.may_be_refused
+        {
+            continue;
+        }
         if let Err(error) = ran
             .map_err(Into::into)
             .and_then(|()| case.check(&c.to_vec(gpu)?))

@@ -62,7 +62,7 @@ fn tf32_is_not_asked_for_where_it_would_read_past_a_buffer() {
         let spy = Spy(&libraries, Library::Cublas);
         // `B` is four rows of 3, which take 15 elements, or 16 with the padding.
         let product = PRODUCT.ldb(4).math(Math::Tf32);
-        for (len, mode) in [(16, 3), (15, 0)] {
+        for (len, mode) in [(16, 3), (15, 2)] {
             let [a, b, mut c] = tensors(&gpu, [8, len, 6]);
             libraries.sgemm(&gpu, &product, &a, &b, &mut c).unwrap();
             assert!(spy.calls().contains(&("cublasSetMathMode".into(), mode)));
