@@ -201,10 +201,12 @@ impl Error {
 
 macro_rules! debug_as_message {
     ($($type:ty),*) => {$(
-        /// It is the message, which is what `main` and `unwrap` print.
+        /// It is the message and those of its sources, which is what `main` and `unwrap` print.
         impl std::fmt::Debug for $type {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                std::fmt::Display::fmt(self, f)
+                write!(f, "{self}")?;
+                std::iter::successors(std::error::Error::source(self), |it| it.source())
+                    .try_for_each(|source| write!(f, "\ncaused by: {source}"))
             }
         }
     )*};
