@@ -47,6 +47,17 @@ fn main() -> ExitCode {
 fn write(arguments: Arguments) -> Result<()> {
     let checkout = Checkout::open()?;
     let names = Names::new(&checkout, arguments.name, arguments.registry)?;
+    match &arguments.repository {
+        Some(url) if !["https://", "http://"].iter().any(|it| url.starts_with(it)) => {
+            return Err(format!(
+                "the repository {url:?} is no web address; start it with `https://`"
+            ));
+        }
+        Some(_) => {}
+        None => eprintln!(
+            "warning: without `--repository URL`, the README's links to the manual lead nowhere"
+        ),
+    }
     let folder = &arguments.folder;
     expect_empty(folder)?;
 
