@@ -75,6 +75,7 @@ macro_rules! common_settings {
         ///
         /// The archive may be compressed, but GNU tar does not read `.zip`. Libraries are searched
         /// after the project's own folders, in their order, and an area's come before the build's.
+        /// A library replaces an earlier one of its name, also the build's. `-` in a name counts as `_`.
         ///
         /// The hash is checked before tar sees the archive. It is refused if a name is absolute or
         /// has `..`, a link leads out of it, or it holds a pipe or a device. It is unpacked once
@@ -161,8 +162,8 @@ macro_rules! common_settings {
         ///
         /// These flags are refused, also in nvcc's variables:
         ///
-        /// - one with `$`, a backtick or a shell operator, since nvcc hands its arguments to a shell.
-        ///   For the same reason, the path of a source or an include folder cannot hold `$`, a
+        /// - one with `$`, a backtick or (except in a `-D`) a shell operator, since nvcc hands its
+        ///   arguments to a shell. For the same reason, the path of a source or an include folder cannot hold `$`, a
         ///   backtick, `"` or `\`, though the package's own path can;
         /// - those that choose the architecture, the steps, the output files or relocatable device
         ///   code, or (except in the variables) the host compiler;

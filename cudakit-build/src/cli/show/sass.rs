@@ -30,8 +30,8 @@ enum SassError {
 error_messages!(SassError {
     Self::Missing { tool, bin } => (
         "--sass needs NVIDIA's `{tool}`, which is neither in {} nor on PATH. To get it, do either of these:
-  - For a toolkit that cudakit fetched, put this in cudakit.toml:
-        toolkit.components = [\"cuobjdump\"]
+  - For a toolkit that cudakit fetched, put this under [toolkit] in cudakit.toml:
+        components = [\"cuobjdump\"]
   - Install cuobjdump and nvdisasm (conda has cuda-cuobjdump and cuda-nvdisasm), and put them on PATH.",
         bin.display()
     ),

@@ -94,7 +94,7 @@ fn machine_code_comes_from_cuobjdump_even_over_budget_and_its_absence_is_explain
     let tools = project.outside("tools");
     project.write("cudakit.toml", "budget.registers = 1");
     project.set("PATH", format!("{}:/usr/bin:/bin", tools.display()));
-    let advice = "toolkit.components = [\"cuobjdump\"]";
+    let advice = "components = [\"cuobjdump\"]";
     assert_says(
         &refusal(&project, "show a --sass"),
         &["`cuobjdump`", advice],
