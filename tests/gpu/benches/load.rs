@@ -30,11 +30,11 @@ fn compare(gpu: &Gpu, plain: &'static AreaPtx, packed: &'static AreaPtx, look_up
     let Some(Cow::Borrowed(cubin)) = plain.cubins()[0].bytes() else {
         panic!("an uncompressed cubin is read where it lies");
     };
-    // Every kernel here is `extern "C"`, so the driver knows it by the same name.
+    // Each kernel here that is no template is `extern "C"`, so the driver knows it by the same name.
     let first = load_artifact(gpu, plain)
         .unwrap()
         .kernel_names()
-        .next()
+        .find(|name| !name.contains('<'))
         .map(str::to_owned);
     let kernel = first.as_deref().filter(|_| look_up);
     let [raw, ours @ ..] = medians(
